@@ -1,0 +1,19 @@
+cmake_minimum_required(VERSION 3.25)
+project(urxe VERSION 0.1.0 DESCRIPTION "A RoCEv2 RDMA device in user space" LANGUAGES C CXX)
+
+option(URXE_TESTS "Build the tests" ON)
+option(URXE_WERROR "Treat compiler warnings as errors" OFF)
+set(URXE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(cmake/Compiler.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Layer.cmake)
+
+add_subdirectory(pool)
+add_subdirectory(rxe)
+add_subdirectory(net)
+
+if(URXE_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

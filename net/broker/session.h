@@ -1,0 +1,142 @@
+// A process's connection to its device's broker.
+#pragma once
+
+#include "net/fd.h"
+#include "net/options.h"
+#include "pool/charge.h"
+#include "pool/usage.h"
+#include "rxe/counters.h"
+#include "rxe/port.h"
+#include "rxe/qp_report.h"
+#include "rxe/wire/burst.h"
+#include "rxe/wire/route.h"
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace urxe::broker {
+
+// One process of the device. Never used twice by one broker.
+enum class ClientId : std::uint32_t {};
+
+struct DeviceInfo {
+    std::uint64_t guid = 0;
+    std::string sysfs_root;      // stands in for /sys/class
+    std::uint16_t udp_port = 0;  // 0 if the device has no UDP socket
+};
+
+// The socket at which packets for one block arrive on one local address.
+struct BlockSocket {
+    Block block{};
+    GidEntry address;
+    Fd socket;
+};
+
+struct BlockGrant {
+    Block block{};
+    std::vector<BlockSocket> sockets;
+};
+
+// Another process of the device, and the eventfd that wakes it.
+struct Peer {
+    ClientId id{};
+    Fd doorbell;
+};
+
+// What the broker tells a process unasked.
+namespace event {
+struct PortChanged {
+    Port port;
+};
+struct SocketAdded {
+    BlockSocket socket;
+};  // the port has a new address
+struct RingOffered {
+    Peer producer;
+    Fd memory;
+};
+struct PeerGone {
+    ClientId id{};
+};  // follows all that the peer caused
+// A multicast datagram for a group that this process joined.
+struct Datagram {
+    Route route;
+    Header header;
+    std::vector<std::byte> payload;
+};
+// Asks for a report on one QP, or on all. To be answered by `Session::report`.
+struct ReportWanted {
+    std::uint32_t ticket = 0;
+    std::optional<Qpn> qp;
+};
+struct Reported {
+    QpReport report;
+};  // answers `Session::inquire`
+struct Removed {
+    std::string reason;
+};  // the last event: `urxe down`, or the broker died
+}  // namespace event
+
+using Event =
+    std::variant<event::PortChanged, event::SocketAdded, event::RingOffered, event::PeerGone,
+                 event::Datagram, event::ReportWanted, event::Reported, event::Removed>;
+
+// The device lives as long as any session does. Calls are synchronous, and the caller serialises
+// them. Once the broker is gone they fail with ENODEV.
+class Session {
+public:
+    // Starts the broker if there is none.
+    static Result<std::unique_ptr<Session>> open(const DeviceOptions& options);
+
+    Session(const Session&) = delete;
+    Session& operator=(const Session&) = delete;
+    ~Session();
+
+    [[nodiscard]] const DeviceInfo& device() const;
+    [[nodiscard]] const Port& initial_port() const;
+
+    // In the page that the broker reads. Valid as long as the session.
+    Counters& counters();
+    PerKind<PoolUsage>& pool_usage();
+
+    // The account of a new context: in `cgroup` if given, else by this process's real cgroup.
+    // It must not outlive the session.
+    struct OpenAccount {
+        std::unique_ptr<Account> account;
+        Fd token;  // the account lives as long as some process holds this
+    };
+    Result<OpenAccount> open_account(const std::string& cgroup);
+    // In a forked child: charges to the account of an inherited context.
+    Result<std::unique_ptr<Account>> adopt_account(const Fd& token);
+
+    Result<BlockGrant> acquire_block();
+
+    // Hands a ring's memory to the process that owns `block`. ESRCH if none does.
+    Result<Peer> offer_ring(Block block, const Fd& memory);
+    // The eventfd, non-blocking, that peers get to wake this process.
+    [[nodiscard]] int doorbell() const;
+
+    Status join(const Gid& group);
+    void leave(const Gid& group);
+    // To every member of the group on this device, this process too, and to the network.
+    void multicast(const Route& route, const Burst& burst);
+
+    // Asks, without waiting, what the owner of a QP of this device says about it.
+    void inquire(Qpn qp);
+    void report(std::uint32_t ticket, std::span<const QpReport> reports);
+
+    // Readable when `next_event`, which never blocks, has something.
+    [[nodiscard]] int event_descriptor() const;
+    std::optional<Event> next_event();
+
+private:
+    struct State;
+    explicit Session(std::unique_ptr<State> state);
+
+    std::unique_ptr<State> state_;
+};
+
+}  // namespace urxe::broker

@@ -1,0 +1,43 @@
+// Lines for a person, on stderr. URXE_LOG sets the level: off, error, warn (the default), info,
+// debug.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace urxe::log {
+
+enum class Level : std::uint8_t { debug, info, warn, error, off };
+
+std::optional<Level> parse_level(std::string_view name);
+bool enabled(Level level);
+
+// Keeps errno. Warnings are rate-limited, since a program or a peer can cause any number of them.
+void write(Level level, fmt::string_view format, fmt::format_args args) noexcept;
+
+// The device cannot come up, or is gone.
+template <class... Args>
+void error(fmt::format_string<Args...> format, Args&&... args) {
+    write(Level::error, format, fmt::make_format_args(args...));
+}
+
+// Why a verb was refused, or a request failed.
+template <class... Args>
+void warn(fmt::format_string<Args...> format, Args&&... args) {
+    write(Level::warn, format, fmt::make_format_args(args...));
+}
+
+template <class... Args>
+void info(fmt::format_string<Args...> format, Args&&... args) {
+    write(Level::info, format, fmt::make_format_args(args...));
+}
+
+template <class... Args>
+void debug(fmt::format_string<Args...> format, Args&&... args) {
+    write(Level::debug, format, fmt::make_format_args(args...));
+}
+
+}  // namespace urxe::log

@@ -1,0 +1,26 @@
+find_package(Catch2 2.13 REQUIRED)
+
+add_library(urxe_test_main OBJECT main.cpp)
+target_link_libraries(urxe_test_main PUBLIC Catch2::Catch2)
+target_compile_options(urxe_test_main PRIVATE -O0)
+urxe_export_headers(urxe_test_main)
+
+# Builds the sources of this folder as the Catch2 program test_<name>, linked with the rest of the
+# arguments.
+function(urxe_add_suite name)
+    file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+    add_executable(test_${name} ${sources})
+    set_target_properties(test_${name} PROPERTIES
+                          RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+    # Optimising Catch2's macros takes far longer than it saves.
+    target_compile_options(test_${name} PRIVATE -O0)
+    target_link_libraries(test_${name} PRIVATE urxe_test_main ${ARGN})
+    add_test(NAME ${name} COMMAND test_${name})
+endfunction()
+
+file(GLOB_RECURSE lists CONFIGURE_DEPENDS */CMakeLists.txt)
+list(REMOVE_ITEM lists ${CMAKE_CURRENT_LIST_FILE})
+foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory(${folder})
+endforeach()
