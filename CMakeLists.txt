@@ -12,6 +12,8 @@ include(cmake/Layer.cmake)
 add_subdirectory(pool)
 add_subdirectory(rxe)
 add_subdirectory(net)
+add_subdirectory(verbs_provider)
+add_subdirectory(tools)
 
 if(URXE_TESTS)
     enable_testing()

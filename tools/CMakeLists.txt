@@ -1,0 +1,17 @@
+find_package(CLI11 2.1 REQUIRED)
+find_package(nlohmann_json 3 REQUIRED)
+find_package(tomlplusplus 3.3 REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS urxe/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+
+# All of the command but main(), so that tests can link it.
+add_library(urxe_tools STATIC ${sources})
+urxe_export_headers(urxe_tools)
+target_link_libraries(urxe_tools PUBLIC urxe_net
+                      PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+
+add_executable(urxe_command urxe/main.cpp)
+target_link_libraries(urxe_command PRIVATE urxe_tools)
+target_compile_definitions(urxe_command PRIVATE URXE_VERSION="${PROJECT_VERSION}")
+set_target_properties(urxe_command PROPERTIES OUTPUT_NAME urxe)

@@ -1,0 +1,22 @@
+// The `urxe` command.
+#include "tools/urxe/commands.h"
+
+#include <cstdio>
+#include <exception>
+
+namespace urxe::cli {
+namespace {
+
+void add_commands([[maybe_unused]] Command urxe) {}
+
+}  // namespace
+}  // namespace urxe::cli
+
+int main(int argc, char** argv) {
+    try {
+        return urxe::cli::Command::run(argc, argv, URXE_VERSION, urxe::cli::add_commands);
+    } catch (const std::exception& error) {
+        std::fprintf(stderr, "urxe: %s\n", error.what());
+        return 1;
+    }
+}

@@ -1,0 +1,35 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/verbs_provider/(preload|entry)/[^/]*$")
+
+# The objects of liburxe.so, which tests may link directly.
+add_library(urxe_provider OBJECT ${sources})
+urxe_export_headers(urxe_provider)
+target_include_directories(urxe_provider PUBLIC include)
+target_link_libraries(urxe_provider PUBLIC urxe_net ${CMAKE_DL_LIBS})
+
+# It takes libibverbs' symbols from the copy that the program loaded, so it must not link one.
+# Its threads and fork handlers outlive a dlclose, hence nodelete.
+add_library(urxe SHARED)
+target_link_libraries(urxe PRIVATE urxe_provider)
+target_include_directories(urxe INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_options(urxe PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+                    LINKER:-z,nodelete LINKER:--as-needed)
+set_target_properties(urxe PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+
+set(private_folder ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/urxe)
+
+# libibverbs loads a provider by a name that holds the number of its private ABI.
+file(GLOB sources CONFIGURE_DEPENDS entry/*.cpp)
+if(sources)
+    add_library(urxe_entry MODULE ${sources})
+    target_include_directories(urxe_entry PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/include)
+    target_link_libraries(urxe_entry PRIVATE urxe)
+    target_link_options(urxe_entry PRIVATE LINKER:--as-needed)
+    set_target_properties(urxe_entry PROPERTIES OUTPUT_NAME urxe-rdmav34
+                          LIBRARY_OUTPUT_DIRECTORY ${private_folder}
+                          INSTALL_RPATH $ORIGIN/.. BUILD_WITH_INSTALL_RPATH ON)
+    file(MAKE_DIRECTORY ${private_folder})
+    foreach(abi 57 59 64 65)
+        file(CREATE_LINK liburxe-rdmav34.so ${private_folder}/liburxe-rdmav${abi}.so SYMBOLIC)
+    endforeach()
+endif()

@@ -1,0 +1,1 @@
+#include "verbs_provider/preload/backend.h"
