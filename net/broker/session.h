@@ -1,6 +1,7 @@
 // A process's connection to its device's broker.
 #pragma once
 
+#include "net/broker/device_info.h"
 #include "net/fd.h"
 #include "net/options.h"
 #include "pool/charge.h"
@@ -21,12 +22,6 @@ namespace urxe::broker {
 
 // One process of the device. Never used twice by one broker.
 enum class ClientId : std::uint32_t {};
-
-struct DeviceInfo {
-    std::uint64_t guid = 0;
-    std::string sysfs_root;      // stands in for /sys/class
-    std::uint16_t udp_port = 0;  // 0 if the device has no UDP socket
-};
 
 // The socket at which packets for one block arrive on one local address.
 struct BlockSocket {
@@ -94,6 +89,10 @@ public:
     Session(const Session&) = delete;
     Session& operator=(const Session&) = delete;
     ~Session();
+
+    // In a forked child: closes the descriptors and leaves the parent's session undisturbed. From
+    // then on the session acts as if the broker were gone, and its accounts count nothing.
+    void abandon() noexcept;
 
     [[nodiscard]] const DeviceInfo& device() const;
     [[nodiscard]] const Port& initial_port() const;
