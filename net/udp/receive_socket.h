@@ -1,0 +1,37 @@
+// A bound UDP socket at which packets arrive. An `Inbox` reads it.
+#pragma once
+
+#include "net/fd.h"
+#include "pool/error.h"
+#include "rxe/port.h"
+
+#include <cstdint>
+
+namespace urxe::udp {
+
+class ReceiveSocket {
+public:
+    // Takes over a socket of a `PortGroup`.
+    ReceiveSocket(Fd socket, const Gid& address, std::uint16_t port);
+
+    // Joins a multicast group on one interface, for as long as the socket lives. On the loopback
+    // interface it also gets what this host sends.
+    static Result<ReceiveSocket> join(const Gid& group, std::uint32_t ifindex, std::uint16_t port);
+
+    [[nodiscard]] int descriptor() const { return socket_.get(); }
+    [[nodiscard]] const Gid& address() const { return address_; }
+    [[nodiscard]] std::uint16_t port() const { return port_; }
+
+    // Takes the kernel's running count of datagrams that did not fit, and says how many are news.
+    std::uint32_t note_overflows(std::uint32_t total) {
+        return total - std::exchange(overflows_, total);
+    }
+
+private:
+    Fd socket_;
+    Gid address_;
+    std::uint16_t port_;
+    std::uint32_t overflows_;
+};
+
+}  // namespace urxe::udp

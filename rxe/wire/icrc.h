@@ -1,0 +1,37 @@
+// The invariant CRC, which ends every packet (IBA A17.3.3).
+#pragma once
+
+#include "rxe/types.h"
+#include "rxe/wire/ip.h"
+
+namespace urxe::wire {
+
+inline constexpr std::size_t icrc_size = 4;
+
+// Whether some packet is this long.
+bool has_packet_size(std::size_t size);
+
+// For packets of one size between two UDP sockets. It covers the IP and UDP headers too, and
+// with them IPv4's identification field, which a socket neither sets nor shows. On IPv6 the
+// identification is ignored.
+class Icrc {
+public:
+    Icrc() = default;
+    Icrc(const Route& route, UdpPorts ports, std::size_t packet_size);
+
+    // The CRC up to the end of `start`, which holds at least the BTH. `crc32` continues it.
+    [[nodiscard]] std::uint32_t begin(Bytes start, std::uint16_t identification) const;
+
+    // Fills in the packet's last four bytes.
+    void seal(MutableBytes packet, std::uint16_t identification) const;
+
+    // Whether the ICRC is right for some identification, which leaves 16 bits of check on IPv4.
+    // The likely one costs least.
+    [[nodiscard]] bool verify(Bytes packet, std::uint16_t likely_identification) const;
+
+private:
+    std::uint32_t seed_ = 0;  // the CRC up to the BTH, with identification 0
+    bool is_ipv4_ = false;
+};
+
+}  // namespace urxe::wire
