@@ -26,6 +26,8 @@
     X(duplicate_request, "requests received again")                                        \
     X(out_of_seq_request, "requests dropped because an earlier one is missing")            \
     X(error_completions, "completions with an error, flushes aside")                       \
+    X(cm_retries, "connection-manager messages sent again")                                \
+    X(cm_duplicates, "connection-manager messages received again")                         \
     X(link_downed, "times the port went down")                                             \
     X(send_err, "packets that the kernel refused to send")                                 \
     X(drop_malformed, "dropped: too short, or an unknown opcode or version")               \
@@ -42,6 +44,8 @@
     X(drop_unexpected_response, "dropped: a response that answers no outstanding request") \
     X(drop_no_group, "dropped: no QP is attached to the multicast group")                  \
     X(drop_link_full, "dropped: a datagram found its receiver's queue full")               \
+    X(drop_cm_unexpected, "dropped: a CM message that fits no connection's state")         \
+    X(drop_cm_overload, "dropped: a connection request while too many were open")          \
     X(drop_no_peer, "dropped: no process owns the destination QP's number")
 
 namespace urxe {

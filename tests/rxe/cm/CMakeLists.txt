@@ -1,0 +1,1 @@
+urxe_add_suite(rxe_cm urxe_rxe)
