@@ -5,6 +5,7 @@
 #include "pool/error.h"
 #include "rxe/port.h"
 
+#include <algorithm>
 #include <cstdint>
 
 namespace urxe::udp {
@@ -24,7 +25,10 @@ public:
 
     // Takes the kernel's running count of datagrams that did not fit, and says how many are news.
     std::uint32_t note_overflows(std::uint32_t total) {
-        return total - std::exchange(overflows_, total);
+        // A datagram that has waited long carries an old count.
+        const auto news = std::max(0, static_cast<std::int32_t>(total - overflows_));
+        overflows_ += news;
+        return news;
     }
 
 private:

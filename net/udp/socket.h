@@ -45,6 +45,8 @@ Result<Fd> open_receiving_socket(const Gid& address);
 Result<std::uint16_t> bind_socket(const Fd& socket, const GidEntry& address, std::uint16_t port);
 
 Status set_option(const Fd& socket, int level, int name, int value);
+// For an option that the device can do without.
+bool try_option(const Fd& socket, int level, int name, int value);
 
 // Makes SO_RCVBUF or SO_SNDBUF as large as this user may.
 void enlarge_buffer(const Fd& socket, int name);

@@ -1,0 +1,62 @@
+#include "net/udp/socket_set.h"
+
+#include "net/udp/system_calls.h"
+
+namespace urxe::udp {
+namespace {
+
+constexpr unsigned direct_polls_between_sweeps = 15;
+// Traffic at a second socket makes every poll a sweep, until this many have seen none there.
+constexpr unsigned sweeps_after_a_change = 256;
+
+}  // namespace
+
+void SocketSet::add(ReceiveSocket socket) {
+    sockets_.push_back(std::move(socket));
+    list_descriptors();
+}
+
+void SocketSet::keep_only(const Port& port) {
+    std::erase_if(sockets_,
+                  [&](const ReceiveSocket& socket) { return !port.index_of(socket.address()); });
+    list_descriptors();
+}
+
+void SocketSet::list_descriptors() {
+    descriptors_.clear();
+    for (const ReceiveSocket& socket : sockets_) {
+        descriptors_.push_back({.fd = socket.descriptor(), .events = POLLIN});
+    }
+    favourite_ = 0;
+    look_everywhere();
+}
+
+bool SocketSet::poll(Receiver& receiver) {
+    if (direct_polls_left_ == 0) {
+        return !sockets_.empty() && sweep(receiver);
+    }
+    --direct_polls_left_;
+    return inbox_.read(sockets_[favourite_], receiver);
+}
+
+bool SocketSet::sweep(Receiver& receiver) {
+    bool found = false;
+    if (count_ready(descriptors_) > 0) {
+        for (std::size_t index = 0; index < sockets_.size(); ++index) {
+            if (descriptors_[index].revents != 0 && inbox_.read(sockets_[index], receiver)) {
+                found = true;
+                if (std::exchange(favourite_, index) != index) {
+                    sweeps_left_ = sweeps_after_a_change;
+                }
+            }
+        }
+    }
+    if (sweeps_left_ > 0) {
+        --sweeps_left_;
+    } else {
+        direct_polls_left_ = direct_polls_between_sweeps;
+    }
+    return found;
+}
+
+}  // namespace urxe::udp

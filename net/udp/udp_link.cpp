@@ -1,0 +1,51 @@
+#include "net/udp/udp_link.h"
+
+#include "net/udp/outbox.h"
+#include "net/udp/socket_set.h"
+
+#include <netinet/udp.h>
+
+namespace urxe {
+
+UdpLink::UdpLink(std::uint16_t port, Counters& counters, Offload offload)
+    : port_(port),
+      offload_(offload),
+      sockets_(std::make_unique<udp::SocketSet>(counters)),
+      outbox_(std::make_unique<udp::Outbox>(port, counters, offload == Offload::on)) {}
+
+UdpLink::~UdpLink() = default;
+
+void UdpLink::add_socket(Block /*block*/, const GidEntry& address, Fd socket) {
+    udp::try_option(socket, IPPROTO_UDP, UDP_GRO, offload_ == Offload::on ? 1 : 0);
+    sockets_->add({std::move(socket), address.gid, port_});
+}
+
+void UdpLink::set_port(const Port& port) {
+    sockets_->keep_only(port);
+    outbox_->set_addresses(port.gids);
+}
+
+Result<std::shared_ptr<Path>> UdpLink::path_to(const Route& route, Qpn destination) {
+    if (route.source.is_ipv4() != route.destination.is_ipv4()) {
+        return fail(EINVAL, "source GID {} and destination GID {} are of different IP versions",
+                    route.source, route.destination);
+    }
+    return outbox_->path_to(route.destination, destination.block());
+}
+
+bool UdpLink::poll(Receiver& receiver) {
+    return sockets_->poll(receiver);
+}
+
+void UdpLink::flush() {
+    outbox_->flush();
+}
+
+bool UdpLink::prepare_to_sleep(std::vector<pollfd>& descriptors) {
+    sockets_->look_everywhere();
+    descriptors.insert(descriptors.end(), sockets_->descriptors().begin(),
+                       sockets_->descriptors().end());
+    return outbox_->prepare_to_sleep(descriptors);
+}
+
+}  // namespace urxe
