@@ -3,15 +3,28 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <utility>
 
 namespace urxe {
 
+// Inside another program, keeps that program from closing or replacing urxe's descriptors.
+struct FdGuard {
+    int (*reserve)(int fd);  // may move the descriptor, and returns its number
+    void (*unreserve)(int fd);
+};
+inline std::atomic<const FdGuard*> fd_guard;
+
 class Fd {
 public:
     Fd() = default;
-    explicit Fd(int fd) : fd_(fd) {}
-    Fd(Fd&& other) noexcept : fd_(other.release()) {}
+    // The number may change: from here on use `get`, and close only through this object.
+    explicit Fd(int fd) : fd_(fd) {
+        if (const FdGuard* guard = fd_guard; guard != nullptr && fd >= 0) {
+            fd_ = guard->reserve(fd);
+        }
+    }
+    Fd(Fd&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
     Fd& operator=(Fd&& other) noexcept {
         std::swap(fd_, other.fd_);
         return *this;
@@ -21,7 +34,12 @@ public:
     [[nodiscard]] int get() const { return fd_; }
     explicit operator bool() const { return fd_ >= 0; }
 
-    [[nodiscard]] int release() { return std::exchange(fd_, -1); }
+    [[nodiscard]] int release() {
+        if (const FdGuard* guard = fd_guard; guard != nullptr && fd_ >= 0) {
+            guard->unreserve(fd_);
+        }
+        return std::exchange(fd_, -1);
+    }
     void reset() {
         if (fd_ >= 0) {
             ::close(release());

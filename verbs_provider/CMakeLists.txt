@@ -18,6 +18,16 @@ set_target_properties(urxe PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/e
 
 set(private_folder ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/urxe)
 
+# The shim enters every process under `urxe run`: it needs nothing but libc, not even a sanitizer.
+file(GLOB sources CONFIGURE_DEPENDS preload/*.cpp)
+add_library(urxe_preload MODULE ${sources})
+target_include_directories(urxe_preload PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/include)
+target_compile_options(urxe_preload PRIVATE -fno-exceptions -fno-rtti -fno-sanitize=all
+                       -fasynchronous-unwind-tables -U_FORTIFY_SOURCE)
+target_link_options(urxe_preload PRIVATE -fno-sanitize=all LINKER:--as-needed LINKER:-z,now)
+set_target_properties(urxe_preload PROPERTIES OUTPUT_NAME urxe-preload
+                      LIBRARY_OUTPUT_DIRECTORY ${private_folder})
+
 # libibverbs loads a provider by a name that holds the number of its private ABI.
 file(GLOB sources CONFIGURE_DEPENDS entry/*.cpp)
 if(sources)

@@ -8,8 +8,8 @@
 
 namespace urxe::preload {
 
-// The device nodes under /dev/infiniband.
-enum class Node : std::uint8_t { verbs, cm };
+// What a path under /sys/class or /dev/infiniband turns out to be.
+enum class Target : std::uint8_t { unchanged, file, verbs_node, cm_node };
 
 enum class MemoryChange : std::uint8_t {
     unmapped,      // or replaced, or moved
@@ -18,31 +18,35 @@ enum class MemoryChange : std::uint8_t {
     writable,  // mprotect gives back all rights
 };
 
-// What liburxe.so asks of the shim.
+// What liburxe.so asks of the shim. See FdGuard in net/fd.h.
 struct Shim {
-    // While a descriptor is reserved, the program can neither close nor replace it.
-    void (*reserve)(int fd, bool reserved) noexcept;
+    int (*reserve)(int fd);
+    void (*unreserve)(int fd);
 };
 
-// What the shim asks of liburxe.so. Failures return -1 or false, and set errno.
+// What the shim asks of liburxe.so. Failures return -1 or false, and set errno. No C++ exception
+// leaves these, but a thread may be cancelled in `write`.
 struct Backend {
-    // Writes the folder that stands in for /sys/class. Brings the device up if it is not.
-    bool (*sysfs_root)(char* path, std::size_t capacity) noexcept;
+    // These two bring the device up if it is not.
+    // Writes the path to use in place of `path`, unless that is to stay unchanged.
+    Target (*redirect)(const char* path, char* replacement, std::size_t capacity);
+    // Writes the attributes of the device's record in RDMA netlink's list. Returns their size.
+    ssize_t (*netlink_attributes)(void* attributes, std::size_t capacity);
 
     // Returns a descriptor, which belongs to the program. `flags` are those of open(2).
-    int (*open)(Node node, int flags) noexcept;
+    int (*open)(Target node, int flags);
     // The next three are for descriptors from `open`, and their duplicates.
-    ssize_t (*write)(int fd, const void* command, std::size_t size) noexcept;
-    bool (*duplicate)(int fd, int copy) noexcept;
-    void (*close)(int fd) noexcept;  // before the descriptor itself is closed
+    ssize_t (*write)(int fd, const void* command, std::size_t size);
+    bool (*duplicate)(int fd, int copy);
+    void (*close)(int fd);  // before the descriptor itself is closed
 
     // These two are called only after the first `open`. See verbs_provider/process_events.h.
-    void (*before_ending)() noexcept;
+    void (*before_ending)();
     void (*before_memory_change)(const void* address, std::size_t length,
-                                 MemoryChange change) noexcept;
+                                 MemoryChange change);
 };
 
 }  // namespace urxe::preload
 
 extern "C" [[gnu::visibility("default")]] const urxe::preload::Backend* urxe_attach_shim(
-    const urxe::preload::Shim* shim) noexcept;
+    const urxe::preload::Shim* shim);

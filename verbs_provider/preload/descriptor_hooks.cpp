@@ -1,0 +1,156 @@
+// Carries a device node's commands to liburxe.so, follows its descriptor through dup and close, and
+// keeps urxe's own descriptors out of the program's reach.
+#include "verbs_provider/preload/descriptors.h"
+#include "verbs_provider/preload/libc.h"
+#include "verbs_provider/preload/loader.h"
+
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdarg>
+
+namespace urxe::preload {
+namespace {
+
+// A vfork child has descriptors of its own, and runs none of urxe's code: it may do as it likes.
+bool is_reserved(int fd) {
+    return role_of(fd) == Role::reserved && !in_borrowed_memory();
+}
+
+// Gives `copy`, the result of some kind of dup, the role of `fd`.
+int follow_duplicate(int fd, int copy) {
+    if (copy < 0 || copy == fd) {
+        return copy;
+    }
+    forget(copy);
+    if (role_of(fd) != Role::node || in_borrowed_memory()) {
+        return copy;
+    }
+    if (assign(copy, Role::node) && active_backend()->duplicate(fd, copy)) {
+        return copy;
+    }
+    forget(copy);
+    next.close(copy);
+    errno = EMFILE;
+    return -1;
+}
+
+// Another thread may be about to use the old number, so the descriptor cannot move out of the way.
+// EBUSY is what Linux answers for a number that is taken but not yet the program's.
+int refuse_replacement() {
+    static std::atomic<bool> said;
+    if (!said.exchange(true)) {
+        complain("dup2 was refused with EBUSY: its target is a descriptor that urxe is using");
+    }
+    errno = EBUSY;
+    return -1;
+}
+
+// Has `close_run` close each run of descriptors between the reserved ones.
+template <class CloseRun>
+int close_around_reserved(unsigned first, unsigned last, CloseRun close_run) {
+    if (first > last || next_with_role(first) < 0 || in_borrowed_memory()) {
+        return close_run(first, last);
+    }
+    for (int fd = next_with_role(first); fd >= 0 && static_cast<unsigned>(fd) <= last;
+         fd = next_with_role(fd + 1)) {
+        if (role_of(fd) == Role::node) {
+            forget(fd);
+            continue;
+        }
+        if (first < static_cast<unsigned>(fd) && close_run(first, fd - 1) != 0) {
+            return -1;
+        }
+        first = fd + 1;
+    }
+    return first <= last ? close_run(first, last) : 0;
+}
+
+}  // namespace
+
+URXE_HOOK(ssize_t, write, (int fd, const void* data, std::size_t size)) {
+    if (role_of(fd) == Role::node) [[unlikely]] {
+        return active_backend()->write(fd, data, size);
+    }
+    return next.write(fd, data, size);
+}
+
+// Reports success for a reserved descriptor: a program that closes all that /proc lists may check.
+URXE_HOOK(int, close, (int fd)) {
+    if (is_reserved(fd)) [[unlikely]] {
+        return 0;
+    }
+    forget(fd);
+    return next.close(fd);
+}
+
+URXE_HOOK(int, close_range, (unsigned first, unsigned last, int flags)) {
+    const auto close_run = [flags](unsigned from, unsigned to) {
+        return next.close_range(from, to, flags);
+    };
+    const bool only_marks = (flags & CLOSE_RANGE_CLOEXEC) != 0;
+    return only_marks ? close_run(first, last) : close_around_reserved(first, last, close_run);
+}
+
+URXE_HOOK(void, closefrom, (int first)) {
+    constexpr unsigned all = ~0U;
+    close_around_reserved(first > 0 ? first : 0, all, [](unsigned from, unsigned to) {
+        if (to == all) {
+            next.closefrom(static_cast<int>(from));
+        }
+        for (; to != all && from <= to; ++from) {  // not close_range, which old kernels lack
+            next.close(static_cast<int>(from));
+        }
+        return 0;
+    });
+}
+
+// Programs older than libc's close_range make the system call by its number.
+URXE_HOOK(long, syscall, (long number, ...)) {
+    std::array<long, 6> word{};
+    va_list arguments;
+    va_start(arguments, number);
+    for (long& each : word) {
+        each = va_arg(arguments, long);
+    }
+    va_end(arguments);
+
+    if (number == SYS_close_range) {
+        return hook_close_range(static_cast<unsigned>(word[0]), static_cast<unsigned>(word[1]),
+                                static_cast<int>(word[2]));
+    }
+    if (number == SYS_close && role_of(static_cast<int>(word[0])) != Role::none) {
+        return hook_close(static_cast<int>(word[0]));
+    }
+    return next.syscall(number, word[0], word[1], word[2], word[3], word[4], word[5]);
+}
+
+URXE_HOOK(int, dup, (int fd)) {
+    return follow_duplicate(fd, next.dup(fd));
+}
+
+URXE_HOOK(int, dup2, (int fd, int copy)) {
+    return is_reserved(copy) ? refuse_replacement() : follow_duplicate(fd, next.dup2(fd, copy));
+}
+
+URXE_HOOK(int, dup3, (int fd, int copy, int flags)) {
+    return is_reserved(copy) ? refuse_replacement()
+                             : follow_duplicate(fd, next.dup3(fd, copy, flags));
+}
+
+URXE_HOOK(int, fcntl, (int fd, int command, ...)) {
+    va_list arguments;
+    va_start(arguments, command);
+    void* argument = va_arg(arguments, void*);
+    va_end(arguments);
+
+    const int result = next.fcntl(fd, command, argument);
+    const bool duplicates = command == F_DUPFD || command == F_DUPFD_CLOEXEC;
+    return duplicates ? follow_duplicate(fd, result) : result;
+}
+URXE_ALIAS(fcntl64, fcntl);
+
+}  // namespace urxe::preload

@@ -1,0 +1,30 @@
+// Which of the process's descriptors concern urxe. Asking about any other takes one load, with no
+// lock and no system call: the hooks that ask run for every descriptor, in signal handlers too.
+#pragma once
+
+#include <cstdint>
+
+namespace urxe::preload {
+
+enum class Role : std::uint8_t {
+    none,
+    node,      // the program's descriptor of a device node
+    reserved,  // one of urxe's own
+};
+
+Role role_of(int fd);
+
+// False if `fd` is not open, or too large to be tracked.
+bool assign(int fd, Role role);
+
+// Drops the role. liburxe.so hears of it if it was a node.
+void forget(int fd);
+
+// The first descriptor from `fd` on that has a role, or -1.
+int next_with_role(unsigned fd);
+
+// See FdGuard in net/fd.h.
+int reserve(int fd);
+void unreserve(int fd);
+
+}  // namespace urxe::preload

@@ -1,0 +1,50 @@
+#include "verbs_provider/preload/libc.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+namespace urxe::preload {
+
+constinit Libc next;
+
+namespace {
+
+// The process that owns this memory. fork runs the handler that updates it; vfork does not.
+std::atomic<pid_t> owner;
+
+void claim_memory() {
+    owner = ::getpid();
+}
+
+[[gnu::constructor]] void initialise() {
+#define URXE_RESOLVE(name, ...) next.name.get();
+    URXE_SIGNAL_SAFE_FUNCTIONS(URXE_RESOLVE)
+#undef URXE_RESOLVE
+    claim_memory();
+    ::pthread_atfork(nullptr, nullptr, claim_memory);
+}
+
+}  // namespace
+
+void* find_next(const char* name) {
+    const int saved_errno = errno;
+    void* function = ::dlsym(RTLD_NEXT, name);
+    errno = saved_errno;
+    return function;
+}
+
+bool in_borrowed_memory() {
+    const pid_t known = owner;
+    return known != 0 && known != ::getpid();
+}
+
+// ASan's shared runtime refuses to start behind a preloaded library, for fear that it hides an
+// interceptor. The shim hides none: every hook calls the next definition.
+URXE_HOOK(const char*, __asan_default_options, ()) {
+    return "verify_asan_link_order=0";
+}
+
+}  // namespace urxe::preload

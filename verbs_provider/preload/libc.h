@@ -1,0 +1,125 @@
+// How the shim defines a function of libc, and how it calls the definition that it hides.
+#pragma once
+
+#include <dirent.h>
+#include <glob.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/types.h>
+
+#include <atomic>
+#include <cstdint>
+#include <cstdio>
+
+static_assert(sizeof(void*) == 8, "the shim takes each ...64 function for its plain form");
+
+// Defines the symbol `name`. The C++ name differs, so that libc's declaration does not apply: its
+// `nonnull` would let the compiler drop checks, and its `noexcept` would stop a cancellation.
+#define URXE_HOOK(type, name, parameters)                                                 \
+    extern "C" [[gnu::visibility("default")]] type hook_##name parameters __asm__(#name); \
+    type hook_##name parameters
+
+// Exports the hook `name` as `other` too.
+#define URXE_ALIAS(other, name)                                                                 \
+    extern "C" [[gnu::visibility("default"), gnu::alias(#name)]] decltype(hook_##name) \
+        hook_##other __asm__(#other)
+
+namespace urxe::preload {
+
+void* find_next(const char* name);
+
+// The next definition of a function: libc's, or that of another preloaded library.
+template <class Function>
+class Next {
+public:
+    explicit constexpr Next(const char* name) : name_(name) {}
+
+    // Hooks can run before the shim's constructor has: from another constructor, or from malloc.
+    Function* get() {
+        Function* function = function_.load(std::memory_order_relaxed);
+        if (function == nullptr) [[unlikely]] {
+            function = reinterpret_cast<Function*>(find_next(name_));
+            function_.store(function, std::memory_order_relaxed);
+        }
+        return function;
+    }
+
+    template <class... Arguments>
+    auto operator()(Arguments... arguments) {
+        return get()(arguments...);
+    }
+
+private:
+    const char* name_;
+    std::atomic<Function*> function_ = nullptr;
+};
+
+using Words = char* const*;
+using EntryFilter = int (*)(const dirent*);
+using EntryOrder = int (*)(const dirent**, const dirent**);
+using GlobErrorHandler = int (*)(const char*, int);
+
+// Those that a signal handler or a vfork child may call. They are looked up at load time, since
+// dlsym is safe in neither.
+#define URXE_SIGNAL_SAFE_FUNCTIONS(X)                                  \
+    X(_exit, void(int))                                                \
+    X(access, int(const char*, int))                                   \
+    X(chdir, int(const char*))                                         \
+    X(close, int(int))                                                 \
+    X(close_range, int(unsigned, unsigned, int))                       \
+    X(closefrom, void(int))                                            \
+    X(dup, int(int))                                                   \
+    X(dup2, int(int, int))                                             \
+    X(dup3, int(int, int, int))                                        \
+    X(execv, int(const char*, Words))                                  \
+    X(execve, int(const char*, Words, Words))                          \
+    X(execveat, int(int, const char*, Words, Words, int))              \
+    X(execvp, int(const char*, Words))                                 \
+    X(execvpe, int(const char*, Words, Words))                         \
+    X(faccessat, int(int, const char*, int, int))                      \
+    X(fcntl, int(int, int, ...))                                       \
+    X(fexecve, int(int, Words, Words))                                 \
+    X(fstat, int(int, struct stat*))                                   \
+    X(fstatat, int(int, const char*, struct stat*, int))               \
+    X(lstat, int(const char*, struct stat*))                           \
+    X(mmap, void*(void*, std::size_t, int, int, int, off_t))           \
+    X(mprotect, int(void*, std::size_t, int))                          \
+    X(mremap, void*(void*, std::size_t, std::size_t, int, ...))        \
+    X(munmap, int(void*, std::size_t))                                 \
+    X(open, int(const char*, int, ...))                                \
+    X(openat, int(int, const char*, int, ...))                         \
+    X(quick_exit, void(int))                                           \
+    X(readlink, ssize_t(const char*, char*, std::size_t))              \
+    X(readlinkat, ssize_t(int, const char*, char*, std::size_t))       \
+    X(recvmsg, ssize_t(int, msghdr*, int))                             \
+    X(sendmsg, ssize_t(int, const msghdr*, int))                       \
+    X(stat, int(const char*, struct stat*))                            \
+    X(syscall, long(long, ...))                                        \
+    X(write, ssize_t(int, const void*, std::size_t))
+
+#define URXE_OTHER_FUNCTIONS(X)                                        \
+    X(canonicalize_file_name, char*(const char*))                      \
+    X(daemon, int(int, int))                                           \
+    X(euidaccess, int(const char*, int))                               \
+    X(fopen, FILE*(const char*, const char*))                          \
+    X(getxattr, ssize_t(const char*, const char*, void*, std::size_t)) \
+    X(glob, int(const char*, int, GlobErrorHandler, glob_t*))          \
+    X(lgetxattr, ssize_t(const char*, const char*, void*, std::size_t)) \
+    X(opendir, DIR*(const char*))                                      \
+    X(realpath, char*(const char*, char*))                             \
+    X(scandir, int(const char*, dirent***, EntryFilter, EntryOrder))   \
+    X(statx, int(int, const char*, int, unsigned, struct statx*))
+
+struct Libc {
+#define URXE_MEMBER(name, ...) Next<__VA_ARGS__> name{#name};
+    URXE_SIGNAL_SAFE_FUNCTIONS(URXE_MEMBER)
+    URXE_OTHER_FUNCTIONS(URXE_MEMBER)
+#undef URXE_MEMBER
+};
+
+extern constinit Libc next;
+
+// Whether this is a vfork child, which borrows its parent's memory and must leave it as it is.
+bool in_borrowed_memory();
+
+}  // namespace urxe::preload

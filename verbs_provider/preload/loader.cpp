@@ -1,0 +1,80 @@
+#include "verbs_provider/preload/loader.h"
+
+#include "verbs_provider/preload/descriptors.h"
+
+#include <dlfcn.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+namespace urxe::preload {
+namespace {
+
+constexpr Shim shim = {.reserve = reserve, .unreserve = unreserve};
+
+std::atomic<const Backend*> loaded;
+std::atomic<const Backend*> active;
+std::atomic<bool> load_failed;
+
+// The shim is PREFIX/lib/urxe/liburxe-preload.so, and the library PREFIX/lib/liburxe.so.
+void* open_library() {
+    // A program that calls urxedv_* has a copy already, and there must be only one.
+    if (void* library = ::dlopen("liburxe.so", RTLD_LAZY | RTLD_NOLOAD)) {
+        return library;
+    }
+    Dl_info self{};
+    std::array<char, PATH_MAX> path{};
+    if (::dladdr(&shim, &self) != 0 && ::realpath(self.dli_fname, path.data()) != nullptr) {
+        *std::strrchr(path.data(), '/') = '\0';
+        if (char* folder = std::strrchr(path.data(), '/')) {
+            std::snprintf(folder, path.end() - folder, "/liburxe.so");
+        }
+    }
+    return ::dlopen(path[0] != '\0' ? path.data() : "liburxe.so", RTLD_LAZY | RTLD_LOCAL);
+}
+
+iovec piece(const char* text) {
+    return {const_cast<char*>(text), std::strlen(text)};
+}
+
+}  // namespace
+
+// Threads may race here: both steps give the same result each time.
+const Backend* load_backend() {
+    if (loaded != nullptr || load_failed) {
+        return loaded;
+    }
+    void* library = open_library();
+    void* attach = library != nullptr ? ::dlsym(library, "urxe_attach_shim") : nullptr;
+    if (attach == nullptr) {
+        load_failed = true;
+        complain("there is no device, because urxe's installation is incomplete: ", ::dlerror());
+        return nullptr;
+    }
+    loaded = reinterpret_cast<decltype(&urxe_attach_shim)>(attach)(&shim);
+    return loaded;
+}
+
+const Backend* active_backend() {
+    return active.load(std::memory_order_acquire);
+}
+
+void activate(const Backend* backend) {
+    active = backend;
+}
+
+void complain(const char* first, const char* second) {
+    const char* level = std::getenv("URXE_LOG");
+    if (level == nullptr || std::strcmp(level, "off") != 0) {
+        const std::array line = {piece("urxe: "), piece(first), piece(second), piece("\n")};
+        [[maybe_unused]] const ssize_t written = ::writev(STDERR_FILENO, line.data(), line.size());
+    }
+}
+
+}  // namespace urxe::preload

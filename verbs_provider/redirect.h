@@ -1,0 +1,18 @@
+// Decides which RDMA paths are urxe's, and where they really are. The kernel's devices keep theirs.
+#pragma once
+
+#include "verbs_provider/preload/backend.h"
+
+#include <string>
+#include <string_view>
+
+namespace urxe::provider {
+
+struct Redirect {
+    preload::Target target = preload::Target::unchanged;
+    std::string path;
+};
+
+Redirect redirect(std::string_view path);
+
+}  // namespace urxe::provider
