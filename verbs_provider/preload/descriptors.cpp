@@ -34,7 +34,7 @@ Role role_in(Mark mark) {
 // 0 if `fd` is not open.
 Mark mark_for(int fd, Role role) {
     const int saved_errno = errno;
-    struct stat status {};
+    struct stat status{};
     const bool is_open = next.fstat(fd, &status) == 0;
     errno = saved_errno;
     return is_open ? static_cast<Mark>(status.st_ino << role_bits) | static_cast<Mark>(role) : 0;
@@ -84,6 +84,7 @@ int next_with_role(unsigned fd) {
 }
 
 int reserve(int fd) {
+    forget(fd);
     if (fd < lowest_reserved) {
         const int saved_errno = errno;
         if (const int moved = next.fcntl(fd, F_DUPFD_CLOEXEC, lowest_reserved); moved >= 0) {
