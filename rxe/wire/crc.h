@@ -3,11 +3,24 @@
 
 #include "rxe/types.h"
 
+#include <string_view>
+#include <vector>
+
 namespace urxe::wire {
 
 std::uint32_t crc32(std::uint32_t crc, Bytes bytes);
 
 // The result is that of the copy, even if another thread changes `bytes` meanwhile.
 std::uint32_t copy_with_crc32(std::uint32_t crc, Bytes bytes, std::byte* target);
+
+// One way to do those two.
+struct CrcMethod {
+    std::string_view name;
+    decltype(&crc32) compute;
+    decltype(&copy_with_crc32) copy;
+};
+
+// The ones that this processor can run. The first is the fastest, and the one in use.
+std::vector<CrcMethod> crc_methods();
 
 }  // namespace urxe::wire

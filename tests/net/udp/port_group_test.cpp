@@ -1,0 +1,98 @@
+#include "net/udp/inbox.h"
+#include "net/udp/packet_sender.h"
+#include "tests/net/udp/endpoint.h"
+
+#include <sys/stat.h>
+
+namespace urxe::test {
+namespace {
+
+struct Group {
+    explicit Group(const char* address)
+        : route(route_between(address, address)),
+          ports(udp::PortGroup::open({route.source, loopback_ifindex}, 0).value()),
+          sender(ports.port()) {}
+
+    udp::ReceiveSocket assign(Block block) {
+        return {ports.assign(block).value(), route.source, ports.port()};
+    }
+
+    void send_to(Qpn qp) {
+        REQUIRE(sender.send(route, loopback_ifindex, message(Operation::send, qp, Psn(0), {})));
+    }
+
+    // The one packet that waits there.
+    Recorder::Packet next_at(udp::ReceiveSocket& socket) {
+        Recorder received;
+        REQUIRE(becomes_readable(socket.descriptor()));
+        REQUIRE(inbox.read(socket, received));
+        REQUIRE(received.packets.size() == 1);
+        return received.packets.front();
+    }
+
+    Route route;
+    udp::PortGroup ports;
+    udp::PacketSender sender;
+    Counters counters;
+    udp::Inbox inbox{counters};
+};
+
+ino_t identity(const udp::ReceiveSocket& socket) {
+    struct stat status{};
+    REQUIRE(::fstat(socket.descriptor(), &status) == 0);
+    return status.st_ino;
+}
+
+TEST_CASE("a packet reaches the socket of its block, and any other the broker's") {
+    Group group(GENERATE("127.0.0.1", "::1"));
+    udp::ReceiveSocket high = group.assign(Block{1022});
+    udp::ReceiveSocket low = group.assign(Block{3});
+
+    for (const Qpn qp : {qp_in(Block{1022}, 0x3fff), qp_in(Block{3}), gsi_qpn, qp_in(Block{4})}) {
+        group.send_to(qp);
+        udp::ReceiveSocket& socket = qp.block() == Block{1022} ? high
+                                     : qp.block() == Block{3}  ? low
+                                                               : group.ports.own_socket();
+        CHECK(group.next_at(socket).header.destination == qp);
+    }
+}
+
+TEST_CASE("a released block's socket serves the next block, without the old packets") {
+    Group group("127.0.0.1");
+    udp::ReceiveSocket old = group.assign(Block{1});
+    group.send_to(qp_in(Block{1}));
+    REQUIRE(becomes_readable(old.descriptor()));
+    group.ports.release(Block{1});
+
+    udp::ReceiveSocket next = group.assign(Block{2});
+    CHECK(identity(next) == identity(old));
+    group.send_to(qp_in(Block{1}));
+    group.send_to(qp_in(Block{2}));
+    CHECK(group.next_at(next).header.destination == qp_in(Block{2}));
+    CHECK(group.next_at(group.ports.own_socket()).header.destination == qp_in(Block{1}));
+}
+
+TEST_CASE("a second group cannot have the same port") {
+    const Group group(GENERATE("127.0.0.1", "::1"));
+    const Result<udp::PortGroup> second =
+        udp::PortGroup::open(group.ports.address(), group.ports.port());
+    REQUIRE(!second);
+    CHECK(second.error().code == EADDRINUSE);
+}
+
+TEST_CASE("a multicast datagram reaches the socket that joined its group") {
+    Group group("127.0.0.1");
+    const Route route = route_between("127.0.0.1", "239.1.2.3");
+    udp::ReceiveSocket member =
+        udp::ReceiveSocket::join(route.destination, loopback_ifindex, group.ports.port()).value();
+    const Burst datagram{
+        .header = {.service = Service::ud, .destination = multicast_qpn, .qkey = 7}};
+    REQUIRE(group.sender.send(route, loopback_ifindex, datagram));
+
+    const Recorder::Packet packet = group.next_at(member);
+    CHECK(packet.route == route);
+    CHECK(packet.header == datagram.header);
+}
+
+}  // namespace
+}  // namespace urxe::test
