@@ -9,7 +9,7 @@ list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(urxe_tools STATIC ${sources})
 urxe_export_headers(urxe_tools)
 target_link_libraries(urxe_tools PUBLIC urxe_net
-                      PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+                      PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 
 add_executable(urxe_command urxe/main.cpp)
 target_link_libraries(urxe_command PRIVATE urxe_tools)

@@ -4,7 +4,9 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include <algorithm>
 #include <cstdio>
+#include <map>
 
 namespace urxe::cli {
 namespace {
@@ -30,29 +32,60 @@ std::string chosen_name(const CLI::App& root) {
     return name;
 }
 
+// Moves another program's command line from `arguments` to `words`, and leaves a
+// stand-in. CLI11 must not see it: it would take [a,b] for a list, and `env` for a subcommand.
+void split_command_line(const CLI::App& app, std::vector<std::string>& arguments,
+                        std::vector<std::string>& words) {
+    std::size_t end = 1;
+    while (end < arguments.size() && arguments[end].starts_with('-') && arguments[end] != "--") {
+        const CLI::Option* option = app.get_option_no_throw(arguments[end]);
+        end += option != nullptr && option->get_items_expected_min() > 0 ? 2 : 1;
+    }
+    if (end < arguments.size()) {
+        const auto first = arguments.begin() + static_cast<std::ptrdiff_t>(end);
+        words.assign(*first == "--" ? first + 1 : first, arguments.end());
+        arguments.resize(end);
+    }
+    if (!words.empty()) {
+        arguments.emplace_back("CMD");
+    }
+}
+
 }  // namespace
+
+struct Command::Parse {
+    Action chosen;
+    std::map<const CLI::App*, std::vector<std::string>*> command_lines;
+};
 
 int Command::run(int argc, char** argv, const std::string& version,
                  const std::function<void(Command)>& declare) {
     CLI::App app("A RoCEv2 RDMA device in user space, for unmodified programs.", "urxe");
     app.set_version_flag("--version", "urxe " + version, "Print the version and exit");
     app.require_subcommand(0, 1);
-    Action chosen;
-    declare(Command(app, chosen));
+    Parse parse;
+    declare(Command(app, parse));
 
+    std::vector<std::string> arguments(argv + 1, argv + argc);
+    for (const auto& [command, words] : parse.command_lines) {
+        if (!arguments.empty() && arguments.front() == command->get_name()) {
+            split_command_line(*command, arguments, *words);
+        }
+    }
     try {
-        app.parse(argc, argv);
+        std::ranges::reverse(arguments);  // as CLI11 wants them
+        app.parse(arguments);
     } catch (const CLI::Success& request) {
         return app.exit(request);
     } catch (const CLI::ParseError& error) {
         fmt::print(stderr, "urxe: {} (see `{} --help`)\n", error.what(), chosen_name(app));
         return usage_status;
     }
-    if (!chosen) {
+    if (!parse.chosen) {
         fmt::print(stderr, "{}", app.help());
         return usage_status;
     }
-    const Result<int> status = chosen();
+    const Result<int> status = parse.chosen();
     if (!status) {
         fmt::print(stderr, "urxe: {}\n", status.error().reason);
     }
@@ -60,7 +93,7 @@ int Command::run(int argc, char** argv, const std::string& version,
 }
 
 Command Command::add(const std::string& name, const std::string& summary) {
-    return {*app_->add_subcommand(name, summary)->group("Commands"), *chosen_};
+    return {*app_->add_subcommand(name, summary)->group("Commands"), *parse_};
 }
 
 Command Command::flag(const std::string& name, bool& value, const std::string& help) {
@@ -98,17 +131,8 @@ Command Command::list(const std::string& name, std::vector<std::string>& values,
 }
 
 Command Command::command_line(std::vector<std::string>& words, const std::string& help) {
-    // Not through `words` itself: CLI11 would take a word such as [a,b] for a list.
-    const auto store = [&words](const CLI::results_t& results) {
-        words = results;
-        return true;
-    };
-    app_->add_option("CMD", store, help)
-        ->expected(1, CLI::detail::expected_max_vector_size)
-        ->allow_extra_args(false)
-        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
-        ->required();
-    app_->positionals_at_end();
+    app_->add_option("CMD", help)->type_name("[ARG...]")->required();
+    parse_->command_lines[app_] = &words;
     return *this;
 }
 
@@ -119,7 +143,7 @@ Command Command::hidden() {
 
 Command Command::action(Action action) {
     // A subcommand's callback runs before its parent's, and wins.
-    app_->callback([chosen = chosen_, action = std::move(action)] {
+    app_->callback([chosen = &parse_->chosen, action = std::move(action)] {
         if (!*chosen) {
             *chosen = action;
         }

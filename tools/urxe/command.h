@@ -48,10 +48,11 @@ public:
     Command action(Action action);
 
 private:
-    Command(CLI::App& app, Action& chosen) : app_(&app), chosen_(&chosen) {}
+    struct Parse;
+    Command(CLI::App& app, Parse& parse) : app_(&app), parse_(&parse) {}
 
     CLI::App* app_;
-    Action* chosen_;
+    Parse* parse_;
 };
 
 }  // namespace urxe::cli

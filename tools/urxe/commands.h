@@ -5,6 +5,7 @@
 
 namespace urxe::cli {
 
-// void add_NAME(Command urxe); declared here, and called in main.cpp.
+void add_run(Command urxe);
+void add_env(Command urxe);
 
 }  // namespace urxe::cli

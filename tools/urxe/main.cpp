@@ -7,7 +7,9 @@
 namespace urxe::cli {
 namespace {
 
-void add_commands([[maybe_unused]] Command urxe) {}
+void add_commands(Command urxe) {
+    add_env(urxe);
+}
 
 }  // namespace
 }  // namespace urxe::cli

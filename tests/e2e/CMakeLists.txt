@@ -1,0 +1,35 @@
+# End-to-end tests: each test_<name>.py is the ctest test e2e.<name>. A line "# labels: slow root"
+# in a module gives it ctest labels.
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+
+# Each programs/<name>.c is an ordinary verbs program, built as tests/bin/<name>.
+add_custom_target(e2e_programs)
+file(GLOB sources CONFIGURE_DEPENDS programs/*.c)
+foreach(source IN LISTS sources)
+    cmake_path(GET source STEM name)
+    add_executable(e2e_${name} ${source})
+    set_target_properties(e2e_${name} PROPERTIES OUTPUT_NAME ${name}
+                          RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+    target_compile_definitions(e2e_${name} PRIVATE _GNU_SOURCE)
+    target_link_libraries(e2e_${name} PRIVATE PkgConfig::ibverbs PkgConfig::rdmacm Threads::Threads)
+    file(STRINGS ${source} uses_extras REGEX "#include <urxe/urxedv.h>")
+    if(uses_extras)
+        target_link_libraries(e2e_${name} PRIVATE urxe)
+    endif()
+    add_dependencies(e2e_programs e2e_${name})
+endforeach()
+
+file(GLOB modules CONFIGURE_DEPENDS test_*.py)
+foreach(module IN LISTS modules)
+    cmake_path(GET module STEM stem)
+    string(REGEX REPLACE "^test_" "e2e." name ${stem})
+    file(STRINGS ${module} labels REGEX "^# labels: " LIMIT_COUNT 1)
+    string(REPLACE "# labels: " "" labels "${labels}")
+    separate_arguments(labels)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${module})
+
+    add_test(NAME ${name} COMMAND Python3::Interpreter -B -m unittest -v ${stem}
+             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+    set_tests_properties(${name} PROPERTIES LABELS "e2e;${labels}"
+                         ENVIRONMENT "URXE_TEST_BUILD=${PROJECT_BINARY_DIR}")
+endforeach()

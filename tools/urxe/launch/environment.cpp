@@ -1,0 +1,139 @@
+#include "tools/urxe/launch/environment.h"
+
+#include "net/fd.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <random>
+
+namespace urxe::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view shim_name = "liburxe-preload.so";
+// libibverbs appends "-rdmav<its private ABI>.so".
+constexpr std::string_view driver_name = "liburxe";
+// The capture that an enclosing `urxe run` started, which a nested one must not empty.
+constexpr const char* started_capture = "URXE_PCAP_STARTED";
+
+// The list in a variable with `entry` at its end, in place of any that another urxe put there.
+Variable with_entry(const std::string& name, std::string_view separators, const std::string& entry,
+                    std::string_view own_ending) {
+    const std::string old = read_variable(name);
+    std::string list;
+    for (std::size_t start = 0; start < old.size();) {
+        const std::size_t end = std::min(old.find_first_of(separators, start), old.size());
+        const std::string_view item = std::string_view(old).substr(start, end - start);
+        if (!item.empty() && !item.ends_with(own_ending)) {
+            list.append(item).append(":");
+        }
+        start = end + 1;
+    }
+    return {name, list + entry};
+}
+
+Result<Variables> loader_variables() {
+    auto prefix = installation_prefix();
+    URXE_TRY(prefix);
+    const std::string folder = *prefix + "/lib/urxe";
+    const std::string shim = fmt::format("{}/{}", folder, shim_name);
+    if (folder.find_first_of(":;") != std::string::npos) {
+        return fail(EINVAL, "the dynamic loader cannot use a path with ':' or ';'; move {} elsewhere",
+                    *prefix);
+    }
+    if (::access(shim.c_str(), R_OK) != 0) {
+        return fail_errno(fmt::format("urxe's installation is incomplete: {}", shim));
+    }
+
+    Variables variables = {
+        with_entry("RDMAV_DRIVERS", ":;", fmt::format("{}/{}", folder, driver_name),
+                   fmt::format("/urxe/{}", driver_name)),
+        // For a program with an __asan_default_options of its own, which hides the shim's.
+        with_entry("ASAN_OPTIONS", ":", "verify_asan_link_order=0", "verify_asan_link_order=0"),
+    };
+    // A space parts the entries of LD_PRELOAD, but not those of LD_LIBRARY_PATH.
+    const bool has_space = folder.find(' ') != std::string::npos;
+    variables.push_back(
+        with_entry("LD_PRELOAD", ": ", has_space ? std::string(shim_name) : shim, shim_name));
+    if (has_space) {
+        variables.push_back(with_entry("LD_LIBRARY_PATH", ":;", folder, "/lib/urxe"));
+    }
+    return variables;
+}
+
+std::string absolute(const std::string& path) {
+    return path.empty() ? path : fs::absolute(path).string();
+}
+
+Status start_capture(std::string& path) {
+    path = absolute(path);
+    if (path.empty() || path == read_variable(started_capture)) {
+        return {};
+    }
+    constexpr mode_t mode = 0666;
+    if (!Fd(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode))) {
+        return fail_errno(fmt::format("cannot write the capture file {}", path));
+    }
+    return {};
+}
+
+}  // namespace
+
+std::string read_variable(const std::string& name) {
+    const char* value = std::getenv(name.c_str());
+    return value != nullptr ? value : "";
+}
+
+void set_variables(const Variables& variables) {
+    for (const auto& [name, value] : variables) {
+        value.empty() ? ::unsetenv(name.c_str()) : ::setenv(name.c_str(), value.c_str(), 1);
+    }
+}
+
+Status settle(Settings& settings) {
+    if (settings.is_private) {
+        std::random_device random;
+        settings.options.device.instance = fmt::format("{:08x}{:08x}", random(), random());
+    }
+    return start_capture(settings.options.pcap);
+}
+
+Result<Variables> variables_for(const Settings& settings) {
+    auto variables = loader_variables();
+    URXE_TRY(variables);
+    const Options& options = settings.options;
+    // A default is spelled out only where a nested `urxe run` would read the file again.
+    const auto by_default = [&](const char* value) { return settings.file.empty() ? "" : value; };
+    const Variables own = {
+        {"URXE_INSTANCE", options.device.instance},
+        {"URXE_LINK", options.device.link == LinkChoice::udp ? "udp" : by_default("auto")},
+        {"URXE_NETDEV", options.device.netdev},
+        {"URXE_CGROUP", options.cgroup},
+        {"URXE_FAULT", options.fault},
+        {"URXE_PCAP", options.pcap},
+        {started_capture, options.pcap},
+        {"URXE_CHECK", options.check ? "1" : by_default("0")},
+        {"URXE_LOG", settings.log},
+        // These two have become URXE_INSTANCE and URXE_CGROUP, which a nested command shares.
+        {"URXE_PRIVATE", by_default("0")},
+        {"URXE_LIMIT", ""},
+    };
+    variables->insert(variables->end(), own.begin(), own.end());
+    return variables;
+}
+
+Result<std::string> installation_prefix() {
+    std::error_code error;
+    const fs::path program = fs::read_symlink("/proc/self/exe", error);
+    if (error) {
+        return fail(error.value(), "cannot find urxe's own files without /proc; mount it");
+    }
+    return program.parent_path().parent_path().string();
+}
+
+}  // namespace urxe::cli

@@ -1,0 +1,64 @@
+#include "tools/urxe/launch/flags.h"
+
+#include "tools/urxe/launch/config_file.h"
+#include "tools/urxe/launch/environment.h"
+
+namespace urxe::cli {
+namespace {
+
+Status apply(const Setting& setting, Settings& settings, std::string_view value,
+             std::string_view origin) {
+    if (const Status applied = setting.apply(settings, value); !applied) {
+        return fail(EINVAL, "{}: {}", origin, applied.error().reason);
+    }
+    return {};
+}
+
+std::string config_path(const std::optional<std::string>& flag) {
+    const std::string path = flag.value_or(read_variable("URXE_CONFIG"));
+    return path.empty() ? default_config_path() : path;
+}
+
+}  // namespace
+
+std::vector<std::string> Flags::Given::texts() const {
+    if (flag) {
+        return {*flag ? "true" : "false"};
+    }
+    return value ? std::vector{*value} : list;
+}
+
+void Flags::add_to(Command command) {
+    for (const Setting& setting : all_settings()) {
+        Given& given = given_[setting.name];
+        const std::string name = fmt::format("--{}", setting.name);
+        const std::string declaration = fmt::format("{} {}", name, setting.value_word);
+        const std::string help(setting.help);
+        switch (setting.form) {
+            case Setting::Form::flag: command.flag(name, given.flag, help); break;
+            case Setting::Form::value: command.option(declaration, given.value, help); break;
+            case Setting::Form::list: command.list(declaration, given.list, help); break;
+        }
+    }
+    command.option("--config FILE", config_, "Read this in place of ~/.config/urxe/config.toml");
+}
+
+Result<Settings> Flags::resolve() const {
+    Settings settings;
+    settings.options.device.instance = read_variable("URXE_INSTANCE");
+    settings.file = config_path(config_);
+    if (!settings.file.empty()) {
+        URXE_TRY(apply_config_file(settings, settings.file));
+    }
+    for (const Setting& setting : all_settings()) {
+        if (const std::string value = read_variable(setting.variable()); !value.empty()) {
+            URXE_TRY(apply(setting, settings, value, setting.variable()));
+        }
+        for (const std::string& value : given_.at(setting.name).texts()) {
+            URXE_TRY(apply(setting, settings, value, fmt::format("--{}", setting.name)));
+        }
+    }
+    return settings;
+}
+
+}  // namespace urxe::cli

@@ -1,0 +1,166 @@
+#include "tools/urxe/launch/process.h"
+
+#include "net/fd.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <optional>
+
+namespace urxe::cli {
+namespace {
+
+constexpr int cannot_execute_status = 126;
+constexpr int not_found_status = 127;
+constexpr int signal_status_base = 128;
+
+// So that no reader of the caller's pipes waits for this process.
+void close_inherited_descriptors() {
+    DIR* listing = ::opendir("/proc/self/fd");
+    while (const dirent* entry = listing != nullptr ? ::readdir(listing) : nullptr) {
+        char* end = nullptr;
+        const auto fd = static_cast<int>(std::strtol(entry->d_name, &end, 10));
+        if (*end == '\0' && ::fcntl(fd, F_GETFD) == 0) {
+            ::close(fd);
+        }
+    }
+}
+
+// `pidfd` may be missing: an old kernel or a seccomp filter refuses it.
+[[noreturn]] void wait_for_end(pid_t process, const Fd& pidfd) {
+    constexpr int polling_period_ms = 200;
+    ::prctl(PR_SET_NAME, "urxe-keeper");
+    close_inherited_descriptors();
+    [[maybe_unused]] const int moved = ::chdir("/");
+    pollfd ended = {.fd = pidfd.get(), .events = POLLIN};
+    while (::poll(&ended, 1, pidfd ? -1 : polling_period_ms) <= 0 && ::getpgid(process) >= 0) {
+    }
+    ::_exit(0);
+}
+
+// Takes the signal's default action now, although it is blocked.
+void suffer(int signal) {
+    sigset_t only;
+    ::sigemptyset(&only);
+    ::sigaddset(&only, signal);
+    std::signal(signal, SIG_DFL);
+    ::raise(signal);
+    ::sigprocmask(SIG_UNBLOCK, &only, nullptr);
+    ::sigprocmask(SIG_BLOCK, &only, nullptr);
+}
+
+// A terminal signals the whole process group, except that a hang-up goes to the session's leader.
+bool child_needs(const siginfo_t& signal, pid_t child) {
+    if (signal.si_code == SI_KERNEL) {
+        return signal.si_signo == SIGALRM || (signal.si_signo == SIGHUP && ::getsid(0) == ::getpid());
+    }
+    return signal.si_pid != child;
+}
+
+// The child's wait status if it has ended. If job control stopped it, the shell waits for this
+// process to stop too.
+std::optional<int> follow(pid_t child) {
+    int status = 0;
+    while (::waitpid(child, &status, WNOHANG | WUNTRACED) == child) {
+        if (!WIFSTOPPED(status)) {
+            return status;
+        }
+        if (WSTOPSIG(status) != SIGSTOP) {
+            suffer(WSTOPSIG(status));
+        }
+    }
+    return std::nullopt;
+}
+
+}  // namespace
+
+int become(const std::vector<std::string>& words) {
+    std::vector<char*> arguments;
+    arguments.reserve(words.size() + 1);
+    for (const std::string& word : words) {
+        arguments.push_back(const_cast<char*>(word.c_str()));
+    }
+    arguments.push_back(nullptr);
+    ::execvp(arguments.front(), arguments.data());
+
+    const int error = errno;
+    const bool searched = error == ENOENT && words.front().find('/') == std::string::npos;
+    fmt::print(stderr, "urxe: {}: {}\n", words.front(),
+               searched ? "command not found" : std::strerror(error));
+    return error == ENOENT ? not_found_status : cannot_execute_status;
+}
+
+Status keep_descriptors_until_exit() {
+    const pid_t self = ::getpid();
+    const Fd pidfd(static_cast<int>(::syscall(SYS_pidfd_open, self, 0)));
+    // Through a child that ends at once, so that the program finds no child that it did not make.
+    const pid_t child = ::fork();
+    if (child == 0) {
+        ::setsid();
+        const pid_t keeper = ::fork();
+        if (keeper == 0) {
+            wait_for_end(self, pidfd);
+        }
+        ::_exit(keeper < 0 ? errno : 0);
+    }
+    int status = 0;
+    if (child > 0) {
+        ::waitpid(child, &status, 0);
+        errno = WEXITSTATUS(status);
+    }
+    if (child < 0 || status != 0) {
+        return fail_errno("cannot start the process that keeps the device alive");
+    }
+    return {};
+}
+
+Result<int> supervise(const std::vector<std::string>& words) {
+    sigset_t all;
+    sigset_t inherited_mask;
+    ::sigfillset(&all);
+    ::sigprocmask(SIG_BLOCK, &all, &inherited_mask);
+    const auto inherited_action = std::signal(SIGCHLD, SIG_DFL);  // if ignored, no status is kept
+
+    const pid_t child = ::fork();
+    if (child < 0) {
+        return fail_errno(fmt::format("cannot start {}", words.front()));
+    }
+    if (child == 0) {
+        ::prctl(PR_SET_PDEATHSIG, SIGKILL);  // the one signal that cannot be passed on
+        std::signal(SIGCHLD, inherited_action);
+        ::sigprocmask(SIG_SETMASK, &inherited_mask, nullptr);
+        ::_exit(become(words));
+    }
+    for (;;) {
+        siginfo_t signal{};
+        if (::sigwaitinfo(&all, &signal) == SIGCHLD) {
+            if (const auto status = follow(child)) {
+                return *status;
+            }
+        } else if (signal.si_signo != 0 && child_needs(signal, child)) {
+            ::kill(child, signal.si_signo);
+        }
+    }
+}
+
+int end_like(int wait_status) {
+    if (!WIFSIGNALED(wait_status)) {
+        return WEXITSTATUS(wait_status);
+    }
+    const rlimit no_core{};  // it would overwrite the program's
+    ::setrlimit(RLIMIT_CORE, &no_core);
+    suffer(WTERMSIG(wait_status));
+    return signal_status_base + WTERMSIG(wait_status);  // a container's first process survives
+}
+
+}  // namespace urxe::cli

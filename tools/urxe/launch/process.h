@@ -1,0 +1,25 @@
+// Runs another program so that the caller cannot tell that urxe was in between.
+#pragma once
+
+#include "pool/error.h"
+
+#include <string>
+#include <vector>
+
+namespace urxe::cli {
+
+// Becomes the program. Returns only if that fails: says why, and gives the shell's 126 or 127.
+int become(const std::vector<std::string>& words);
+
+// Leaves a detached process that keeps this one's close-on-exec descriptors open until this one
+// has ended, as whatever program.
+Status keep_descriptors_until_exit();
+
+// Runs the program as a child, passes signals on to it, and returns its wait status. Signals stay
+// blocked afterwards.
+Result<int> supervise(const std::vector<std::string>& words);
+
+// Dies by the signal of a wait status that has one, or else returns its exit status.
+int end_like(int wait_status);
+
+}  // namespace urxe::cli

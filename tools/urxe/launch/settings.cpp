@@ -1,0 +1,107 @@
+#include "tools/urxe/launch/settings.h"
+
+#include "net/log.h"
+
+#include <net/if.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+namespace urxe::cli {
+namespace {
+
+Status set_switch(bool& target, std::string_view value) {
+    constexpr auto on = std::to_array<std::string_view>({"1", "true", "yes", "on"});
+    constexpr auto off = std::to_array<std::string_view>({"0", "false", "no", "off"});
+    target = std::ranges::count(on, value) != 0;
+    if (!target && std::ranges::count(off, value) == 0) {
+        return fail(EINVAL, "'{}' is neither true nor false", value);
+    }
+    return {};
+}
+
+Status set_link(Settings& settings, std::string_view value) {
+    if (value != "auto" && value != "udp") {
+        return fail(EINVAL, "'{}' is not a link; use auto or udp", value);
+    }
+    settings.options.device.link = value == "udp" ? LinkChoice::udp : LinkChoice::automatic;
+    return {};
+}
+
+Status set_private(Settings& settings, std::string_view value) {
+    return set_switch(settings.is_private, value);
+}
+
+Status set_netdev(Settings& settings, std::string_view value) {
+    if (value.size() >= IF_NAMESIZE || value.find_first_of("/ \t\n") != std::string_view::npos) {
+        return fail(EINVAL, "'{}' cannot be the name of an interface; see `ip link`", value);
+    }
+    settings.options.device.netdev = value;
+    return {};
+}
+
+Status set_cgroup(Settings& settings, std::string_view value) {
+    auto path = value.empty() ? std::string() : normalise_group_path(value);
+    URXE_TRY(path);
+    settings.options.cgroup = *path;
+    return {};
+}
+
+Status add_limits(Settings& settings, std::string_view value) {
+    return Limits::parse(value).map([&](const Limits& limits) { settings.limits.update(limits); });
+}
+
+Status set_fault(Settings& settings, std::string_view value) {
+    settings.options.fault = value;
+    return {};
+}
+
+Status set_pcap(Settings& settings, std::string_view value) {
+    settings.options.pcap = value;
+    return {};
+}
+
+Status set_check(Settings& settings, std::string_view value) {
+    return set_switch(settings.options.check, value);
+}
+
+Status set_log(Settings& settings, std::string_view value) {
+    if (!log::parse_level(value)) {
+        return fail(EINVAL, "'{}' is not a level; use off, error, warn, info or debug", value);
+    }
+    settings.log = value;
+    return {};
+}
+
+using enum Setting::Form;
+
+constexpr std::array settings = {
+    Setting{"link", value, "auto|udp",
+            "Between the device's own processes: shared memory (auto) or UDP", set_link},
+    Setting{"private", flag, "", "Use a device of its own, not the user's shared one", set_private},
+    Setting{"netdev", value, "IF", "Reach other hosts through this interface", set_netdev},
+    Setting{"cgroup", value, "PATH", "Charge this group, not the real cgroup's", set_cgroup},
+    Setting{"limit", list, "KEY=AMOUNT", "Cap what the command may hold: qp=4, mr_mem=1M",
+            add_limits},
+    Setting{"fault", value, "SPEC", "Damage packets: loss=1%,reorder=1%,delay=200us,seed=7",
+            set_fault},
+    Setting{"pcap", value, "FILE", "Capture the packets of all of the command's processes",
+            set_pcap},
+    Setting{"check", flag, "", "Report leaks and misuse, and fail if there are any", set_check},
+    Setting{"log", value, "LEVEL", "off, error, warn (the default), info or debug", set_log},
+};
+
+}  // namespace
+
+std::string Setting::variable() const {
+    std::string upper = fmt::format("URXE_{}", name);
+    std::ranges::transform(upper, upper.begin(), ::toupper);
+    return upper;
+}
+
+std::span<const Setting> all_settings() {
+    return settings;
+}
+
+}  // namespace urxe::cli

@@ -1,0 +1,39 @@
+// The options of `urxe run`. Each is a flag, a URXE_* variable and a key of the configuration file.
+#pragma once
+
+#include "net/options.h"
+#include "pool/error.h"
+#include "pool/limits.h"
+
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace urxe::cli {
+
+struct Settings {
+    Options options;
+    bool is_private = false;
+    Limits limits;
+    std::string log;
+    std::map<std::string, Limits> groups;  // only the file has these
+    std::string file;                      // the configuration file that was read, if any
+};
+
+struct Setting {
+    enum class Form : std::uint8_t { flag, value, list };
+
+    std::string_view name;  // --NAME, the key NAME, and URXE_NAME
+    Form form;
+    std::string_view value_word;  // for --help
+    std::string_view help;
+    // The error's reason tells what is wrong with the value; the caller adds where that came from.
+    Status (*apply)(Settings& settings, std::string_view value);
+
+    [[nodiscard]] std::string variable() const;
+};
+
+std::span<const Setting> all_settings();
+
+}  // namespace urxe::cli
