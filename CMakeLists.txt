@@ -15,6 +15,10 @@ add_subdirectory(net)
 add_subdirectory(verbs_provider)
 add_subdirectory(tools)
 
+# All that is installed.
+add_custom_target(product)
+add_dependencies(product urxe_command urxe urxe_preload)
+
 if(URXE_TESTS)
     enable_testing()
     add_subdirectory(tests)

@@ -22,7 +22,7 @@ endif()
 
 if(URXE_SANITIZE)
     add_compile_options(-fsanitize=${URXE_SANITIZE} -fno-sanitize-recover=all
-                        -fno-omit-frame-pointer)
+                        -fno-omit-frame-pointer -g1)
     add_link_options(-fsanitize=${URXE_SANITIZE})
 endif()
 

@@ -5,17 +5,26 @@ target_link_libraries(urxe_test_main PUBLIC Catch2::Catch2)
 target_compile_options(urxe_test_main PRIVATE -O0)
 urxe_export_headers(urxe_test_main)
 
+# What the tests labelled threads need, so that the TSan build can leave out the rest.
+add_custom_target(threaded_tests)
+add_dependencies(threaded_tests product e2e_programs)
+
 # Builds the sources of this folder as the Catch2 program test_<name>, linked with the rest of the
-# arguments.
+# arguments. After the word LABELS come its ctest labels, if any: slow, interop, soak, threads, root.
 function(urxe_add_suite name)
+    cmake_parse_arguments(PARSE_ARGV 1 suite "" "" LABELS)
     file(GLOB sources CONFIGURE_DEPENDS *.cpp)
     add_executable(test_${name} ${sources})
     set_target_properties(test_${name} PROPERTIES
                           RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
     # Optimising Catch2's macros takes far longer than it saves.
     target_compile_options(test_${name} PRIVATE -O0)
-    target_link_libraries(test_${name} PRIVATE urxe_test_main ${ARGN})
+    target_link_libraries(test_${name} PRIVATE urxe_test_main ${suite_UNPARSED_ARGUMENTS})
     add_test(NAME ${name} COMMAND test_${name})
+    set_tests_properties(${name} PROPERTIES LABELS "unit;${suite_LABELS}")
+    if(threads IN_LIST suite_LABELS)
+        add_dependencies(threaded_tests test_${name})
+    endif()
 endfunction()
 
 file(GLOB_RECURSE lists CONFIGURE_DEPENDS */CMakeLists.txt)

@@ -1,5 +1,6 @@
 # End-to-end tests: each test_<name>.py is the ctest test e2e.<name>. A line "# labels: slow root"
-# in a module gives it ctest labels.
+# in a module gives it ctest labels. Those labelled sanitize run in the ASan build too, and those
+# labelled threads in the TSan build.
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 
 # Each programs/<name>.c is an ordinary verbs program, built as tests/bin/<name>.
@@ -19,6 +20,18 @@ foreach(source IN LISTS sources)
     add_dependencies(e2e_programs e2e_${name})
 endforeach()
 
+# A sanitized liburxe.so can enter an ordinary program only if the runtime is there from the start.
+set(runtime "")
+if(URXE_SANITIZE MATCHES "address")
+    set(runtime libasan.so)
+elseif(URXE_SANITIZE MATCHES "thread")
+    set(runtime libtsan.so)
+endif()
+if(runtime)
+    execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=${runtime}
+                    OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+endif()
+
 file(GLOB modules CONFIGURE_DEPENDS test_*.py)
 foreach(module IN LISTS modules)
     cmake_path(GET module STEM stem)
@@ -31,5 +44,5 @@ foreach(module IN LISTS modules)
     add_test(NAME ${name} COMMAND Python3::Interpreter -B -m unittest -v ${stem}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties(${name} PROPERTIES LABELS "e2e;${labels}"
-                         ENVIRONMENT "URXE_TEST_BUILD=${PROJECT_BINARY_DIR}")
+        ENVIRONMENT "URXE_TEST_BUILD=${PROJECT_BINARY_DIR};URXE_TEST_RUNTIME=${runtime}")
 endforeach()

@@ -25,6 +25,10 @@ SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("URXE_TEST_BUILD", SOURCE / "build")).resolve()
 URXE = BUILD / "bin" / "urxe"
 
+# In a sanitized build, what an ordinary program needs. Its own leaks are not urxe's concern.
+RUNTIME = os.environ.get("URXE_TEST_RUNTIME")
+SANITIZER = {"LD_PRELOAD": RUNTIME, "ASAN_OPTIONS": "detect_leaks=0"} if RUNTIME else {}
+
 # How long anything may take before it counts as hung. Only a failing test waits this long.
 PATIENCE = 90.0
 
@@ -216,8 +220,9 @@ class Device:
 
     def start(self, *words: Word, options: Sequence[Word] = (),
               env: Union[Mapping[str, str], None] = None) -> Process:
+        is_ours = Path(str(words[0])).is_relative_to(BUILD)
         return self.host.start(self.host.urxe, "run", *self.options, *options, "--", *words,
-                               env=env)
+                               env={**({} if is_ours else SANITIZER), **(env or {})})
 
     def run(self, *words: Word, options: Sequence[Word] = (),
             env: Union[Mapping[str, str], None] = None) -> Process:
