@@ -1,0 +1,14 @@
+// Intrusive lists whose members leave by themselves when they die.
+#pragma once
+
+#include <boost/intrusive/list.hpp>
+
+namespace urxe {
+
+using ListHook =
+    boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
+
+template <class T>
+using List = boost::intrusive::list<T, boost::intrusive::constant_time_size<false>>;
+
+}  // namespace urxe

@@ -1,0 +1,44 @@
+// The checks between a key and the memory that it names (IBA 10.6.3 and 10.6.7).
+#pragma once
+
+#include "rxe/memory/region.h"
+
+#include <span>
+
+namespace urxe {
+
+// A place in memory that passed its checks. Valid until the device's lock is released.
+struct Place {
+    const Storage* storage;
+    std::uint64_t offset;
+};
+
+// Memory as one QP may reach it. Every call looks its keys up afresh.
+class Protection {
+public:
+    Protection(const Pd& pd, Qpn qp) : pd_(pd), qp_(qp) {}
+
+    // `rights` are the IBV_ACCESS_* flags that the access needs.
+    [[nodiscard]] Result<Place> local(const ibv_sge& sge, unsigned rights) const;
+    [[nodiscard]] Result<Place> remote(MemoryKey key, std::uint64_t address, std::uint64_t length,
+                                       unsigned rights) const;
+    // The region that a valid key names, if it is in this PD.
+    [[nodiscard]] Result<const Region*> region(MemoryKey key, std::string_view role) const;
+
+    // These take a scatter list as one run of bytes, which must hold the range.
+    [[nodiscard]] Status check(std::span<const ibv_sge> sges, unsigned rights) const;
+    Status gather(std::span<const ibv_sge> sges, std::uint64_t offset, std::uint32_t length,
+                  Gather& gather) const;
+    Status scatter(std::span<const ibv_sge> sges, std::uint64_t offset, Payload payload) const;
+
+    [[nodiscard]] Status invalidate_locally(MemoryKey key) const;
+    [[nodiscard]] Status invalidate_remotely(MemoryKey key) const;
+
+private:
+    [[nodiscard]] Result<Region*> owned(MemoryKey key, std::string_view role) const;
+
+    const Pd& pd_;
+    Qpn qp_;
+};
+
+}  // namespace urxe

@@ -1,0 +1,88 @@
+// The memory behind a region. Nothing else in the device touches the program's memory.
+#pragma once
+
+#include "pool/error.h"
+#include "rxe/host.h"
+#include "rxe/limits.h"
+#include "rxe/wire/burst.h"
+
+#include <boost/container/static_vector.hpp>
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace urxe {
+
+// Collects the payload of one burst. It is valid until the device's lock is released.
+class Gather {
+public:
+    // `scratch` has room for a burst, and receives the bytes that cannot be viewed in place.
+    explicit Gather(MutableBytes scratch) : scratch_(scratch) {}
+
+    void add(Bytes piece) {
+        pieces_.push_back(piece);
+        size_ += static_cast<std::uint32_t>(piece.size());
+    }
+    // Adds a piece for the caller to fill.
+    MutableBytes add_scratch(std::size_t length) {
+        const MutableBytes piece = scratch_.subspan(size_, length);
+        add(piece);
+        return piece;
+    }
+
+    [[nodiscard]] Payload payload() const { return {{pieces_.data(), pieces_.size()}, size_}; }
+
+private:
+    // Each SGE can begin and end inside a page.
+    static constexpr std::size_t max_pieces =
+        (max_burst_bytes >> limits::min_page_shift) + 2 * limits::max_sge;
+
+    boost::container::static_vector<Bytes, max_pieces> pieces_;
+    MutableBytes scratch_;
+    std::uint32_t size_ = 0;
+};
+
+// Offsets count from the region's first byte. The caller has checked them against its length.
+class Storage {
+public:
+    Storage() = default;  // reads as zeros, and discards what is written
+    // Memory that was found to be mapped.
+    static Storage contiguous(std::uintptr_t address);
+    // Memory that may be mapped or not at any moment.
+    static Storage on_demand(std::uintptr_t address, AddressSpace& memory);
+    // Scattered pages that were found to be mapped. The region begins `skip` bytes into the first.
+    static Storage paged(std::vector<std::uint64_t> pages, unsigned page_shift, std::uint64_t skip);
+
+    Status read(std::uint64_t offset, std::uint32_t length, Gather& gather) const;
+    // Takes `length` bytes from the payload. The last of them lands last, with release order.
+    Status write(std::uint64_t offset, std::uint32_t length, Payload& payload) const;
+    // The aligned word that an atomic operation works on.
+    [[nodiscard]] Result<std::uint64_t*> word(std::uint64_t offset) const;
+
+    // The program changes the rights of contiguous memory: from now on, a copy may fail.
+    void guard(AddressSpace& memory);
+    // The program unmaps a part of it. Whatever is mapped there later is not this region's.
+    void lose(std::uint64_t offset, std::uint64_t length, AddressSpace& memory);
+
+private:
+    enum class Type : std::uint8_t { null, contiguous, guarded, paged };
+    struct Hole {
+        std::uint64_t begin;
+        std::uint64_t end;
+    };
+
+    // The contiguous bytes at `offset`, at most `length` of them.
+    [[nodiscard]] MutableBytes run_at(std::uint64_t offset, std::uint32_t length) const;
+    [[nodiscard]] Status check_holes(std::uint64_t offset, std::uint64_t length) const;
+    Status write_guarded(std::uint64_t offset, std::uint32_t length, Payload& payload) const;
+
+    Type type_ = Type::null;
+    std::uint8_t page_shift_ = 0;
+    std::uintptr_t base_ = 0;  // for pages, the offset into the first
+    AddressSpace* memory_ = nullptr;
+    std::vector<std::uint64_t> pages_;
+    std::vector<Hole> holes_;
+};
+
+}  // namespace urxe

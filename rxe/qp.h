@@ -1,0 +1,116 @@
+// Queue pairs: their queues and their state machine. What travels is the transport's business.
+#pragma once
+
+#include "rxe/counters.h"
+#include "rxe/qp_report.h"
+#include "rxe/queue/send_queue.h"
+#include "rxe/srq.h"
+
+#include <memory>
+#include <string_view>
+
+namespace urxe {
+
+class Transport;
+
+struct QpSpec {
+    ibv_qp_type type = IBV_QPT_RC;
+    Pd* pd = nullptr;      // all types but XRC_RECV
+    Xrcd* xrcd = nullptr;  // XRC_RECV, which has neither queues nor CQs
+    Cq* send_cq = nullptr;
+    Cq* recv_cq = nullptr;  // ignored for XRC_SEND
+    Srq* srq = nullptr;
+    ibv_qp_cap capabilities{};
+    bool signal_all = false;
+};
+
+class Qp final : public Object {
+public:
+    static constexpr Kind pool_kind = Kind::qp;
+
+    static Result<Qp*> create(Context& context, const QpSpec& spec);
+    Qp(Context& context, const QpSpec& spec);
+    ~Qp() override;
+
+    [[nodiscard]] Qpn number() const { return Qpn(index()); }
+    [[nodiscard]] ibv_qp_type type() const { return type_; }
+    [[nodiscard]] ibv_qp_state state() const { return attributes_.qp_state; }
+    [[nodiscard]] bool signals_all() const { return signal_all_; }
+    [[nodiscard]] ibv_qp_cap capabilities() const;
+
+    // A refusal changes nothing.
+    Status modify(const ibv_qp_attr& attributes, int mask);
+    [[nodiscard]] ibv_qp_attr query() const;
+    [[nodiscard]] QpReport report() const;
+
+    // These take one request, not those that follow it. Staged requests start only when they are
+    // committed, and must be committed or aborted before any other call.
+    Status stage_send(const ibv_send_wr& wr, const SendExtras& extras = {});
+    void commit_sends();
+    void abort_sends() { send_queue_.abort(); }
+    Status post_receive(const ibv_recv_wr& wr);
+
+    // Moves to the error state, and raises `event`.
+    void fail(ibv_event_type event, std::string_view reason);
+
+    // The rest is for the transport.
+
+    [[nodiscard]] const ibv_qp_attr& attributes() const { return attributes_; }
+    [[nodiscard]] const Route& route() const { return route_; }
+    [[nodiscard]] Qpn peer() const { return Qpn(attributes_.dest_qp_num); }
+    [[nodiscard]] unsigned mtu_shift() const { return mtu_shift_; }
+    [[nodiscard]] std::uint32_t mtu() const { return 1U << mtu_shift_; }
+    [[nodiscard]] Service service() const { return service_; }
+    [[nodiscard]] const Pd& pd() const { return *pd_; }
+    [[nodiscard]] const Xrcd* xrcd() const { return xrcd_.get(); }
+    [[nodiscard]] Srq* srq() const { return srq_.get(); }
+    SendQueue& send_queue() { return send_queue_; }
+    ReceiveQueue& receive_queue() { return receive_queue_; }
+    [[nodiscard]] Transport* transport() const { return transport_.get(); }  // from RTR on
+
+    [[nodiscard]] bool can_send() const { return state() == IBV_QPS_RTS || state() == IBV_QPS_SQD; }
+
+    void receive(const Route& route, const Burst& burst);
+
+    // These complete the oldest send request. A failure stops the QP, or just the send queue of an
+    // unreliable one.
+    void complete_send();
+    void fail_send(ibv_wc_status status, std::string_view reason);
+    // False if the CQ has overrun.
+    [[nodiscard]] bool complete_receive(const ibv_wc& wc, bool solicited);
+    // Ends a drain, if nothing that was begun is left.
+    void notice_drain();
+
+    void enter_error();
+    void raise(ibv_event_type event) { context().events().async_event(event, this); }
+    void explain(std::string_view reason) const;
+
+private:
+    [[nodiscard]] std::optional<Counter> reason_to_drop(const Route& route,
+                                                        const Header& header) const;
+    Status connect(const ibv_qp_attr& wanted, unsigned mask);
+    void enter(ibv_qp_state state);
+    void reset();
+    [[nodiscard]] bool push_send_completion(ibv_wc_status status);
+    void flush_sends();
+    void flush_receives();
+
+    ibv_qp_type type_;
+    Service service_;
+    bool signal_all_;
+    bool established_ = false;
+    unsigned mtu_shift_ = 8;
+    Ref<Pd> pd_;
+    Ref<Xrcd> xrcd_;
+    Ref<Cq> send_cq_;
+    Ref<Cq> recv_cq_;
+    Ref<Srq> srq_;
+    ibv_qp_attr attributes_{};
+    Route route_;
+    SendQueue send_queue_;
+    ReceiveQueue receive_queue_;
+    CompletionSource receive_completions_;
+    std::unique_ptr<Transport> transport_;
+};
+
+}  // namespace urxe

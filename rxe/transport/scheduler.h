@@ -1,0 +1,84 @@
+// Who sends next. Output is pulled: it stays as QP state until its path has room.
+#pragma once
+
+#include "rxe/list.h"
+
+#include <cstdint>
+
+namespace urxe {
+
+class Backlog;
+
+// A requester or a responder.
+class Sender : public ListHook {
+public:
+    struct Turn {
+        bool has_more = false;
+        Backlog* blocked_at = nullptr;
+    };
+    enum class Role : std::uint8_t { responder, requester };
+
+    explicit Sender(Role role) : role_(role) {}
+    Sender(const Sender&) = delete;
+    Sender& operator=(const Sender&) = delete;
+    virtual ~Sender() = default;
+
+    // Sends about one burst's worth.
+    virtual Turn take_turn() = 0;
+
+private:
+    friend class Scheduler;
+
+    Role role_;
+    bool held_ = false;
+};
+
+// The senders that wait for one path, in the order in which they came. Responders have a line of
+// their own: they need no window, and the peer's window may be waiting for them.
+class Backlog : public ListHook {
+    friend class Scheduler;
+
+    List<Sender> responders_;
+    List<Sender> requesters_;
+};
+
+class Scheduler {
+public:
+    // Gives the sender a turn, unless it waits for one already.
+    void wake(Sender& sender) {
+        if (sender.held_) {
+            sender.held_ = false;
+            sender.unlink();
+        }
+        if (!sender.is_linked()) {
+            ready_.push_back(sender);
+        }
+    }
+
+    // Keeps an ACK back, in the hope that it can ride with a request.
+    void hold(Sender& sender);
+    void release(Sender& sender) {
+        if (sender.held_) {
+            wake(sender);
+        }
+    }
+    void release_all();
+
+    // Hands out a bounded number of turns, and says whether any was used.
+    bool run();
+
+    [[nodiscard]] bool has_ready() const { return !ready_.empty(); }
+    [[nodiscard]] bool has_blocked() const { return !congested_.empty(); }
+    [[nodiscard]] bool has_held() const { return !held_.empty(); }
+
+private:
+    void serve(List<Sender>& line, Backlog& backlog);
+    void requeue(Sender& sender, Sender::Turn turn);
+
+    List<Sender> ready_;
+    List<Sender> held_;
+    List<Backlog> congested_;
+    unsigned turns_left_ = 0;
+};
+
+}  // namespace urxe
