@@ -10,7 +10,6 @@ namespace {
 
 constexpr std::string_view size_suffixes = "KMGT";
 constexpr unsigned bits_per_suffix = 10;
-constexpr std::size_t max_path_length = 4096;
 
 std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
     std::vector<std::string_view> words;
@@ -136,8 +135,9 @@ std::string format_amount(std::size_t key, std::uint64_t amount) {
 }
 
 Result<std::string> normalise_group_path(std::string_view path) {
-    if (path.empty() || path.size() >= max_path_length) {
-        return fail(EINVAL, "a group's path has 1 to {} bytes, as in /ci/job", max_path_length - 1);
+    if (path.empty() || path.size() >= max_group_path_length) {
+        return fail(EINVAL, "a group's path has 1 to {} bytes, as in /ci/job",
+                    max_group_path_length - 1);
     }
     if (std::ranges::any_of(path, [](unsigned char c) { return c < ' '; })) {
         return fail(EINVAL, "a group's path cannot hold control characters");

@@ -48,6 +48,8 @@ struct Limits {
 // "4", "64M" or "max": exact, and as `Limits::parse` reads it.
 std::string format_amount(std::size_t key, std::uint64_t amount);
 
+inline constexpr std::size_t max_group_path_length = 4095;
+
 // The one spelling of a group's path: "ci//job/" is "/ci/job".
 Result<std::string> normalise_group_path(std::string_view path);
 

@@ -2,82 +2,18 @@
 #pragma once
 
 #include "net/broker/device_info.h"
+#include "net/broker/events.h"
 #include "net/fd.h"
 #include "net/options.h"
 #include "pool/charge.h"
 #include "pool/usage.h"
 #include "rxe/counters.h"
-#include "rxe/port.h"
-#include "rxe/qp_report.h"
-#include "rxe/wire/burst.h"
-#include "rxe/wire/route.h"
 
 #include <memory>
 #include <optional>
 #include <string>
-#include <variant>
-#include <vector>
 
 namespace urxe::broker {
-
-// One process of the device. Never used twice by one broker.
-enum class ClientId : std::uint32_t {};
-
-// The socket at which packets for one block arrive on one local address.
-struct BlockSocket {
-    Block block{};
-    GidEntry address;
-    Fd socket;
-};
-
-struct BlockGrant {
-    Block block{};
-    std::vector<BlockSocket> sockets;
-};
-
-// Another process of the device, and the eventfd that wakes it.
-struct Peer {
-    ClientId id{};
-    Fd doorbell;
-};
-
-// What the broker tells a process unasked.
-namespace event {
-struct PortChanged {
-    Port port;
-};
-struct SocketAdded {
-    BlockSocket socket;
-};  // the port has a new address
-struct RingOffered {
-    Peer producer;
-    Fd memory;
-};
-struct PeerGone {
-    ClientId id{};
-};  // follows all that the peer caused
-// A multicast datagram for a group that this process joined.
-struct Datagram {
-    Route route;
-    Header header;
-    std::vector<std::byte> payload;
-};
-// Asks for a report on one QP, or on all. To be answered by `Session::report`.
-struct ReportWanted {
-    std::uint32_t ticket = 0;
-    std::optional<Qpn> qp;
-};
-struct Reported {
-    QpReport report;
-};  // answers `Session::inquire`
-struct Removed {
-    std::string reason;
-};  // the last event: `urxe down`, or the broker died
-}  // namespace event
-
-using Event =
-    std::variant<event::PortChanged, event::SocketAdded, event::RingOffered, event::PeerGone,
-                 event::Datagram, event::ReportWanted, event::Reported, event::Removed>;
 
 // The device lives as long as any session does. Calls are synchronous, and the caller serialises
 // them. Once the broker is gone they fail with ENODEV.
@@ -105,7 +41,7 @@ public:
     // It must not outlive the session.
     struct OpenAccount {
         std::unique_ptr<Account> account;
-        Fd token;  // the account lives as long as some process holds this
+        Fd token;  // names the account to any process that inherits it
     };
     Result<OpenAccount> open_account(const std::string& cgroup);
     // In a forked child: charges to the account of an inherited context.
@@ -127,7 +63,7 @@ public:
     void inquire(Qpn qp);
     void report(std::uint32_t ticket, std::span<const QpReport> reports);
 
-    // Readable when `next_event`, which never blocks, has something.
+    // Readable when `next_event`, which never blocks, has something. -1 after the last event.
     [[nodiscard]] int event_descriptor() const;
     std::optional<Event> next_event();
 

@@ -8,7 +8,9 @@ namespace urxe::cli {
 namespace {
 
 void add_commands(Command urxe) {
+    add_run(urxe);
     add_env(urxe);
+    add_broker(urxe);
 }
 
 }  // namespace

@@ -1,0 +1,87 @@
+// What the broker hands to a process of its device, asked or unasked.
+#pragma once
+
+#include "net/fd.h"
+#include "rxe/port.h"
+#include "rxe/qp_report.h"
+#include "rxe/wire/burst.h"
+#include "rxe/wire/route.h"
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace urxe::broker {
+
+// One process of the device. Never used twice by one broker.
+enum class ClientId : std::uint32_t {};
+
+// The socket at which packets for one block arrive on one local address.
+struct BlockSocket {
+    Block block{};
+    GidEntry address;
+    Fd socket;
+};
+
+struct BlockGrant {
+    Block block{};
+    std::vector<BlockSocket> sockets;
+};
+
+// Another process of the device, and the eventfd that wakes it.
+struct Peer {
+    ClientId id{};
+    Fd doorbell;
+};
+
+// What the broker tells a process unasked.
+namespace event {
+struct PortChanged {
+    Port port;
+};
+// The port has a new address. Comes before the PortChanged that lists it.
+struct SocketAdded {
+    BlockSocket socket;
+};
+struct RingOffered {
+    Peer producer;
+    Fd memory;
+};
+// Follows all that the peer caused.
+struct PeerGone {
+    ClientId id{};
+};
+// A multicast datagram for a group that this process joined.
+struct Datagram {
+    Route route;
+    Header header;
+    std::vector<std::byte> payload;
+
+    static Datagram copy_of(const Route& route, Burst burst) {
+        Datagram datagram{route, burst.header, std::vector<std::byte>(burst.payload.size())};
+        burst.payload.copy_to(datagram.payload);
+        return datagram;
+    }
+    [[nodiscard]] Burst burst() const { return {header, Payload(payload)}; }
+};
+// Asks for a report on one QP, or on all. To be answered by `Session::report`.
+struct ReportWanted {
+    std::uint32_t ticket = 0;
+    std::optional<Qpn> qp;
+};
+// Answers `Session::inquire`.
+struct Reported {
+    QpReport report;
+};
+// The last event: `urxe down`, or the broker died.
+struct Removed {
+    std::string reason;
+};
+}  // namespace event
+
+using Event =
+    std::variant<event::PortChanged, event::SocketAdded, event::RingOffered, event::PeerGone,
+                 event::Datagram, event::ReportWanted, event::Reported, event::Removed>;
+
+}  // namespace urxe::broker

@@ -1,0 +1,65 @@
+#include "net/broker/files.h"
+
+#include "net/fd.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
+namespace urxe::broker {
+namespace {
+
+constexpr std::size_t max_file_size = std::size_t{4} << 20;
+
+bool write_all(const Fd& file, std::string_view text) {
+    while (!text.empty()) {
+        const ssize_t written = write(file.get(), text.data(), text.size());
+        if (written < 0) {
+            return false;
+        }
+        text.remove_prefix(written);
+    }
+    return true;
+}
+
+}  // namespace
+
+Result<std::string> read_file(const std::string& path) {
+    const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    std::string text;
+    for (std::array<char, 4096> buffer{}; text.size() <= max_file_size;) {
+        const ssize_t size = file ? read(file.get(), buffer.data(), buffer.size()) : -1;
+        if (size < 0) {
+            return fail_errno("cannot read " + path);
+        }
+        if (size == 0) {
+            return text;
+        }
+        text.append(buffer.data(), size);
+    }
+    return fail(EFBIG, "{} is larger than {} bytes", path, max_file_size);
+}
+
+Status replace_file(const std::string& path, const std::string& temporary, std::string_view text,
+                    Durability durability) {
+    const Fd file(
+        open(temporary.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644));
+    if (file && write_all(file, text) &&
+        (durability == Durability::memory || fsync(file.get()) == 0) &&
+        std::rename(temporary.c_str(), path.c_str()) == 0) {
+        return {};
+    }
+    Failure failure = fail_errno("cannot write " + path);
+    unlink(temporary.c_str());
+    return failure;
+}
+
+std::string_view take_line(std::string_view& text) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    return line.ends_with('\r') ? line.substr(0, line.size() - 1) : line;
+}
+
+}  // namespace urxe::broker

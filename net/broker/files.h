@@ -1,0 +1,23 @@
+// Small text files, read and written whole.
+#pragma once
+
+#include "pool/error.h"
+
+#include <string>
+#include <string_view>
+
+namespace urxe::broker {
+
+// EFBIG beyond a few megabytes.
+Result<std::string> read_file(const std::string& path);
+
+enum class Durability : bool { memory, disk };
+
+// Writes `temporary` and renames it, so that a reader sees all of the old text or all of the new.
+Status replace_file(const std::string& path, const std::string& temporary, std::string_view text,
+                    Durability durability);
+
+// Removes the first line from `text`, and returns it without its end.
+std::string_view take_line(std::string_view& text);
+
+}  // namespace urxe::broker

@@ -1,0 +1,158 @@
+// The messages between a broker and its clients.
+//
+// A connection starts with Hello. After that a request gets the reply that its comment names, or
+// Refused; one that names none gets no reply. Events travel on a session's second socket.
+#pragma once
+
+#include "net/broker/events.h"
+#include "net/broker/packet.h"
+#include "net/broker/reports.h"
+#include "pool/charge.h"
+#include "pool/ledger.h"
+
+namespace urxe::broker {
+
+// Both sides must have the same. It covers the messages and the shared pages.
+std::string protocol_version();
+
+enum class Role : std::uint8_t {
+    session,  // a process that uses the device
+    lease,    // keeps the device alive
+    service,  // handed to the connection manager
+    control,  // looks and administers, whatever the device's options are
+};
+
+// One session's place in one account.
+enum class ShareId : std::uint32_t {};
+
+namespace request {
+// -> SessionOpened for a session, Done for control, else Welcome. Whatever the version, this is
+// the first kind of request and starts with the version, and Refused is the first kind of reply.
+struct Hello {
+    std::string version;
+    Role role = Role::control;
+    DeviceOptions options;
+    std::string limits_file;  // where this user's limits are saved; empty for a private device
+};
+
+// From a session.
+
+// -> ShareOpened
+struct OpenShare {
+    std::string path;
+};
+struct CloseShare {
+    ShareId share{};
+};
+// -> Done
+struct Charge {
+    ShareId share{};
+    Cost cost;
+};
+// -> BlockGrant
+struct AcquireBlock {};
+// -> Peer
+struct OfferRing {
+    Block block{};
+    Fd memory;
+};
+// -> Done
+struct Join {
+    Gid group;
+};
+struct Leave {
+    Gid group;
+};
+struct Multicast {
+    event::Datagram datagram;
+};
+struct Inquire {
+    Qpn qp;
+};
+struct Report {
+    std::uint32_t ticket = 0;
+    std::vector<QpReport> reports;
+    bool last = true;
+};
+
+// From a lease or from control.
+
+// -> Done
+struct ConfigureGroup {
+    std::string path;
+    Limits limits;
+};
+// -> Done. Keeps the throw-away groups of a path in being while the connection lasts.
+struct HoldGroup {
+    std::string path;
+};
+// -> Done
+struct SetLimits {
+    std::string path;
+    Limits changes;
+};
+// -> Done
+struct RemoveGroup {
+    std::string path;
+};
+// -> a GroupReport for each, then Done
+struct ShowGroups {
+    std::optional<std::string> path;
+};
+// -> DeviceReport
+struct ShowDevice {};
+// -> a ProcessReport for each, then Done, then the QpList of each as it answers
+struct ShowProcesses {};
+// -> Done
+struct RemoveDevice {};
+}  // namespace request
+
+using Request =
+    std::variant<request::Hello, request::OpenShare, request::CloseShare, request::Charge,
+                 request::AcquireBlock, request::OfferRing, request::Join, request::Leave,
+                 request::Multicast, request::Inquire, request::Report, request::ConfigureGroup,
+                 request::HoldGroup, request::SetLimits, request::RemoveGroup, request::ShowGroups,
+                 request::ShowDevice, request::ShowProcesses, request::RemoveDevice>;
+
+namespace reply {
+struct Refused {
+    Error error;
+};
+struct Done {};
+struct Welcome {
+    DeviceInfo info;
+};
+struct SessionOpened {
+    DeviceInfo info;
+    Port port;
+    Fd page;  // a ProcessPage
+    Fd events;
+    Fd doorbell;
+};
+struct ShareOpened {
+    ShareId share{};
+    Fd tally;
+};
+struct QpList {
+    ClientId process{};
+    std::vector<QpReport> reports;
+    bool last = true;
+};
+}  // namespace reply
+
+using Reply = std::variant<reply::Refused, reply::Done, reply::Welcome, reply::SessionOpened,
+                           reply::ShareOpened, BlockGrant, Peer, GroupReport, DeviceReport,
+                           ProcessReport, reply::QpList>;
+
+// `Message` is Request, Reply or Event.
+template <class Message>
+Packet encode(Message message);
+
+// Takes any bytes at all. EPROTO unless they are exactly one well-formed message.
+template <class Message>
+Result<Message> decode(Packet packet);
+
+// The version in a Hello of any version.
+std::optional<std::string> version_of_hello(const Packet& packet);
+
+}  // namespace urxe::broker

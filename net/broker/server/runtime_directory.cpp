@@ -1,0 +1,97 @@
+#include "net/broker/server/runtime_directory.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+namespace urxe::broker {
+namespace {
+
+constexpr std::string_view prefix = "urxe-device-";
+
+Fd open_directory(const std::string& path) {
+    return Fd(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+}
+
+void remove_stale_directories(const std::string& parent) {
+    for (const std::string& name : list_directory(parent)) {
+        if (!name.starts_with(prefix)) {
+            continue;
+        }
+        const std::string path = fmt::format("{}/{}", parent, name);
+        const Fd directory = open_directory(path);
+        if (struct stat status{}; fstat(directory.get(), &status) == 0 &&
+                                  status.st_uid == geteuid() &&
+                                  flock(directory.get(), LOCK_EX | LOCK_NB) == 0) {
+            remove_tree(path);
+        }
+    }
+}
+
+}  // namespace
+
+Result<RuntimeDirectory> RuntimeDirectory::create() {
+    std::vector<std::string> parents = {"/dev/shm", "/tmp"};
+    if (const char* own = std::getenv("XDG_RUNTIME_DIR"); own != nullptr && *own == '/') {
+        parents.insert(parents.begin(), own);
+    }
+    std::string reasons;
+    for (const std::string& parent : parents) {
+        remove_stale_directories(parent);
+        Result<RuntimeDirectory> directory = create_in(parent);
+        if (directory) {
+            return directory;
+        }
+        reasons += directory.error().reason + "; ";
+    }
+    return fail(EROFS, "{}set XDG_RUNTIME_DIR to a writable directory", reasons);
+}
+
+Result<RuntimeDirectory> RuntimeDirectory::create_in(const std::string& parent) {
+    for (;;) {
+        std::string path = fmt::format("{}/{}XXXXXX", parent, prefix);
+        if (mkdtemp(path.data()) == nullptr) {
+            return fail_errno("cannot make a directory in " + parent);
+        }
+        Fd lock = open_directory(path);
+        flock(lock.get(), LOCK_EX);
+        // Until it was locked, another broker could take it for stale.
+        if (access(path.c_str(), F_OK) == 0) {
+            return RuntimeDirectory(std::move(path), std::move(lock));
+        }
+    }
+}
+
+void remove_tree(const std::string& path) {
+    std::error_code ignored;
+    std::filesystem::remove_all(path, ignored);
+}
+
+Status make_private_directories(const std::string& path) {
+    if (mkdir(path.c_str(), S_IRWXU) == 0 || errno == EEXIST) {
+        return {};
+    }
+    if (const std::size_t slash = path.rfind('/');
+        errno == ENOENT && slash != 0 && slash != std::string::npos) {
+        URXE_TRY(make_private_directories(path.substr(0, slash)));
+        if (mkdir(path.c_str(), S_IRWXU) == 0 || errno == EEXIST) {
+            return {};
+        }
+    }
+    return fail_errno("cannot make the directory " + path);
+}
+
+std::vector<std::string> list_directory(const std::string& path) {
+    std::vector<std::string> names;
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry(path, error), end; !error && entry != end;
+         entry.increment(error)) {
+        names.push_back(entry->path().filename());
+    }
+    return names;
+}
+
+}  // namespace urxe::broker

@@ -1,0 +1,38 @@
+// The private directory that holds a broker's files, and what keeps it from being left behind.
+#pragma once
+
+#include "net/fd.h"
+#include "pool/error.h"
+
+#include <string>
+#include <vector>
+
+namespace urxe::broker {
+
+// It is locked for as long as this, or a copy in a forked process, is open. One without a lock is
+// stale, and the next broker removes it.
+class RuntimeDirectory {
+public:
+    // In the first of XDG_RUNTIME_DIR, /dev/shm and /tmp that will have it.
+    static Result<RuntimeDirectory> create();
+
+    [[nodiscard]] const std::string& path() const { return path_; }
+
+private:
+    RuntimeDirectory(std::string path, Fd lock) : path_(std::move(path)), lock_(std::move(lock)) {}
+    static Result<RuntimeDirectory> create_in(const std::string& parent);
+
+    std::string path_;
+    Fd lock_;
+};
+
+// Follows no link.
+void remove_tree(const std::string& path);
+
+// As `mkdir -p`, for this user only.
+Status make_private_directories(const std::string& path);
+
+// The names in a directory; none if it cannot be read.
+std::vector<std::string> list_directory(const std::string& path);
+
+}  // namespace urxe::broker

@@ -1,0 +1,165 @@
+#include "net/broker/session.h"
+
+#include "net/broker/dial.h"
+#include "net/broker/process_page.h"
+#include "net/broker/shared_account.h"
+#include "net/broker/user_paths.h"
+
+namespace urxe::broker {
+
+struct Session::State {
+    State(std::unique_ptr<Channel> channel, reply::SessionOpened opened, Mapping mapping)
+        : requests(std::move(channel)),
+          events(std::move(opened.events)),
+          doorbell(std::move(opened.doorbell)),
+          page(std::move(mapping)),
+          device(std::move(opened.info)),
+          port(std::move(opened.port)) {}
+
+    // For a request without a reply. If the broker is gone, the next event says so.
+    void tell(Request request) const { static_cast<void>(requests->send(std::move(request))); }
+
+    void close() {
+        // An eventfd cannot be told from another. A program that closed the socket closed it too.
+        if (!requests->is_open()) {
+            static_cast<void>(doorbell.release());
+        }
+        doorbell.reset();
+        requests->close();
+        events.close();
+    }
+
+    std::unique_ptr<Channel> requests;
+    Channel events;
+    Fd doorbell;
+    Mapping page;
+    DeviceInfo device;
+    Port port;
+    pid_t owner = getpid();
+    bool abandoned = false;
+    bool removed = false;
+};
+
+Result<std::unique_ptr<Session>> Session::open(const DeviceOptions& options) {
+    Result<Greeted> greeted = dial(Role::session, options);
+    URXE_TRY(greeted);
+    auto opened = Channel::expect<reply::SessionOpened>(std::move(greeted->answer));
+    URXE_TRY(opened);
+    Result<Mapping> page = Mapping::of_shared_memory(opened->page, sizeof(ProcessPage));
+    URXE_TRY(page);
+    return std::unique_ptr<Session>(new Session(std::make_unique<State>(
+        std::move(greeted->channel), std::move(*opened), std::move(*page))));
+}
+
+Session::Session(std::unique_ptr<State> state) : state_(std::move(state)) {}
+
+Session::~Session() {
+    if (getpid() == state_->owner) {
+        state_->requests->hang_up();
+    }
+    state_->close();
+}
+
+void Session::abandon() noexcept {
+    state_->abandoned = state_->removed = true;
+    state_->close();
+}
+
+const DeviceInfo& Session::device() const {
+    return state_->device;
+}
+
+const Port& Session::initial_port() const {
+    return state_->port;
+}
+
+Counters& Session::counters() {
+    return state_->page.as<ProcessPage>().counters;
+}
+
+PerKind<PoolUsage>& Session::pool_usage() {
+    return state_->page.as<ProcessPage>().pools;
+}
+
+Result<Session::OpenAccount> Session::open_account(const std::string& cgroup) {
+    Result<Fd> token = group_path_or_own(cgroup).and_then(make_account_token);
+    URXE_TRY(token);
+    Result<std::unique_ptr<Account>> account = adopt_account(*token);
+    URXE_TRY(account);
+    return OpenAccount{std::move(*account), std::move(*token)};
+}
+
+Result<std::unique_ptr<Account>> Session::adopt_account(const Fd& token) {
+    Result<std::string> path = read_account_token(token);
+    URXE_TRY(path);
+    return SharedAccount::open(*state_->requests, state_->abandoned, *path);
+}
+
+Result<BlockGrant> Session::acquire_block() {
+    return state_->requests->call<BlockGrant>(request::AcquireBlock{});
+}
+
+Result<Peer> Session::offer_ring(Block block, const Fd& memory) {
+    Result<Fd> copy = duplicate(memory.get());
+    URXE_TRY(copy);
+    return state_->requests->call<Peer>(request::OfferRing{block, std::move(*copy)});
+}
+
+int Session::doorbell() const {
+    return state_->doorbell.get();
+}
+
+Status Session::join(const Gid& group) {
+    URXE_TRY(state_->requests->call(request::Join{group}));
+    return {};
+}
+
+void Session::leave(const Gid& group) {
+    state_->tell(request::Leave{group});
+}
+
+void Session::multicast(const Route& route, const Burst& burst) {
+    state_->tell(request::Multicast{event::Datagram::copy_of(route, burst)});
+}
+
+void Session::inquire(Qpn qp) {
+    state_->tell(request::Inquire{qp});
+}
+
+void Session::report(std::uint32_t ticket, std::span<const QpReport> reports) {
+    constexpr std::size_t per_message = max_packet_bytes / 2 / sizeof(QpReport);
+    do {
+        const auto part = reports.first(std::min(reports.size(), per_message));
+        reports = reports.subspan(part.size());
+        state_->tell(request::Report{ticket, {part.begin(), part.end()}, reports.empty()});
+    } while (!reports.empty());
+}
+
+int Session::event_descriptor() const {
+    return state_->events.descriptor();
+}
+
+std::optional<Event> Session::next_event() {
+    if (state_->removed) {
+        return std::nullopt;
+    }
+    Result<Event> event = state_->events.is_open()
+                              ? receive_packet(event_descriptor()).and_then(decode<Event>)
+                              : fail(EBADF, "the program has closed its descriptors");
+    if (!event && event.error().code == EAGAIN) {
+        return std::nullopt;
+    }
+    // After a lost event, a peer could wait for this process for ever. So the session ends.
+    if (!event) {
+        event = event::Removed{event.error().code == EPIPE ? "its broker has gone"
+                                                           : event.error().reason};
+    }
+    if (std::holds_alternative<event::Removed>(*event)) {
+        state_->removed = true;
+        state_->requests->hang_up();
+        state_->events.close();
+    }
+    return std::move(*event);
+}
+
+}  // namespace urxe::broker

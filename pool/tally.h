@@ -1,0 +1,38 @@
+// What one process holds on one account. It lives in memory that the process shares with the
+// broker.
+#pragma once
+
+#include "pool/charge.h"
+#include "pool/limits.h"
+
+#include <atomic>
+
+namespace urxe {
+
+using Amounts = PerKey<std::uint64_t>;
+
+// What a cost adds to each key.
+Amounts amounts_of(const Cost& cost);
+
+// The tally is the only record of a charge, so dropping it gives back exactly what the process
+// held, at whatever step it died. Zeroed memory is an empty tally.
+class Tally {
+public:
+    // For the process. False, with nothing added, if there is a limit: then the ledger decides.
+    [[nodiscard]] bool add_if_unlimited(const Cost& cost);
+    void subtract(const Cost& cost);
+
+    // For the ledger. Once it has set a limit, `held` misses nothing that was added without asking.
+    void set_limited(bool limited) { limited_ = limited ? 1 : 0; }
+    void add(const Cost& cost);
+    [[nodiscard]] std::uint64_t held(std::size_t key) const { return held_[key]; }
+    // The most that the process added by itself since the last call.
+    std::uint64_t take_peak(std::size_t key) { return peak_[key].exchange(0); }
+
+private:
+    PerKey<std::atomic<std::uint64_t>> held_{};
+    PerKey<std::atomic<std::uint64_t>> peak_{};
+    std::atomic<std::uint32_t> limited_ = 0;
+};
+
+}  // namespace urxe
