@@ -30,6 +30,9 @@
     X(cm_duplicates, "connection-manager messages received again")                         \
     X(link_downed, "times the port went down")                                             \
     X(send_err, "packets that the kernel refused to send")                                 \
+    X(fault_lost, "packets lost on purpose")                                               \
+    X(fault_duplicated, "packets sent twice on purpose")                                   \
+    X(fault_reordered, "packets sent late on purpose")                                     \
     X(drop_malformed, "dropped: too short, or an unknown opcode or version")               \
     X(drop_icrc, "dropped: wrong ICRC")                                                    \
     X(drop_port_down, "dropped: the port is down")                                         \

@@ -1,0 +1,136 @@
+#include "net/tap/capture.h"
+
+#include "net/log.h"
+#include "rxe/wire/layout.h"
+#include "rxe/wire/packet.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <chrono>
+
+namespace urxe {
+namespace {
+
+// The format's own headers are in the writer's byte order.
+struct FileHeader {
+    std::uint32_t magic = 0xa1b23c4d;  // with nanoseconds
+    std::uint16_t major_version = 2;
+    std::uint16_t minor_version = 4;
+    std::array<std::uint32_t, 2> reserved{};
+    std::uint32_t snapshot_length = 65535;
+    std::uint32_t link_type = 1;  // Ethernet
+
+    bool operator==(const FileHeader&) const = default;
+};
+
+struct RecordHeader {
+    std::uint32_t seconds;
+    std::uint32_t nanoseconds;
+    std::uint32_t captured_length;
+    std::uint32_t length;
+};
+
+using MacAddress = std::array<std::uint8_t, 6>;
+
+struct EthernetHeader {
+    MacAddress destination;
+    MacAddress source;
+    wire::Be16 type;
+};
+
+// A made-up, locally administered address.
+MacAddress mac_of(const Gid& gid) {
+    const std::uint8_t flags = gid.is_multicast() ? 0x03 : 0x02;
+    return {flags, 0, gid.raw[12], gid.raw[13], gid.raw[14], gid.raw[15]};
+}
+
+std::size_t framing_size(const Route& route) {
+    return sizeof(EthernetHeader) + wire::ip_header_size(route) + wire::udp_header_size;
+}
+
+// Returns the room for the packet.
+MutableBytes append_record(std::vector<std::byte>& records, Duration time, const Route& route,
+                           wire::UdpPorts ports, std::size_t packet_size) {
+    const auto length = static_cast<std::uint32_t>(framing_size(route) + packet_size);
+    records.resize(records.size() + sizeof(RecordHeader) + length);
+    MutableBytes out = std::span(records).last(sizeof(RecordHeader) + length);
+
+    const auto seconds = std::chrono::floor<std::chrono::seconds>(time);
+    wire::put(out,
+              RecordHeader{static_cast<std::uint32_t>(seconds.count()),
+                           static_cast<std::uint32_t>((time - seconds).count()), length, length});
+    const std::uint16_t type = route.destination.is_ipv4() ? 0x0800 : 0x86dd;
+    wire::put(out, EthernetHeader{mac_of(route.destination), mac_of(route.source), type});
+    wire::write_ip_header(route, packet_size, out);
+    wire::write_udp_header(ports, packet_size, out.subspan(wire::ip_header_size(route)));
+    return out.last(packet_size);
+}
+
+// Not libc's `write`, at which a thread could be cancelled with the engine's lock held.
+Status append(const Fd& file, Bytes bytes) {
+    const long written = ::syscall(SYS_write, file.get(), bytes.data(), bytes.size());
+    if (written != std::ssize(bytes)) {
+        errno = written < 0 ? errno : ENOSPC;
+        return fail_errno("cannot write to the capture file");
+    }
+    return {};
+}
+
+Status begin_or_check(const Fd& file, const std::string& path) {
+    const FileHeader ours;
+    FileHeader found;
+    const ssize_t size = ::pread(file.get(), &found, sizeof found, 0);
+    if (size == 0) {
+        return append(file, std::as_bytes(std::span(&ours, 1)));
+    }
+    if (size != sizeof found || found != ours) {
+        return fail(EEXIST, "{} holds something other than a capture by urxe; name another file",
+                    path);
+    }
+    return {};
+}
+
+}  // namespace
+
+Result<Capture> Capture::open(const std::string& path) {
+    Fd file(::open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_NONBLOCK | O_CLOEXEC, 0666));
+    struct stat status{};
+    if (!file || ::fstat(file.get(), &status) != 0) {
+        return fail_errno(fmt::format("cannot open the capture file {}", path));
+    }
+    // A pipe would mix the records of several processes, and could block one or kill it.
+    if (!S_ISREG(status.st_mode)) {
+        return fail(EINVAL, "the capture file {} is not a regular file", path);
+    }
+    ::flock(file.get(), LOCK_EX);
+    Status begun = begin_or_check(file, path);
+    ::flock(file.get(), LOCK_UN);
+    return begun.map([&] { return Capture(std::move(file)); });
+}
+
+void Capture::record(const Route& route, const Burst& burst, Integrity integrity) {
+    if (!file_) {
+        return;
+    }
+    const Duration time = std::chrono::system_clock::now().time_since_epoch();
+    const auto block = static_cast<std::uint16_t>(burst.header.destination.block());
+    const wire::UdpPorts ports{.source = static_cast<std::uint16_t>(0xc000 | block)};
+    records_.clear();
+    for (wire::Encoder encoder(burst); !encoder.done();) {
+        const MutableBytes packet =
+            append_record(records_, time, route, ports, encoder.next_size());
+        encoder.write_next(packet, wire::Icrc(route, ports, packet.size()));
+        if (integrity == Integrity::corrupted) {
+            packet.back() ^= std::byte{1};
+        }
+    }
+    if (const Status appended = append(file_, records_); !appended) {
+        log::warn("{}; the capture ends here", appended.error().reason);
+        file_.reset();
+    }
+}
+
+}  // namespace urxe

@@ -1,0 +1,34 @@
+// A pcap file of RoCEv2 packets, to which any number of processes append.
+#pragma once
+
+#include "net/fd.h"
+#include "pool/error.h"
+#include "rxe/wire/burst.h"
+#include "rxe/wire/route.h"
+
+#include <string>
+#include <vector>
+
+namespace urxe {
+
+class Capture {
+public:
+    enum class Integrity : bool { intact, corrupted };
+
+    // Creates the file, or continues one that another process has begun.
+    static Result<Capture> open(const std::string& path);
+    // Continues through a descriptor of another capture.
+    explicit Capture(Fd file) : file_(std::move(file)) {}
+
+    // Appends the burst's packets in one write, as Ethernet would carry them to port 4791,
+    // whichever link they really take. After a failure, which is logged, it records nothing more.
+    void record(const Route& route, const Burst& burst, Integrity integrity = Integrity::intact);
+
+    [[nodiscard]] const Fd& file() const { return file_; }
+
+private:
+    Fd file_;
+    std::vector<std::byte> records_;
+};
+
+}  // namespace urxe

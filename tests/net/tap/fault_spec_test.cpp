@@ -1,0 +1,54 @@
+#include "net/tap/fault_spec.h"
+
+#include <catch2/catch.hpp>
+
+namespace urxe::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+TEST_CASE("a fault spec is read, and printed the same way") {
+    const std::string text = "loss=1%,dup=0.1%,reorder=2%,corrupt=0.01%,delay=200us,seed=7";
+    const FaultSpec spec = FaultSpec::parse(text).value();
+    CHECK(
+        spec ==
+        FaultSpec{.loss = 1, .dup = 0.1, .reorder = 2, .corrupt = 0.01, .delay = 200us, .seed = 7});
+    CHECK(spec.to_string() == text);
+    CHECK(!spec.is_harmless());
+    CHECK(FaultSpec::parse("delay=1.5ms").value().to_string() == "delay=1500us");
+}
+
+TEST_CASE("a spec may ask for nothing") {
+    CHECK(FaultSpec::parse(GENERATE("", "none", "loss=0,delay=0", "dup=0%,seed=3"))
+              .value()
+              .is_harmless());
+}
+
+TEST_CASE("a bad key or value is refused by name") {
+    const auto [text, culprit] = GENERATE(table<std::string, std::string>({
+        {"los=1%", "'los'"},
+        {"loss=1%,", "''"},
+        {"loss", "loss is ''"},
+        {"loss=1", "loss is '1'"},
+        {"dup=101%", "dup is '101%'"},
+        {"corrupt=-1%", "corrupt is '-1%'"},
+        {"reorder=nan%", "reorder is 'nan%'"},
+        {"delay=5", "delay is '5'"},
+        {"delay=11s", "delay is '11s'"},
+        {"delay=1e300s", "delay is '1e300s'"},
+        {"seed=-1", "seed is '-1'"},
+        {"loss=1%,loss=2%", "loss is given twice"},
+    }));
+    const Result<FaultSpec> spec = FaultSpec::parse(text);
+    REQUIRE(!spec);
+    CHECK_THAT(spec.error().reason, Catch::Contains(culprit));
+}
+
+TEST_CASE("a spec that was not parsed can be validated") {
+    CHECK(FaultSpec{.loss = 100}.validate());
+    CHECK(!FaultSpec{.loss = 101}.validate());
+    CHECK(!FaultSpec{.delay = -1ns}.validate());
+}
+
+}  // namespace
+}  // namespace urxe::test

@@ -1,0 +1,249 @@
+#include "net/tap/tapped_link.h"
+#include "rxe/wire/packet.h"
+#include "tests/rxe/wire/bursts.h"
+#include "tests/rxe/wire/pcap.h"
+
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <catch2/catch.hpp>
+
+#include <numeric>
+
+namespace urxe::test {
+namespace {
+
+using namespace std::chrono_literals;
+using Psns = std::vector<std::uint32_t>;
+
+struct FakePath final : Path {
+    FakePath() : Path(Medium::lossless) {}
+    bool has_room(std::uint32_t /*bytes*/) override { return sent.bursts < room; }
+    void send(const Route& route, const Burst& burst) override {
+        REQUIRE(has_room(0));
+        sent.receive(route, burst);
+    }
+    [[nodiscard]] bool is_unread(std::uint64_t /*position*/) const override { return true; }
+
+    std::size_t room = SIZE_MAX;
+    Recorder sent;
+};
+
+struct FakeLink final : Link {
+    Result<std::shared_ptr<Path>> path_to(const Route& /*route*/, Qpn /*destination*/) override {
+        return path;
+    }
+    bool poll(Receiver& receiver) override {
+        receiver.receive(arrival, {});
+        return true;
+    }
+    void flush() override {}
+    bool prepare_to_sleep(std::vector<pollfd>& /*descriptors*/) override { return true; }
+
+    std::shared_ptr<FakePath> path = std::make_shared<FakePath>();
+    Route arrival;
+};
+
+struct Tapped {
+    static constexpr std::uint16_t mtu = 256;
+
+    void set_faults(const char* text) { tap.set_faults(FaultSpec::parse(text).value()); }
+
+    // In messages of ten packets.
+    void send(std::uint32_t packets) {
+        for (const std::uint32_t end = next_psn + packets; next_psn < end; next_psn += 10) {
+            path->send(route, message(Operation::send, Qpn(2), Psn(next_psn), data, mtu));
+        }
+        link.flush();
+    }
+
+    void wait(Duration time) {
+        now += time;
+        link.flush();
+    }
+
+    // Also checks that each packet has the data that belongs to its PSN.
+    [[nodiscard]] Psns delivered() const {
+        Psns psns;
+        for (const Recorder::Packet& packet : inner.path->sent.packets) {
+            psns.push_back(packet.header.psn.value());
+            REQUIRE(std::ranges::equal(
+                packet.payload, Bytes(data).subspan(std::size_t{psns.back()} % 10 * mtu, mtu)));
+        }
+        return psns;
+    }
+
+    [[nodiscard]] Psns all_sent() const {
+        Psns psns(next_psn);
+        std::iota(psns.begin(), psns.end(), 0);
+        return psns;
+    }
+
+    Route route = route_between("192.0.2.1", "192.0.2.2");
+    ByteVector data = random_bytes(std::size_t{10} * mtu);
+    std::uint32_t next_psn = 0;
+    Time now{1s};
+    Counters counters;
+    Tap tap{counters, [this] { return now; }};
+    FakeLink inner;
+    TappedLink link{inner, tap};
+    std::shared_ptr<Path> path = link.path_to(route, Qpn(2)).value();
+};
+
+struct Captured : Tapped {
+    Captured() { tap.set_capture(Capture::open(name).value()); }
+
+    Fd file{::memfd_create("capture", MFD_CLOEXEC)};
+    std::string name = fmt::format("/proc/self/fd/{}", file.get());
+};
+
+bool has_valid_icrc(const CapturedPacket& packet) {
+    return wire::Icrc(packet.route, packet.ports, packet.bytes().size()).verify(packet.bytes(), 0);
+}
+
+TEST_CASE_METHOD(Tapped, "without faults a burst passes whole, on a path that is shared") {
+    send(10);
+    CHECK(inner.path->sent.bursts == 1);
+    CHECK(delivered() == all_sent());
+    CHECK(link.path_to(route, Qpn(3)).value() == path);
+    CHECK(link.deadline() == never);
+}
+
+TEST_CASE_METHOD(Tapped, "lost and corrupted packets are missing, at their rates, and counted") {
+    set_faults("loss=10%,corrupt=5%");
+    send(5000);
+    CHECK(counters[Counter::fault_lost] == Approx(500).margin(80));
+    CHECK(counters[Counter::drop_icrc] == Approx(225).margin(60));
+    CHECK(delivered().size() ==
+          5000 - counters[Counter::fault_lost] - counters[Counter::drop_icrc]);
+    CHECK(std::ranges::is_sorted(delivered()));
+}
+
+TEST_CASE("the seed decides which packets suffer") {
+    const auto outcome = [](const char* spec) {
+        Tapped tapped;
+        tapped.set_faults(spec);
+        tapped.send(100);
+        return tapped.delivered();
+    };
+    CHECK(outcome("loss=20%,seed=1") == outcome("loss=20%,seed=1"));
+    CHECK(outcome("loss=20%,seed=1") != outcome("loss=20%,seed=2"));
+}
+
+TEST_CASE_METHOD(Tapped, "a duplicate that finds no room waits for it") {
+    set_faults("dup=100%");
+    inner.path->room = 3;
+    send(10);
+    CHECK(delivered() == Psns{0, 0, 1});
+    CHECK(link.deadline() == never);
+    CHECK(path->is_holding());
+    inner.path->room = 100;
+    link.flush();
+    CHECK(delivered() == Psns{0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 7, 8, 8, 9, 9});
+}
+
+TEST_CASE_METHOD(Tapped, "a reordered packet is overtaken, and still arrives") {
+    set_faults("reorder=20%");
+    send(100);
+    wait(link.deadline() - now);
+    CHECK(!std::ranges::is_sorted(delivered()));
+    CHECK(std::ranges::is_permutation(delivered(), all_sent()));
+}
+
+TEST_CASE_METHOD(Tapped,
+                 "delayed packets leave at the deadline, in order, even if the faults end") {
+    set_faults("delay=1ms");
+    send(10);
+    CHECK(link.deadline() == now + 1ms);
+    set_faults("none");
+    send(10);
+    wait(999us);
+    CHECK(delivered().empty());
+    CHECK(path->is_holding());
+    wait(1us);
+    CHECK(delivered() == all_sent());
+    CHECK(!path->is_holding());
+}
+
+TEST_CASE_METHOD(Tapped,
+                 "delayed packets outlive their path's users, and leave when the process ends") {
+    set_faults("delay=10s");
+    send(10);
+    path.reset();
+    link.flush_delayed();
+    CHECK(delivered() == all_sent());
+}
+
+TEST_CASE_METHOD(Tapped, "only so much is kept back") {
+    set_faults("delay=10s");
+    send(100000);
+    CHECK(!path->has_room(0));
+    CHECK(counters[Counter::drop_link_full] > 0);
+}
+
+TEST_CASE_METHOD(Tapped, "with faults, a link that sees its peer no longer vouches for it") {
+    CHECK(path->is_unread(0));
+    set_faults("loss=1%");
+    CHECK(!path->is_unread(0));
+}
+
+TEST_CASE_METHOD(Captured, "a capture holds what was sent, as RoCEv2 with a valid ICRC") {
+    route = GENERATE(route_between("192.0.2.1", "192.0.2.2"), route_between("fe80::1", "fe80::2"));
+    send(10);
+    const std::vector<CapturedPacket> packets = read_pcap(name);
+    REQUIRE(packets.size() == 10);
+    for (std::size_t index = 0; index < packets.size(); ++index) {
+        CHECK(packets[index].route == route);
+        CHECK(packets[index].ports.destination == roce_udp_port);
+        CHECK(has_valid_icrc(packets[index]));
+        const Burst packet = wire::decode(packets[index].bytes()).value();
+        CHECK(packet.header.psn == inner.path->sent.packets[index].header.psn);
+        CHECK(bytes_of(packet.payload) == inner.path->sent.packets[index].payload);
+    }
+}
+
+TEST_CASE_METHOD(Captured, "a capture holds what was received from other devices only") {
+    tap.set_port({.gids = {{route.source}}});
+    Recorder received;
+    for (const char* source : {"192.0.2.1", "192.0.2.2"}) {
+        inner.arrival = route_between(source, "192.0.2.1");
+        link.poll(received);
+    }
+    CHECK(received.packets.size() == 2);
+    const std::vector<CapturedPacket> packets = read_pcap(name);
+    REQUIRE(packets.size() == 1);
+    CHECK(packets.front().route == inner.arrival);
+}
+
+TEST_CASE_METHOD(Captured, "a capture shows a corrupted packet with a wrong ICRC") {
+    set_faults("corrupt=100%");
+    send(10);
+    const std::vector<CapturedPacket> packets = read_pcap(name);
+    CHECK(packets.size() == 10);
+    CHECK(std::ranges::none_of(packets, has_valid_icrc));
+}
+
+TEST_CASE_METHOD(Captured, "two processes append whole records to one capture") {
+    const pid_t child = ::fork();
+    if (child == 0) {
+        Capture capture = Capture::open(name).value();
+        for (int count = 0; count < 100; ++count) {
+            capture.record(route, message(Operation::write, Qpn(3), Psn(0), data, mtu));
+        }
+        ::_exit(0);
+    }
+    send(1000);
+    REQUIRE(::waitpid(child, nullptr, 0) == child);
+    const std::vector<CapturedPacket> packets = read_pcap(name);
+    CHECK(packets.size() == 2000);
+    CHECK(std::ranges::all_of(packets, has_valid_icrc));
+}
+
+TEST_CASE_METHOD(Captured, "a capture refuses a file that it would spoil or cannot use") {
+    REQUIRE(::pwrite(file.get(), "text", 4, 0) == 4);
+    CHECK(Capture::open(name).error().code == EEXIST);
+    CHECK(Capture::open("/dev/null").error().code == EINVAL);
+    CHECK(Capture::open("/proc/self/none/capture").error().code == ENOENT);
+}
+
+}  // namespace
+}  // namespace urxe::test
