@@ -15,3 +15,12 @@ add_executable(urxe_command urxe/main.cpp)
 target_link_libraries(urxe_command PRIVATE urxe_tools)
 target_compile_definitions(urxe_command PRIVATE URXE_VERSION="${PROJECT_VERSION}")
 set_target_properties(urxe_command PROPERTIES OUTPUT_NAME urxe)
+
+# The two programs that tools/bench runs besides perftest and ucx_perftest.
+foreach(program udp_ceiling verbs_probe)
+    add_executable(${program} benchmark/${program}.cpp)
+    urxe_export_headers(${program})
+    set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+endforeach()
+target_link_libraries(udp_ceiling PRIVATE urxe_net)
+target_link_libraries(verbs_probe PRIVATE fmt::fmt PkgConfig::ibverbs)

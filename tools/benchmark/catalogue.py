@@ -1,0 +1,144 @@
+"""Every measurement, and the target that it is held to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from . import programs
+from .programs import Link, Stream
+from .rig import Rig
+
+LARGE = 65536
+SMALL = 8
+SWEEP_SIZES = (8, 64, 512, 4096, 16384, 65536, 262144, 1048576)
+
+# What a user without RDMA hardware would run in the place of each link.
+RIVALS = {Link.SHM: "ucx-shm", Link.UDP: "ucx-tcp", Link.VETH: "ucx-veth"}
+
+
+@dataclass(frozen=True)
+class Target:
+    """A bound of `factor` times the baseline's median, plus `offset`."""
+
+    at_least: bool
+    baseline: str | None = None
+    factor: float = 0
+    offset: float = 0
+
+
+@dataclass(frozen=True)
+class Measurement:
+    name: str
+    unit: str
+    take: Callable[[Rig], float]
+    target: Target | None = None
+
+
+def at_least(factor: float, baseline: str) -> Target:
+    return Target(True, baseline, factor)
+
+
+def at_most(factor: float, baseline: str, plus: float = 0) -> Target:
+    return Target(False, baseline, factor, plus)
+
+
+def under(limit: float) -> Target:
+    return Target(False, offset=limit)
+
+
+def _bandwidth(name: str, take: Callable[[Rig], Stream], goal: Target | None = None) -> Measurement:
+    return Measurement(name, "Gb/s", lambda rig: take(rig).gigabits, goal)
+
+
+def _rate(name: str, take: Callable[[Rig], Stream], goal: Target | None = None) -> Measurement:
+    return Measurement(name, "M/s", lambda rig: take(rig).millions_a_second, goal)
+
+
+def _speed(link: Link, bandwidth: float, rate: float, latency: float) -> Iterator[Measurement]:
+    ours, rival = link.value, RIVALS[link]
+    stream = partial(programs.perftest_stream, link=link)
+    ping = partial(programs.perftest_latency, link=link, size=SMALL)
+
+    yield _bandwidth(f"{rival}/bw", partial(programs.ucx_stream, link=link, size=LARGE))
+    for verb in "write", "read", "send":
+        goal = at_least(bandwidth, f"{rival}/bw")
+        yield _bandwidth(f"{ours}/{verb}-bw", partial(stream, verb=verb, size=LARGE), goal)
+
+    yield _rate(f"{rival}/rate", partial(programs.ucx_stream, link=link, size=SMALL))
+    goal = at_least(rate, f"{rival}/rate")
+    yield _rate(f"{ours}/write-rate", partial(stream, verb="write", size=SMALL), goal)
+
+    yield Measurement(f"{rival}/lat", "us", partial(programs.ucx_latency, link=link, size=SMALL))
+    for verb, goal in (
+        ("send", at_most(latency, f"{rival}/lat")),
+        ("write", at_most(3, f"{ours}/send-lat", plus=2)),
+        ("read", at_most(3, f"{ours}/send-lat", plus=10)),
+    ):
+        yield Measurement(f"{ours}/{verb}-lat", "us", partial(ping, verb=verb), goal)
+
+
+def _scaling(link: Link) -> Iterator[Measurement]:
+    ours = link.value
+    busy = partial(programs.perftest_stream, link=link, verb="write", size=LARGE, qps=1024)
+    crowd = partial(programs.perftest_crowd, link=link, size=LARGE)
+
+    def beside_idle(qps: int) -> Callable[[Rig], float]:
+        return lambda rig: programs.probe(rig, link, "stream", qps, rig.seconds)
+
+    def idle(rig: Rig) -> float:
+        return programs.probe(rig, link, "idle", rig.seconds)
+
+    yield _bandwidth(f"{ours}/1024-busy-qps", busy, at_least(0.8, f"{ours}/write-bw"))
+    yield Measurement(f"{ours}/0-idle-qps", "Gb/s", beside_idle(0))
+    goal = at_least(0.95, f"{ours}/0-idle-qps")
+    yield Measurement(f"{ours}/10000-idle-qps", "Gb/s", beside_idle(10_000), goal)
+    yield _bandwidth(f"{ours}/1-pair", partial(crowd, pairs=1))
+    yield _bandwidth(f"{ours}/8-pairs", partial(crowd, pairs=8), at_least(0.5, f"{ours}/1-pair"))
+    yield Measurement(f"{ours}/idle-cpu", "%", idle, under(1))
+
+
+def _costs() -> Iterator[Measurement]:
+    def probe(*arguments: object) -> Callable[[Rig], float]:
+        return lambda rig: programs.probe(rig, Link.SHM, *arguments)
+
+    yield Measurement("cost/idle-qp", "KiB", probe("qp-memory", 10_000), under(8))
+    yield Measurement("cost/register-4k", "us", probe("register", 4096))
+    goal = at_most(2, "cost/register-4k")
+    yield Measurement("cost/register-1g", "us", probe("register", 1 << 30), goal)
+    yield Measurement("cost/pages-touched", "pages", probe("touched", 1 << 30), under(0))
+    yield Measurement("cost/cold-open", "ms", programs.cold_open, under(20))
+
+
+def standard() -> Iterator[Measurement]:
+    yield from _speed(Link.SHM, bandwidth=1.2, rate=0.7, latency=2)
+    yield from _speed(Link.UDP, bandwidth=1.7, rate=10, latency=1.1)
+    yield _bandwidth("bare-udp/bw", partial(programs.bare_stream, size=4096))
+    yield _rate("bare-udp/rate", partial(programs.bare_stream, size=SMALL))
+    yield Measurement("bare-udp/lat", "us", partial(programs.bare_latency, size=SMALL))
+    yield _bandwidth("ucx-veth/bw", partial(programs.ucx_stream, link=Link.VETH, size=LARGE))
+    write = partial(programs.perftest_stream, link=Link.VETH, verb="write", size=LARGE)
+    yield _bandwidth("veth/write-bw", write, at_least(1, "ucx-veth/bw"))
+    yield from _scaling(Link.SHM)
+    yield from _scaling(Link.UDP)
+    yield from _costs()
+
+
+def sweep_name(contender: str, quantity: str, size: int) -> str:
+    return f"sweep/{contender}/{quantity}/{size}"
+
+
+def sweep() -> Iterator[Measurement]:
+    """The points of the plot."""
+    for size in SWEEP_SIZES:
+        for link in Link.SHM, Link.UDP:
+            ours, rival = link.value, RIVALS[link]
+            write = partial(programs.perftest_stream, link=link, verb="write", size=size)
+            send = partial(programs.perftest_latency, link=link, verb="send", size=size)
+            tag_bw = partial(programs.ucx_stream, link=link, size=size)
+            tag_lat = partial(programs.ucx_latency, link=link, size=size)
+            yield _bandwidth(sweep_name(ours, "bw", size), write)
+            yield _bandwidth(sweep_name(rival, "bw", size), tag_bw)
+            yield Measurement(sweep_name(ours, "lat", size), "us", send)
+            yield Measurement(sweep_name(rival, "lat", size), "us", tag_lat)

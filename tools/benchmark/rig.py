@@ -1,0 +1,188 @@
+"""Runs the programs of one measurement: pinned, paired, and gone when it is over."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+Command = Sequence[str]
+
+PATIENCE_SECONDS = 180
+
+
+class Failed(Exception):
+    """A measurement gave no figure."""
+
+
+class Skipped(Exception):
+    """A measurement cannot be taken here."""
+
+
+@dataclass(frozen=True)
+class Host:
+    """Where one end of a pair runs."""
+
+    address: str = "127.0.0.1"
+    interface: str = "lo"
+    namespace: str | None = None
+
+    def wrap(self, command: Command) -> Command:
+        return ["ip", "netns", "exec", self.namespace, *command] if self.namespace else command
+
+
+@dataclass(frozen=True)
+class Rig:
+    """What all measurements of a run share."""
+
+    build: Path
+    cpus: tuple[int, int]
+    quick: bool
+
+    def count(self, full: int) -> int:
+        return max(full // 100, 5) if self.quick else full
+
+    @property
+    def urxe(self) -> Path:
+        return self.build / "bin/urxe"
+
+    @property
+    def seconds(self) -> str:
+        return "0.1" if self.quick else "1"
+
+    @property
+    def both_cpus(self) -> str:
+        return ",".join(map(str, self.cpus))
+
+
+class Process:
+    """A command in a process group of its own."""
+
+    def __init__(self, command: Command, stack: ExitStack) -> None:
+        self._command = shlex.join(command)
+        self._output = stack.enter_context(tempfile.TemporaryFile("w+", errors="replace"))
+        self._process = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=self._output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+        stack.callback(self._stop)
+
+    def _stop(self) -> None:
+        if self._process.poll() is None:
+            os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
+
+    def _text(self) -> str:
+        self._output.seek(0)
+        return self._output.read()
+
+    def _failure(self, what: str) -> Failed:
+        return Failed(f"`{self._command}` {what}: {' / '.join(self._text().splitlines()[-3:])}")
+
+    def _listens(self, port: int) -> bool:
+        tables = Path(f"/proc/{self._process.pid}/net").glob("tcp*")
+        rows = (line.split() for table in tables for line in table.read_text().splitlines())
+        return any(row[1].endswith(f":{port:04X}") and row[3] == "0A" for row in rows)
+
+    def await_listener(self, port: int) -> None:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while self._process.poll() is None and time.monotonic() < deadline:
+            try:
+                if self._listens(port):
+                    return
+            except OSError:
+                pass  # it has just ended
+            time.sleep(0.02)
+        raise self._failure("did not listen")
+
+    def finish(self) -> str:
+        try:
+            status = self._process.wait(PATIENCE_SECONDS)
+        except subprocess.TimeoutExpired:
+            raise self._failure("did not end") from None
+        if status != 0:
+            raise self._failure(f"ended with status {status}")
+        return self._text()
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A server that listens on a TCP port, and its client."""
+
+    server: Command
+    client: Command
+    port: int
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port: int = probe.getsockname()[1]
+        return port
+
+
+def pinned(cpus: int | str, command: Command) -> Command:
+    return ["taskset", "--cpu-list", str(cpus), *command]
+
+
+def run(command: Command) -> str:
+    with ExitStack() as stack:
+        output = Process(command, stack).finish()
+    return output
+
+
+def run_pairs(pairs: Sequence[Pair]) -> list[str]:
+    """Runs them all at once, and returns what the clients printed."""
+    with ExitStack() as stack:
+        servers = [Process(pair.server, stack) for pair in pairs]
+        for server, pair in zip(servers, pairs):
+            server.await_listener(pair.port)
+        clients = [Process(pair.client, stack) for pair in pairs]
+        outputs = [client.finish() for client in clients]
+        for server in servers:
+            server.finish()
+    return outputs
+
+
+def _await_carrier(host: Host) -> None:
+    """The kernel takes up to a second to report it, and until then UCX ignores the interface."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while "state UP" not in run(host.wrap(["ip", "link", "show", host.interface])):
+        if time.monotonic() > deadline:
+            raise Failed(f"{host.interface} did not come up in {host.namespace}")
+        time.sleep(0.1)
+
+
+@contextmanager
+def hosts(over_veth: bool) -> Iterator[tuple[Host, Host]]:
+    """The server's and the client's: this host twice, or two new namespaces joined at MTU 1500."""
+    if not over_veth:
+        yield Host(), Host()
+        return
+    if os.geteuid() != 0:
+        raise Skipped("network namespaces need root")
+    names = [f"urxe-bench-{os.getpid()}-{end}" for end in ("server", "client")]
+    server, client = Host("192.0.2.1", "veth0", names[0]), Host("192.0.2.2", "veth0", names[1])
+    with ExitStack() as stack:
+        for name in names:
+            run(["ip", "netns", "add", name])
+            stack.callback(run, ["ip", "netns", "delete", name])
+        run(server.wrap(f"ip link add veth0 type veth peer name veth0 netns {names[1]}".split()))
+        for host in server, client:
+            run(host.wrap(f"ip address add {host.address}/24 dev veth0".split()))
+            run(host.wrap("ip link set veth0 mtu 1500 up".split()))
+            run(host.wrap("ip link set lo up".split()))
+        for host in server, client:
+            _await_carrier(host)
+        yield server, client
