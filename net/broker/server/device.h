@@ -20,6 +20,7 @@ public:
     EventLoop& loop() override { return loop_; }
     [[nodiscard]] const DeviceInfo& info() const override { return info_; }
     [[nodiscard]] const Port& port() const override { return port_; }
+    Counters& counters() override { return counters_; }
     [[nodiscard]] bool reaches_network() const override { return !options_.netdev.empty(); }
     Status send_management(const Route& route, const Burst& datagram) override;
 

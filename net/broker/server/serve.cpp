@@ -3,6 +3,7 @@
 #include "net/broker/address.h"
 #include "net/broker/server/runtime_directory.h"
 #include "net/broker/server/server.h"
+#include "net/cm/service.h"
 #include "net/log.h"
 
 #include <fcntl.h>
@@ -103,7 +104,7 @@ void run(Fd listener, Result<std::string> sysfs_root, const sigset_t& endings) {
     EventLoop loop;
     const Fd signals(signalfd(-1, &endings, SFD_CLOEXEC));
     const Watch signal_watch(loop, signals.get(), [&loop] { loop.stop(); });
-    const Server server(loop, std::move(listener), std::move(sysfs_root), {});
+    const Server server(loop, std::move(listener), std::move(sysfs_root), cm::make_service);
     loop.run();
 }
 

@@ -4,6 +4,7 @@
 #include "net/broker/device_info.h"
 #include "net/broker/server/event_loop.h"
 #include "pool/error.h"
+#include "rxe/counters.h"
 #include "rxe/port.h"
 #include "rxe/wire/burst.h"
 #include "rxe/wire/route.h"
@@ -45,6 +46,7 @@ public:
 
     [[nodiscard]] virtual const DeviceInfo& info() const = 0;
     [[nodiscard]] virtual const Port& port() const = 0;
+    virtual Counters& counters() = 0;
 
     // Whether the device has a way to other hosts, which takes --netdev.
     [[nodiscard]] virtual bool reaches_network() const = 0;

@@ -1,0 +1,1 @@
+urxe_add_suite(net_cm urxe_net)
