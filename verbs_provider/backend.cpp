@@ -3,6 +3,7 @@
 
 #include "net/fd.h"
 #include "net/log.h"
+#include "verbs_provider/cancellation.h"
 #include "verbs_provider/current_device.h"
 #include "verbs_provider/netlink_record.h"
 #include "verbs_provider/node_table.h"
@@ -10,7 +11,6 @@
 #include "verbs_provider/redirect.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 
 #include <cstring>
 #include <exception>
@@ -19,18 +19,6 @@ namespace urxe::provider {
 namespace {
 
 using preload::Target;
-
-// The calls that the shim stands in for do not block, so a cancellation can wait for their end.
-class CancellationDeferred {
-public:
-    CancellationDeferred() { ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &previous_); }
-    CancellationDeferred(const CancellationDeferred&) = delete;
-    CancellationDeferred& operator=(const CancellationDeferred&) = delete;
-    ~CancellationDeferred() { ::pthread_setcancelstate(previous_, nullptr); }
-
-private:
-    int previous_ = 0;
-};
 
 // Gives the value of `body`, or sets errno and gives `failure`. A cancelled thread unwinds through.
 template <class T, class Body>
