@@ -17,7 +17,7 @@ add_subdirectory(tools)
 
 # All that is installed.
 add_custom_target(product)
-add_dependencies(product urxe_command urxe urxe_preload)
+add_dependencies(product urxe_command urxe urxe_preload urxe_loopback)
 
 if(URXE_TESTS)
     enable_testing()

@@ -24,3 +24,9 @@ foreach(program udp_ceiling verbs_probe)
 endforeach()
 target_link_libraries(udp_ceiling PRIVATE urxe_net)
 target_link_libraries(verbs_probe PRIVATE fmt::fmt PkgConfig::ibverbs)
+
+# A program apart, so that `urxe` and its broker start without libibverbs.
+add_executable(urxe_loopback loopback/main.cpp)
+target_link_libraries(urxe_loopback PRIVATE urxe_net PkgConfig::ibverbs)
+set_target_properties(urxe_loopback PROPERTIES OUTPUT_NAME loopback
+                      RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/urxe)

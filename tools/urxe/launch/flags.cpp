@@ -3,6 +3,8 @@
 #include "tools/urxe/launch/config_file.h"
 #include "tools/urxe/launch/environment.h"
 
+#include <algorithm>
+
 namespace urxe::cli {
 namespace {
 
@@ -28,9 +30,12 @@ std::vector<std::string> Flags::Given::texts() const {
     return value ? std::vector{*value} : list;
 }
 
-void Flags::add_to(Command command) {
+void Flags::add_to(Command command, const std::vector<std::string_view>& only) {
     for (const Setting& setting : all_settings()) {
         Given& given = given_[setting.name];
+        if (!only.empty() && std::ranges::count(only, setting.name) == 0) {
+            continue;
+        }
         const std::string name = fmt::format("--{}", setting.name);
         const std::string declaration = fmt::format("{} {}", name, setting.value_word);
         const std::string help(setting.help);

@@ -13,8 +13,9 @@ namespace urxe::cli {
 
 class Flags {
 public:
-    // This object must outlive the command's parsing.
-    void add_to(Command command);
+    // Adds --config, and the flags of these settings or else of all. This object must outlive the
+    // command's parsing.
+    void add_to(Command command, const std::vector<std::string_view>& only = {});
 
     // Flags beat variables, which beat the file. Limits are merged key by key.
     [[nodiscard]] Result<Settings> resolve() const;

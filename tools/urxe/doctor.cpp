@@ -1,0 +1,57 @@
+// `urxe doctor`: checks what the device needs, and names the fix for what is amiss.
+#include "tools/urxe/commands.h"
+#include "tools/urxe/doctor/examinations.h"
+#include "tools/urxe/launch/flags.h"
+
+#include <array>
+#include <cstdio>
+
+namespace urxe::cli {
+namespace {
+
+class Report {
+public:
+    void add(std::string_view subject, const Finding& finding) {
+        constexpr auto grades = std::to_array<std::string_view>({"ok", "note", "FAILED"});
+        fmt::print("{:<7}{:<17}{}\n", grades.at(static_cast<std::size_t>(finding.grade)), subject,
+                   finding.text);
+        if (!finding.fix.empty()) {
+            fmt::print("{:<24}fix: {}\n", "", finding.fix);
+        }
+        std::fflush(stdout);
+        has_failure_ |= finding.grade == Finding::Grade::failed;
+    }
+
+    [[nodiscard]] int exit_status() const { return has_failure_ ? 1 : 0; }
+
+private:
+    bool has_failure_ = false;
+};
+
+int examine(const Flags& flags) {
+    Report report;
+    const Result<Settings> settings = flags.resolve();
+    if (!settings) {
+        report.add("settings", {Finding::Grade::failed, settings.error().reason});
+        return report.exit_status();
+    }
+    report.add("settings", {.text = settings->file.empty() ? "no configuration file" : settings->file});
+    report.add("rdma-core", examine_rdma_core());
+    report.add("UDP port", examine_port(settings->options.device));
+    report.add("socket buffers", examine_socket_buffers());
+    report.add("MTU", examine_mtu(settings->options.device));
+    report.add("transfer (auto)", examine_transfer("auto"));
+    report.add("transfer (udp)", examine_transfer("udp"));
+    return report.exit_status();
+}
+
+}  // namespace
+
+void add_doctor(Command urxe) {
+    auto flags = std::make_shared<Flags>();
+    Command command = urxe.add("doctor", "Check this host, try a transfer, and name any fix");
+    flags->add_to(command, {"link", "netdev"});
+    command.action([flags] { return examine(*flags); });
+}
+
+}  // namespace urxe::cli

@@ -1,0 +1,168 @@
+#include "tools/urxe/doctor/examinations.h"
+
+#include "net/broker/lease.h"
+#include "net/fd.h"
+#include "tools/urxe/launch/environment.h"
+#include "tools/urxe/launch/process.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <net/if.h>
+#include <netinet/in.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdio>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+
+namespace urxe::cli {
+namespace {
+
+using enum Finding::Grade;
+
+constexpr int oldest_release = 39;
+constexpr int newest_release = 65;
+constexpr std::uint16_t roce_port = 4791;
+constexpr long ample_socket_buffer = 4 << 20;
+
+// IPv6, UDP, BTH, RETH, immediate data and ICRC.
+constexpr int most_header_bytes = 40 + 8 + 12 + 16 + 4 + 4;
+constexpr int smallest_roce_mtu = 256;
+constexpr int largest_roce_mtu = 4096;
+
+bool is_port_free() {
+    const Fd probe(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    const sockaddr_in any = {.sin_family = AF_INET, .sin_port = htons(roce_port)};
+    return ::bind(probe.get(), reinterpret_cast<const sockaddr*>(&any), sizeof any) == 0;
+}
+
+// What the command printed, on one line, if it failed.
+Status run_quietly(const std::vector<std::string>& words) {
+    std::array<int, 2> ends{};
+    if (::pipe2(ends.data(), O_CLOEXEC) != 0) {
+        return fail_errno("cannot make a pipe");
+    }
+    const Fd reader(ends[0]);
+    Fd writer(ends[1]);
+    const pid_t child = ::fork();
+    if (child < 0) {
+        return fail_errno("cannot start a process");
+    }
+    if (child == 0) {
+        ::dup2(writer.get(), STDOUT_FILENO);
+        ::dup2(writer.get(), STDERR_FILENO);
+        ::_exit(become(words));
+    }
+    writer.reset();
+
+    std::string output;
+    for (char character = 0; ::read(reader.get(), &character, 1) == 1;) {
+        output += character == '\n' ? ' ' : character;
+    }
+    int status = 0;
+    ::waitpid(child, &status, 0);
+    if (WIFSIGNALED(status)) {
+        output += ::strsignal(WTERMSIG(status));
+    }
+    return status == 0 ? Status() : fail(EIO, "{}", output);
+}
+
+}  // namespace
+
+Finding examine_rdma_core() {
+    void* library = ::dlopen("libibverbs.so.1", RTLD_LAZY);
+    const link_map* loaded = nullptr;
+    if (library == nullptr || ::dlinfo(library, RTLD_DI_LINKMAP, &loaded) != 0) {
+        return {failed, ::dlerror(), "install libibverbs (Debian: libibverbs1)"};
+    }
+    // The file is libibverbs.so.1.<minor>.<release>.<patch>.
+    const std::filesystem::path file = std::filesystem::weakly_canonical(loaded->l_name);
+    const std::string release_text = file.stem().extension().string();
+    const int release = release_text.empty() ? 0 : std::atoi(release_text.c_str() + 1);
+    if (file.filename() == "libibverbs.so.1") {
+        return {note, fmt::format("{} does not tell its release", file.string())};
+    }
+    const std::string text = fmt::format("release {} ({})", release, file.string());
+    const std::string fix = fmt::format("use a release from {} to {}", oldest_release, newest_release);
+    if (release < oldest_release) {
+        return {failed, text + " is too old", fix};
+    }
+    return release > newest_release ? Finding{note, text + " is newer than any tested", fix}
+                                    : Finding{ok, text};
+}
+
+Finding examine_port(const DeviceOptions& options) {
+    if (!options.netdev.empty()) {
+        // Only the device can tell: the port's holder may be this very device, already running.
+        const auto lease = broker::Lease::take(options);
+        return lease ? Finding{ok, fmt::format("{} is urxe's on {}", roce_port, options.netdev)}
+                     : Finding{failed, lease.error().reason};
+    }
+    if (is_port_free()) {
+        return {ok, fmt::format("{} is free", roce_port)};
+    }
+    return {note, fmt::format("{} is taken, which matters only with --netdev", roce_port),
+            fmt::format("see who has it with `ss -ulpn sport = {}`; if nobody is named, it is the "
+                        "kernel's Soft-RoCE: `modprobe -r rdma_rxe`", roce_port)};
+}
+
+Finding examine_socket_buffers() {
+    long bytes = 0;
+    if (!(std::ifstream("/proc/sys/net/core/rmem_max") >> bytes)) {
+        return {note, "this network namespace does not show net.core.rmem_max"};
+    }
+    const std::string text = fmt::format("net.core.rmem_max is {} bytes", bytes);
+    if (bytes >= ample_socket_buffer) {
+        return {ok, text};
+    }
+    return {note, text + ", which can limit bandwidth over UDP",
+            fmt::format("sudo sysctl -w net.core.rmem_max={0} net.core.wmem_max={0}",
+                        ample_socket_buffer)};
+}
+
+Finding examine_mtu(const DeviceOptions& options) {
+    const std::string name = options.netdev.empty() ? "lo" : options.netdev;
+    const Fd probe(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    ifreq request{};
+    name.copy(request.ifr_name, sizeof request.ifr_name - 1);
+    if (::ioctl(probe.get(), SIOCGIFFLAGS, &request) != 0) {
+        return {failed, fmt::format("there is no interface {}", name), "pick one from `ip link`"};
+    }
+    if ((request.ifr_flags & IFF_UP) == 0) {
+        return {failed, fmt::format("{} is down", name), fmt::format("sudo ip link set {} up", name)};
+    }
+    ::ioctl(probe.get(), SIOCGIFMTU, &request);
+    const int room = std::clamp(request.ifr_mtu - most_header_bytes, 0, largest_roce_mtu);
+    const std::string text = fmt::format("{} has MTU {}", name, request.ifr_mtu);
+    const std::string fix = fmt::format(
+        "if the whole network takes jumbo frames: sudo ip link set {} mtu 9000", name);
+    if (room < smallest_roce_mtu) {
+        return {failed, text + ", too small for any RoCE packet", fix};
+    }
+    const std::string usable =
+        fmt::format("{}, so the RoCE MTU is {}", text, std::bit_floor(static_cast<unsigned>(room)));
+    return room == largest_roce_mtu ? Finding{ok, usable} : Finding{note, usable, fix};
+}
+
+Finding examine_transfer(const std::string& link) {
+    const Status status = installation_prefix().and_then([&](const std::string& prefix) {
+        return run_quietly({prefix + "/bin/urxe", "run", "--config", "/dev/null", "--private",
+                            "--link", link, "--netdev", "", "--cgroup", "", "--fault", "", "--pcap",
+                            "", "--", prefix + "/lib/urxe/loopback"});
+    });
+    if (!status) {
+        return {failed, status.error().reason,
+                "mend what is marked above; URXE_LOG=debug urxe run --private -- ibv_devinfo "
+                "tells more"};
+    }
+    return {ok, "1 MiB written between two QPs, and compared"};
+}
+
+}  // namespace urxe::cli
