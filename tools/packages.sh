@@ -6,7 +6,8 @@ declare -A packages=(
              libspdlog-dev libexpected-dev libdeflate-dev libcli11-dev nlohmann-json3-dev
              libtomlplusplus-dev"
     [demo]="perftest ibverbs-utils"
-    [test]="catch2 python3 perftest ibverbs-utils rdmacm-utils iproute2 nftables tshark"
+    [test]="catch2 python3 perftest ibverbs-utils rdmacm-utils iproute2 nftables tshark
+            ethtool"
     [slow]="clang-19 libclang-rt-19-dev valgrind gdb git dpkg-dev file man-db"
     [interop]="qemu-system-x86 xz-utils zstd"
     [lint]="git clang-format-19 clang-tidy-19 shellcheck flake8 mypy"
