@@ -7,6 +7,7 @@ namespace urxe::cli {
 
 void add_run(Command urxe);
 void add_env(Command urxe);
+void add_doctor(Command urxe);
 void add_broker(Command urxe);
 
 }  // namespace urxe::cli

@@ -10,6 +10,7 @@ namespace {
 void add_commands(Command urxe) {
     add_run(urxe);
     add_env(urxe);
+    add_doctor(urxe);
     add_broker(urxe);
 }
 

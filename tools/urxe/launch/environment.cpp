@@ -1,8 +1,7 @@
 #include "tools/urxe/launch/environment.h"
 
-#include "net/fd.h"
+#include "net/tap/capture.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -75,10 +74,11 @@ Status start_capture(std::string& path) {
     if (path.empty() || path == read_variable(started_capture)) {
         return {};
     }
-    constexpr mode_t mode = 0666;
-    if (!Fd(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode))) {
-        return fail_errno(fmt::format("cannot write the capture file {}", path));
+    if (::truncate(path.c_str(), 0) != 0 && errno != ENOENT && errno != EINVAL) {
+        return fail_errno(fmt::format("cannot empty the capture file {}", path));
     }
+    // Its header, so that the file is a valid capture even if no packet follows.
+    URXE_TRY(Capture::open(path));
     return {};
 }
 

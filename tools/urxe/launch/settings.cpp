@@ -1,6 +1,7 @@
 #include "tools/urxe/launch/settings.h"
 
 #include "net/log.h"
+#include "net/tap/fault_spec.h"
 
 #include <net/if.h>
 
@@ -53,6 +54,7 @@ Status add_limits(Settings& settings, std::string_view value) {
 }
 
 Status set_fault(Settings& settings, std::string_view value) {
+    URXE_TRY(FaultSpec::parse(value));
     settings.options.fault = value;
     return {};
 }
