@@ -116,7 +116,7 @@ bool is_gid_entry(std::string_view path, std::string_view table) {
 // as a zero GID, whose attributes open but fail to read with EINVAL, as a namespace's file does.
 std::optional<std::string> unused_gid_entry(std::string_view path, const std::string& root) {
     if (is_gid_entry(path, "gids")) {
-        return root + "/zero_gid";
+        return root + "/unused/gid";
     }
     if (is_gid_entry(path, "gid_attrs/types") || is_gid_entry(path, "gid_attrs/ndevs")) {
         return "/proc/self/ns/mnt";
@@ -159,8 +159,8 @@ Redirect redirect(std::string_view path) {
         prepare_listing(*folder, stand_in, *device);
         return {Target::file, stand_in};
     }
-    Redirect result = redirect_entry(*folder, stand_in,
-                                     std::string_view(normal).substr(folder->path.size() + 1), *device);
+    Redirect result = redirect_entry(
+        *folder, stand_in, std::string_view(normal).substr(folder->path.size() + 1), *device);
     if (path.ends_with('/')) {  // makes lstat follow a link
         result.path += '/';
     }

@@ -61,15 +61,6 @@ void add_verbs_node(const Folder& parent, const std::string& name) {
     (parent / name).file("abi_version", 1).file("dev", null_device).file("ibdev", device_name);
 }
 
-void link_real_devices(SysfsFiles& files, const std::string& class_name) {
-    const std::string real = "/sys/class/" + class_name;
-    for (const std::string& name : list_directory(real)) {
-        if (name != device_name && name != "abi_version") {
-            Folder(files, class_name).link(name, fmt::format("{}/{}", real, name));
-        }
-    }
-}
-
 }  // namespace
 
 std::string choose_verbs_node() {
@@ -85,8 +76,7 @@ std::string choose_verbs_node() {
 
 SysfsFiles device_files(const DeviceInfo& info, const std::string& interface) {
     SysfsFiles files;
-    link_real_devices(files, "infiniband");
-    link_real_devices(files, "infiniband_verbs");
+    Folder(files, "unused").file("gid", gid_text(Gid{}));  // shown for each empty entry of a table
     Folder(files, "misc/rdma_cm").file("abi_version", 4).file("dev", null_device);
     add_verbs_node(Folder(files, "infiniband_verbs").file("abi_version", 6), info.verbs_node);
 
