@@ -59,7 +59,8 @@ Result<Settings> Flags::resolve() const {
         if (const std::string value = read_variable(setting.variable()); !value.empty()) {
             URXE_TRY(apply(setting, settings, value, setting.variable()));
         }
-        for (const std::string& value : given_.at(setting.name).texts()) {
+        const auto given = given_.find(setting.name);
+        for (const std::string& value : (given != given_.end() ? given->second : Given{}).texts()) {
             URXE_TRY(apply(setting, settings, value, fmt::format("--{}", setting.name)));
         }
     }

@@ -1,0 +1,27 @@
+#include "tools/urxe/look/device.h"
+
+#include "tools/urxe/launch/environment.h"
+
+namespace urxe::cli {
+
+std::string chosen_instance() {
+    return read_variable("URXE_INSTANCE");
+}
+
+Result<std::optional<RunningDevice>> find_device() {
+    Result<broker::Control> control = broker::Control::connect(chosen_instance());
+    Result<broker::DeviceReport> report = control.and_then(&broker::Control::device);
+    if (!report && report.error().code == ESRCH) {
+        return std::nullopt;
+    }
+    URXE_TRY(report);
+    return RunningDevice{std::move(*control), std::move(*report)};
+}
+
+Result<broker::DeviceReport> read_device() {
+    return find_device().map([](const std::optional<RunningDevice>& device) {
+        return device ? device->report : broker::DeviceReport{};
+    });
+}
+
+}  // namespace urxe::cli

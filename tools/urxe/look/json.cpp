@@ -1,0 +1,147 @@
+#include "tools/urxe/look/json.h"
+
+#include "tools/urxe/look/names.h"
+
+#include <nlohmann/json.hpp>
+
+namespace urxe::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// A command's name and a group's path need not be UTF-8.
+void print(const Json& json, int indent = 2) {
+    fmt::print("{}\n", json.dump(indent, ' ', false, Json::error_handler_t::replace));
+}
+
+Json describe(const QpReport& qp) {
+    Json peer;
+    if (has_peer(qp)) {
+        peer = {{"gid", qp.peer_gid.to_string()}, {"qpn", qp.peer.value()}};
+    }
+    return {{"qpn", qp.number.value()},
+            {"type", type_name(qp)},
+            {"state", state_name(qp)},
+            {"peer", peer},
+            {"mtu", qp.mtu},
+            {"send_psn", qp.send_psn.value()},
+            {"expected_psn", qp.expected_psn.value()},
+            {"sends_outstanding", qp.sends_outstanding},
+            {"receives_posted", qp.receives_posted}};
+}
+
+Json describe(const broker::ProcessStatus& status) {
+    Json objects;
+    for (const KindInfo& kind : kinds) {
+        objects[std::string(kind.name)] = status.process.objects[index_of(kind.kind)];
+    }
+    Json qps = Json::array();
+    for (const QpReport& qp : status.qps) {
+        qps.push_back(describe(qp));
+    }
+    return {{"pid", status.process.pid},
+            {"command", status.process.command},
+            {"responding", status.answered},
+            {"objects", objects},
+            {"qps", qps}};
+}
+
+Json describe(const std::vector<GidEntry>& gids) {
+    Json list = Json::array();
+    for (std::size_t index = 0; index < gids.size(); ++index) {
+        if (!gids[index].gid.is_zero()) {
+            list.push_back({{"index", index},
+                            {"address", gids[index].gid.to_string()},
+                            {"netdev", interface_name(gids[index])}});
+        }
+    }
+    return list;
+}
+
+Json describe(const GroupReport& group) {
+    Json keys;
+    for (std::size_t key = 0; key < limit_keys.size(); ++key) {
+        const KeyReport& row = group.keys[key];
+        keys[std::string(limit_keys[key])] = {
+            {"max", row.max == unlimited ? Json("max") : Json(row.max)},
+            {"current", row.current},
+            {"peak", row.peak},
+            {"refused", row.refused}};
+    }
+    return keys;
+}
+
+template <class T>
+Json by_counter(const std::array<T, counter_table.size()>& values) {
+    Json counters;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+        counters[std::string(counter_table[i].name)] = values[i];
+    }
+    return counters;
+}
+
+}  // namespace
+
+void print_status_json(const broker::DeviceReport& device,
+                       std::span<const broker::ProcessStatus> processes) {
+    Json list = Json::array();
+    for (const broker::ProcessStatus& process : processes) {
+        list.push_back(describe(process));
+    }
+    const DeviceOptions& options = device.options;
+    print({{"running", true},
+           {"device", broker::device_name},
+           {"guid", fmt::format("{:016x}", device.info.guid)},
+           {"broker_pid", device.broker_pid},
+           {"instance", options.instance.empty() ? Json() : Json(options.instance)},
+           {"link", link_name(options.link)},
+           {"netdev", options.netdev.empty() ? Json() : Json(options.netdev)},
+           {"udp_port", device.info.udp_port == 0 ? Json() : Json(device.info.udp_port)},
+           {"state", state_name(device.port)},
+           {"mtu", device.port.mtu},
+           {"gids", describe(device.port.gids)},
+           {"processes", list}});
+}
+
+void print_counters_json(const broker::CounterTotals& totals) {
+    print(by_counter(totals));
+}
+
+void print_rates_json(const broker::CounterTotals& totals, const CounterRates& rates) {
+    print({{"totals", by_counter(totals)}, {"per_second", by_counter(rates)}}, -1);
+}
+
+void print_pools_json(const PerKind<broker::PoolTotals>& pools) {
+    Json rows;
+    for (const KindInfo& kind : kinds) {
+        const broker::PoolTotals& pool = pools[index_of(kind.kind)];
+        rows[std::string(kind.pool_name)] = {{"active_objs", pool.active_objects},
+                                             {"num_objs", pool.objects},
+                                             {"objsize", pool.object_size},
+                                             {"objperslab", pool.objects_per_slab},
+                                             {"pagesperslab", pool.pages_per_slab},
+                                             {"active_slabs", pool.active_slabs},
+                                             {"num_slabs", pool.slabs}};
+    }
+    print(rows);
+}
+
+void print_group_json(const GroupReport& group) {
+    print(describe(group));
+}
+
+void print_groups_json(std::span<const GroupReport> groups) {
+    Json by_path = Json::object();
+    for (const GroupReport& group : groups) {
+        by_path[group.path] = describe(group);
+    }
+    print(by_path);
+}
+
+void print_fact_json(const std::string& key, bool value) {
+    Json fact;
+    fact[key] = value;
+    print(fact);
+}
+
+}  // namespace urxe::cli

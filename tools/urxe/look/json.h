@@ -1,0 +1,23 @@
+// What the commands print with --json. It is all here, since nlohmann-json is slow to compile.
+#pragma once
+
+#include "net/broker/control.h"
+
+#include <span>
+
+namespace urxe::cli {
+
+using CounterRates = std::array<double, counter_table.size()>;
+
+void print_status_json(const broker::DeviceReport& device,
+                       std::span<const broker::ProcessStatus> processes);
+void print_counters_json(const broker::CounterTotals& totals);
+// On one line.
+void print_rates_json(const broker::CounterTotals& totals, const CounterRates& rates);
+void print_pools_json(const PerKind<broker::PoolTotals>& pools);
+void print_group_json(const GroupReport& group);
+void print_groups_json(std::span<const GroupReport> groups);
+// {"<key>": true}
+void print_fact_json(const std::string& key, bool value);
+
+}  // namespace urxe::cli

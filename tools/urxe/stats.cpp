@@ -1,0 +1,86 @@
+// `urxe stats`: the device's counters, once or as live rates.
+#include "tools/urxe/commands.h"
+#include "tools/urxe/look/device.h"
+#include "tools/urxe/look/json.h"
+
+#include <chrono>
+#include <cstdio>
+#include <thread>
+
+namespace urxe::cli {
+namespace {
+
+struct Arguments {
+    bool json = false;
+    bool watch = false;
+};
+
+Result<int> show_totals(bool json) {
+    Result<std::optional<RunningDevice>> found = find_device();
+    URXE_TRY(found);
+    const std::optional<RunningDevice>& device = *found;
+    if (!device) {
+        fmt::print(stderr, "urxe: no device is running, so all counters are zero\n");
+    }
+    const broker::CounterTotals totals = device ? device->report.counters : broker::CounterTotals{};
+    if (json) {
+        print_counters_json(totals);
+        return 0;
+    }
+    for (std::size_t i = 0; i < totals.size(); ++i) {
+        fmt::print("{:<26}{:>16}  {}\n", counter_table[i].name, totals[i],
+                   counter_table[i].meaning);
+    }
+    return 0;
+}
+
+// The traffic always, and the rest once it has happened.
+void print_rates(const broker::CounterTotals& totals, const CounterRates& rates) {
+    constexpr std::string_view clear_screen = "\033[H\033[2J";
+    fmt::print("{}{:<26}{:>16}{:>16}\n", isatty(STDOUT_FILENO) != 0 ? clear_screen : "\n",
+               "counter", "total", "per second");
+    for (std::size_t i = 0; i < totals.size(); ++i) {
+        if (totals[i] != 0 || counter_table[i].counter <= Counter::rcvd_bytes) {
+            fmt::print("{:<26}{:>16}{:>16.0f}\n", counter_table[i].name, totals[i], rates[i]);
+        }
+    }
+}
+
+// Connects anew each time, so that it outlasts a device and keeps no broker from leaving.
+Result<int> watch_rates(bool json) {
+    using Clock = std::chrono::steady_clock;
+    Result<broker::DeviceReport> before = read_device();
+    URXE_TRY(before);
+    for (Clock::time_point then = Clock::now();;) {
+        std::this_thread::sleep_until(then + std::chrono::seconds(1));
+        Result<broker::DeviceReport> now = read_device();
+        URXE_TRY(now);
+        const std::chrono::duration<double> elapsed = Clock::now() - then;
+        then = Clock::now();
+        CounterRates rates{};
+        for (std::size_t i = 0; i < rates.size(); ++i) {
+            // A fresh device starts from zero.
+            const std::uint64_t start = std::min(before->counters[i], now->counters[i]);
+            rates[i] = static_cast<double>(now->counters[i] - start) / elapsed.count();
+        }
+        json ? print_rates_json(now->counters, rates) : print_rates(now->counters, rates);
+        if (std::fflush(stdout) != 0) {
+            return fail_errno("cannot print");
+        }
+        before = std::move(now);
+    }
+}
+
+}  // namespace
+
+void add_stats(Command urxe) {
+    auto arguments = std::make_shared<Arguments>();
+    urxe.add("stats", "Show the device's counters")
+        .flag("--watch", arguments->watch, "Show rates every second, until interrupted")
+        .flag("--json", arguments->json, "Print JSON; with --watch, a line a second")
+        .action([arguments] {
+            return arguments->watch ? watch_rates(arguments->json) : show_totals(arguments->json);
+        });
+}
+
+}  // namespace urxe::cli

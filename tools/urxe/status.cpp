@@ -1,0 +1,76 @@
+// `urxe status`: the device, its GIDs, its processes and their QPs.
+#include "tools/urxe/commands.h"
+#include "tools/urxe/look/device.h"
+#include "tools/urxe/look/json.h"
+#include "tools/urxe/look/names.h"
+
+namespace urxe::cli {
+namespace {
+
+void print_device(const broker::DeviceReport& device) {
+    const DeviceOptions& options = device.options;
+    fmt::print("{}: port {}, MTU {}, GUID {:016x}, broker {}\n", broker::device_name,
+               state_name(device.port), device.port.mtu, device.info.guid, device.broker_pid);
+    fmt::print("  link {}, {}, {}\n", link_name(options.link),
+               options.netdev.empty() ? "this host only" : "netdev " + options.netdev,
+               device.info.udp_port == 0 ? "no UDP socket"
+                                         : fmt::format("UDP port {}", device.info.udp_port));
+    if (!options.instance.empty()) {
+        fmt::print("  private, with URXE_INSTANCE={}\n", options.instance);
+    }
+    for (std::size_t index = 0; index < device.port.gids.size(); ++index) {
+        if (const GidEntry& entry = device.port.gids[index]; !entry.gid.is_zero()) {
+            fmt::print("  GID {}: {} on {}\n", index, entry.gid, interface_name(entry));
+        }
+    }
+}
+
+void print_qp(const QpReport& qp) {
+    fmt::print("  QP {} {} {}", qp.number, type_name(qp), state_name(qp));
+    if (has_peer(qp)) {
+        fmt::print(" -> QP {} at {}, MTU {}", qp.peer, qp.peer_gid, qp.mtu);
+    }
+    fmt::print(", {} sends outstanding, {} receives posted\n", qp.sends_outstanding,
+               qp.receives_posted);
+}
+
+void print_process(const broker::ProcessStatus& status) {
+    fmt::print("process {} ({}):", status.process.pid, status.process.command);
+    for (const KindInfo& kind : kinds) {
+        if (const std::uint64_t count = status.process.objects[index_of(kind.kind)]; count != 0) {
+            fmt::print(" {}={}", kind.name, count);
+        }
+    }
+    fmt::print("\n{}", status.answered ? "" : "  does not answer: it may be stopped\n");
+    std::ranges::for_each(status.qps, print_qp);
+}
+
+Result<int> show_status(bool json) {
+    Result<std::optional<RunningDevice>> found = find_device();
+    URXE_TRY(found);
+    std::optional<RunningDevice>& device = *found;
+    if (!device) {
+        json ? print_fact_json("running", false) : fmt::print("no device is running\n");
+        return 0;
+    }
+    auto processes = device->control.processes();
+    URXE_TRY(processes);
+    if (json) {
+        print_status_json(device->report, *processes);
+    } else {
+        print_device(device->report);
+        std::ranges::for_each(*processes, print_process);
+    }
+    return 0;
+}
+
+}  // namespace
+
+void add_status(Command urxe) {
+    auto json = std::make_shared<bool>();
+    urxe.add("status", "Show the device, its GIDs, its processes and their QPs")
+        .flag("--json", *json, "Print JSON")
+        .action([json] { return show_status(*json); });
+}
+
+}  // namespace urxe::cli
