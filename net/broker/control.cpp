@@ -70,4 +70,24 @@ Result<std::vector<GroupReport>> Control::groups(const std::optional<std::string
     return channel_->call_for_list<GroupReport>(request::ShowGroups{path});
 }
 
+Status Control::set_packet_faults(const FaultSpec& spec) {
+    URXE_TRY(channel_->call(request::SetPacketFaults{spec}));
+    return {};
+}
+
+Status Control::hold_port_down(bool down) {
+    URXE_TRY(channel_->call(request::HoldPortDown{down}));
+    return {};
+}
+
+Status Control::fail_qp(Qpn qp) {
+    URXE_TRY(channel_->call(request::FailQp{qp}));
+    return {};
+}
+
+Status Control::fail_creation(Kind kind, std::uint64_t nth) {
+    URXE_TRY(channel_->call(request::FailCreation{kind, nth}));
+    return {};
+}
+
 }  // namespace urxe::broker

@@ -37,6 +37,13 @@ public:
     Status remove_group(const std::string& path);
     Result<std::vector<GroupReport>> groups(const std::optional<std::string>& path = {});
 
+    // For all processes, those that come later too.
+    Status set_packet_faults(const FaultSpec& spec);
+    Status hold_port_down(bool down);
+    Status fail_qp(Qpn qp);
+    // The `nth` creation of this kind from now, in any process, fails. 0 calls that off.
+    Status fail_creation(Kind kind, std::uint64_t nth);
+
 private:
     explicit Control(std::unique_ptr<Channel> channel);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "net/fd.h"
+#include "net/tap/fault_spec.h"
 #include "rxe/port.h"
 #include "rxe/qp_report.h"
 #include "rxe/wire/burst.h"
@@ -74,14 +75,22 @@ struct ReportWanted {
 struct Reported {
     QpReport report;
 };
+// From `urxe fault`. They replace the process's own.
+struct PacketFaults {
+    FaultSpec spec;
+};
+// From `urxe fault`: the QP is to enter the error state.
+struct QpFault {
+    Qpn qp;
+};
 // The last event: `urxe down`, or the broker died.
 struct Removed {
     std::string reason;
 };
 }  // namespace event
 
-using Event =
-    std::variant<event::PortChanged, event::SocketAdded, event::RingOffered, event::PeerGone,
-                 event::Datagram, event::ReportWanted, event::Reported, event::Removed>;
+using Event = std::variant<event::PortChanged, event::SocketAdded, event::RingOffered,
+                           event::PeerGone, event::Datagram, event::ReportWanted, event::Reported,
+                           event::PacketFaults, event::QpFault, event::Removed>;
 
 }  // namespace urxe::broker

@@ -18,7 +18,7 @@ template <template <class...> class Template, class... Arguments>
 constexpr bool is_a<Template<Arguments...>, Template> = true;
 
 template <class T>
-concept Number = std::is_integral_v<T> || std::is_enum_v<T>;
+concept Number = std::is_arithmetic_v<T> || std::is_enum_v<T> || std::same_as<T, Duration>;
 template <class T>
 concept Sequence = is_a<T, std::vector> || is_a<T, std::basic_string>;
 template <class T>
@@ -48,6 +48,9 @@ bool is_valid(Kind kind) {
 }
 bool is_valid(Block block) {
     return static_cast<std::uint32_t>(block) < block_count;
+}
+bool is_valid(const FaultSpec& spec) {
+    return spec.validate().has_value();
 }
 bool is_valid(const Port& port) {
     return port.gids.size() <= gid_table_length;

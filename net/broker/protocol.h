@@ -74,6 +74,10 @@ struct Report {
     std::vector<QpReport> reports;
     bool last = true;
 };
+// -> Done. The broker adds its own packets to this capture file while the session lasts.
+struct ShareCapture {
+    Fd file;
+};
 
 // From a lease or from control.
 
@@ -105,14 +109,33 @@ struct ShowDevice {};
 struct ShowProcesses {};
 // -> Done
 struct RemoveDevice {};
+// -> Done
+struct SetPacketFaults {
+    FaultSpec spec;
+};
+// -> Done
+struct HoldPortDown {
+    bool down = false;
+};
+// -> Done
+struct FailQp {
+    Qpn qp;
+};
+// -> Done
+struct FailCreation {
+    Kind kind = Kind::uc;
+    std::uint64_t nth = 0;
+};
 }  // namespace request
 
 using Request =
     std::variant<request::Hello, request::OpenShare, request::CloseShare, request::Charge,
                  request::AcquireBlock, request::OfferRing, request::Join, request::Leave,
-                 request::Multicast, request::Inquire, request::Report, request::ConfigureGroup,
-                 request::HoldGroup, request::SetLimits, request::RemoveGroup, request::ShowGroups,
-                 request::ShowDevice, request::ShowProcesses, request::RemoveDevice>;
+                 request::Multicast, request::Inquire, request::Report, request::ShareCapture,
+                 request::ConfigureGroup, request::HoldGroup, request::SetLimits,
+                 request::RemoveGroup, request::ShowGroups, request::ShowDevice,
+                 request::ShowProcesses, request::RemoveDevice, request::SetPacketFaults,
+                 request::HoldPortDown, request::FailQp, request::FailCreation>;
 
 namespace reply {
 struct Refused {

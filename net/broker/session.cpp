@@ -92,7 +92,8 @@ Result<Session::OpenAccount> Session::open_account(const std::string& cgroup) {
 Result<std::unique_ptr<Account>> Session::adopt_account(const Fd& token) {
     Result<std::string> path = read_account_token(token);
     URXE_TRY(path);
-    return SharedAccount::open(*state_->requests, state_->abandoned, *path);
+    return SharedAccount::open(*state_->requests, state_->page.as<ProcessPage>(), state_->abandoned,
+                               *path);
 }
 
 Result<BlockGrant> Session::acquire_block() {
@@ -133,6 +134,13 @@ void Session::report(std::uint32_t ticket, std::span<const QpReport> reports) {
         reports = reports.subspan(part.size());
         state_->tell(request::Report{ticket, {part.begin(), part.end()}, reports.empty()});
     } while (!reports.empty());
+}
+
+Status Session::share_capture(const Fd& file) {
+    Result<Fd> copy = duplicate(file.get());
+    URXE_TRY(copy);
+    URXE_TRY(state_->requests->call(request::ShareCapture{std::move(*copy)}));
+    return {};
 }
 
 int Session::event_descriptor() const {

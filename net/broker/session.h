@@ -63,6 +63,9 @@ public:
     void inquire(Qpn qp);
     void report(std::uint32_t ticket, std::span<const QpReport> reports);
 
+    // Has the broker add the packets of the connection manager, and multicast, to a capture.
+    Status share_capture(const Fd& file);
+
     // Readable when `next_event`, which never blocks, has something. -1 after the last event.
     [[nodiscard]] int event_descriptor() const;
     std::optional<Event> next_event();

@@ -9,11 +9,12 @@ using TokenText = std::array<char, max_group_path_length + 1>;
 
 }  // namespace
 
-Result<std::unique_ptr<Account>> SharedAccount::open(Channel& channel, const bool& abandoned,
+Result<std::unique_ptr<Account>> SharedAccount::open(Channel& channel, const ProcessPage& page,
+                                                     const bool& abandoned,
                                                      const std::string& path) {
     auto opened = channel.call<reply::ShareOpened>(request::OpenShare{path});
     URXE_TRY(opened);
-    auto account = std::make_unique<SharedAccount>(channel, abandoned, opened->share);
+    auto account = std::make_unique<SharedAccount>(channel, page, abandoned, opened->share);
     Result<Mapping> tally = Mapping::of_shared_memory(opened->tally, sizeof(Tally));
     URXE_TRY(tally);
     account->tally_ = std::move(*tally);
@@ -28,7 +29,7 @@ SharedAccount::~SharedAccount() {
 }
 
 Status SharedAccount::charge(const Cost& cost) {
-    if (abandoned_ || !tally_.as<Tally>().add_if_unlimited(cost)) {
+    if (abandoned_ || page_.must_ask || !tally_.as<Tally>().add_if_unlimited(cost)) {
         URXE_TRY(channel_.call(request::Charge{share_, cost}));
     }
     return {};

@@ -2,20 +2,21 @@
 #pragma once
 
 #include "net/broker/channel.h"
+#include "net/broker/process_page.h"
 #include "net/mapping.h"
 #include "pool/charge.h"
 
 namespace urxe::broker {
 
-// Asks the broker only to charge, and only under a limit.
+// Asks the broker only to charge, and only under a limit or a fault.
 class SharedAccount final : public Account {
 public:
     // `abandoned` turns true in a forked child, where the tally is still the parent's.
-    static Result<std::unique_ptr<Account>> open(Channel& channel, const bool& abandoned,
-                                                 const std::string& path);
+    static Result<std::unique_ptr<Account>> open(Channel& channel, const ProcessPage& page,
+                                                 const bool& abandoned, const std::string& path);
 
-    SharedAccount(Channel& channel, const bool& abandoned, ShareId share)
-        : channel_(channel), abandoned_(abandoned), share_(share) {}
+    SharedAccount(Channel& channel, const ProcessPage& page, const bool& abandoned, ShareId share)
+        : channel_(channel), page_(page), abandoned_(abandoned), share_(share) {}
     ~SharedAccount() override;
 
     Status charge(const Cost& cost) override;
@@ -23,6 +24,7 @@ public:
 
 private:
     Channel& channel_;
+    const ProcessPage& page_;
     const bool& abandoned_;
     ShareId share_;
     Mapping tally_;

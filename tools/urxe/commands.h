@@ -7,15 +7,13 @@ namespace urxe::cli {
 
 void add_run(Command urxe);
 void add_env(Command urxe);
-<<<<<<< Updated upstream
 void add_doctor(Command urxe);
-=======
 void add_status(Command urxe);
 void add_stats(Command urxe);
 void add_slabinfo(Command urxe);
 void add_cgroup(Command urxe);
 void add_down(Command urxe);
->>>>>>> Stashed changes
+void add_fault(Command urxe);
 void add_broker(Command urxe);
 
 }  // namespace urxe::cli

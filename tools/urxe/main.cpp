@@ -10,15 +10,13 @@ namespace {
 void add_commands(Command urxe) {
     add_run(urxe);
     add_env(urxe);
-<<<<<<< Updated upstream
     add_doctor(urxe);
-=======
     add_status(urxe);
     add_stats(urxe);
     add_slabinfo(urxe);
     add_cgroup(urxe);
     add_down(urxe);
->>>>>>> Stashed changes
+    add_fault(urxe);
     add_broker(urxe);
 }
 

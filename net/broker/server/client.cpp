@@ -25,6 +25,7 @@ Client::Client(Server& server, ClientId id, std::int32_t pid, Fd socket)
 Client::~Client() {
     if (role_ == Role::session) {
         switchboard().remove(id_);
+        server_.device()->captures().remove(id_);
     }
 }
 
@@ -171,8 +172,12 @@ void Client::serve(request::CloseShare& request) {
 
 void Client::serve(request::Charge& request) {
     const auto share = shares_.find(request.share);
-    answer<void>(share != shares_.end() ? share->second->charge(request.cost)
-                                        : fail(EBADF, "the account is not open"));
+    if (share == shares_.end()) {
+        return answer<void>(fail(EBADF, "the account is not open"));
+    }
+    answer(switchboard().admit(request.cost).and_then([&] {
+        return share->second->charge(request.cost);
+    }));
 }
 
 void Client::serve(request::AcquireBlock& /*request*/) {
@@ -203,6 +208,10 @@ void Client::serve(request::Report& request) {
     if (Client* asker = server_.find(ClientId{request.ticket})) {
         asker->take_report(id_, std::move(request));
     }
+}
+
+void Client::serve(request::ShareCapture& request) {
+    answer(server_.device()->captures().add(id_, std::move(request.file)));
 }
 
 void Client::administer(request::ConfigureGroup& request) {
@@ -247,6 +256,26 @@ void Client::administer(request::RemoveDevice& /*request*/) {
     }
     server_.remove_device("`urxe down` removed it");
     send(reply::Done{});
+}
+
+void Client::administer(request::SetPacketFaults& request) {
+    answer(need_device().map([&] { switchboard().set_packet_faults(request.spec); }));
+}
+
+void Client::administer(request::HoldPortDown& request) {
+    answer(need_device().map([&] { server_.device()->hold_port_down(request.down); }));
+}
+
+void Client::administer(request::FailQp& request) {
+    answer(need_device().and_then([&] { return switchboard().fail_qp(request.qp); }));
+}
+
+void Client::administer(request::FailCreation& request) {
+    answer(need_device().map([&] { switchboard().fail_creation(request.kind, request.nth); }));
+}
+
+Status Client::need_device() const {
+    return server_.device() != nullptr ? Status{} : no_device();
 }
 
 Result<reply::ShareOpened> Client::open_share(const std::string& path) {

@@ -52,6 +52,7 @@ private:
     void serve(request::Multicast& request);
     void serve(request::Inquire& request);
     void serve(request::Report& request);
+    void serve(request::ShareCapture& request);
 
     void administer(request::ConfigureGroup& request);
     void administer(request::HoldGroup& request);
@@ -61,8 +62,13 @@ private:
     void administer(request::ShowDevice& request);
     void administer(request::ShowProcesses& request);
     void administer(request::RemoveDevice& request);
+    void administer(request::SetPacketFaults& request);
+    void administer(request::HoldPortDown& request);
+    void administer(request::FailQp& request);
+    void administer(request::FailCreation& request);
 
     Result<reply::ShareOpened> open_share(const std::string& path);
+    [[nodiscard]] Status need_device() const;
     Switchboard& switchboard();
 
     Server& server_;

@@ -92,9 +92,10 @@ void Device::follow_interfaces() {
         give_sockets_for(attachment->addresses);
     }
     switchboard_->set_multicast_interface(reaches_network() ? attachment->ifindex : 0);
-    const Port before = std::exchange(
-        port_, {attachment->up, attachment->present ? attachment->roce_mtu : port_.mtu,
-                updated_gid_table(port_.gids, attachment->addresses)});
+    const Port before =
+        std::exchange(port_, {attachment->up && !held_down_,
+                              attachment->present ? attachment->roce_mtu : port_.mtu,
+                              updated_gid_table(port_.gids, attachment->addresses)});
     if (port_ == before) {
         return;
     }
@@ -123,15 +124,34 @@ void Device::give_sockets_for(std::vector<GidEntry>& addresses) {
     }
 }
 
+void Device::hold_port_down(bool down) {
+    held_down_ = down;
+    follow_interfaces();
+}
+
+// Each packet that the broker sends, or takes from another device, comes by here once.
+bool Device::passes_port(const Route& route, const Burst& burst) {
+    if (!port_.active) {
+        counters_.add(Counter::drop_port_down);
+        return false;
+    }
+    captures_.record(route, burst);
+    return true;
+}
+
 Status Device::send_management(const Route& route, const Burst& datagram) {
-    if (port_.index_of(route.destination) || route.destination.is_loopback()) {
+    const bool is_local = port_.index_of(route.destination) || route.destination.is_loopback();
+    if (!is_local && !reaches_network()) {
+        return fail(ENETUNREACH, "{} is on another host; reaching it takes `urxe run --netdev IF`",
+                    route.destination);
+    }
+    if (!passes_port(route, datagram)) {
+        return {};
+    }
+    if (is_local) {
         looped_back_.push_back(event::Datagram::copy_of(route, datagram));
         loopback_timer_.set(Time{});
         return {};
-    }
-    if (!reaches_network()) {
-        return fail(ENETUNREACH, "{} is on another host; reaching it takes `urxe run --netdev IF`",
-                    route.destination);
     }
     return network_->send(route, datagram);
 }
@@ -147,6 +167,9 @@ void Device::multicast(const event::Datagram& datagram) {
         counters_.add(Counter::drop_no_group);
         return;
     }
+    if (!passes_port(datagram.route, datagram.burst())) {
+        return;
+    }
     switchboard_->fan_out(datagram);
     if (reaches_network()) {
         static_cast<void>(network_->send(datagram.route, datagram.burst()));
@@ -154,6 +177,9 @@ void Device::multicast(const event::Datagram& datagram) {
 }
 
 void Device::receive(const Route& route, const Burst& burst) {
+    if (!port_.index_of(route.source) && !passes_port(route, burst)) {
+        return;
+    }
     const bool is_datagram = burst.header.service == urxe::Service::ud;
     if (route.destination.is_multicast()) {
         if (!is_datagram || burst.header.destination != multicast_qpn) {

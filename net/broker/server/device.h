@@ -2,6 +2,7 @@
 // its files, and the connection manager.
 #pragma once
 
+#include "net/broker/server/captures.h"
 #include "net/broker/server/interfaces.h"
 #include "net/broker/server/service.h"
 #include "net/broker/server/switchboard.h"
@@ -26,11 +27,14 @@ public:
 
     [[nodiscard]] const DeviceOptions& options() const { return options_; }
     Switchboard& switchboard() { return *switchboard_; }
+    Captures& captures() { return captures_; }
     Service* service() { return service_.get(); }
 
     // Catches up with the interfaces and the counters, and has the files show it all.
     Status refresh();
     Status publish();
+    // Whatever its interface does.
+    void hold_port_down(bool down);
     void multicast(const event::Datagram& datagram);
     [[nodiscard]] DeviceReport report() const;
     // Tells the processes and the service that this is the end.
@@ -42,12 +46,15 @@ private:
     void give_sockets_for(std::vector<GidEntry>& addresses);
     void receive(const Route& route, const Burst& burst) override;
     void deliver_looped_back();
+    bool passes_port(const Route& route, const Burst& burst);
 
     EventLoop& loop_;
     DeviceOptions options_;
     DeviceInfo info_;
     Port port_;
+    bool held_down_ = false;
     Counters counters_;
+    Captures captures_;
     SysfsFiles fixed_files_;
     SysfsTree tree_;
     InterfaceWatch interface_watch_;

@@ -50,6 +50,12 @@ Status Switchboard::add(ClientId id, std::int32_t pid, reply::SessionOpened& ope
     events->watch().when(Readiness::hung_up, std::move(on_deaf));
     processes_.emplace(
         id, Process{id, pid, std::move(*page), std::move(*own_doorbell), std::move(events)});
+    if (!packet_faults_.is_harmless()) {
+        processes_.at(id).tell(event::PacketFaults{packet_faults_});
+    }
+    if (creation_faults_.any()) {
+        mark_pages();
+    }
     return {};
 }
 
@@ -202,6 +208,35 @@ void Switchboard::pass_on_reports(ClientId asker, std::span<const QpReport> repo
         if (!process.events->is_congested()) {
             process.tell(event::Reported{report});
         }
+    }
+}
+
+void Switchboard::set_packet_faults(const FaultSpec& spec) {
+    packet_faults_ = spec;
+    tell_all([&] { return event::PacketFaults{spec}; });
+}
+
+Status Switchboard::fail_qp(Qpn qp) {
+    const Process* owner = owner_of(qp.block());
+    if (owner == nullptr) {
+        return fail(ENOENT, "no process has QP {}", qp);
+    }
+    owner->tell(event::QpFault{qp});
+    return {};
+}
+
+void Switchboard::fail_creation(Kind kind, std::uint64_t nth) {
+    creation_faults_.set(kind, nth);
+    mark_pages();
+}
+
+Status Switchboard::admit(const Cost& cost) {
+    return creation_faults_.admit(cost).or_else([this](const Error& /*error*/) { mark_pages(); });
+}
+
+void Switchboard::mark_pages() {
+    for (auto& [id, process] : processes_) {
+        process.page.as<ProcessPage>().must_ask = creation_faults_.any();
     }
 }
 

@@ -1,6 +1,7 @@
 // The processes of a device: who owns which QP numbers, and what passes between them.
 #pragma once
 
+#include "net/broker/server/creation_faults.h"
 #include "net/broker/server/network.h"
 #include "net/broker/server/process.h"
 
@@ -36,6 +37,12 @@ public:
     void ask_all_for_reports(ClientId asker);
     void pass_on_reports(ClientId asker, std::span<const QpReport> reports);
 
+    void set_packet_faults(const FaultSpec& spec);
+    Status fail_qp(Qpn qp);
+    void fail_creation(Kind kind, std::uint64_t nth);
+    // Refuses a creation that is to fail.
+    Status admit(const Cost& cost);
+
     void tell_all(const std::function<Event()>& make_event);
 
     [[nodiscard]] CounterTotals counter_totals() const;
@@ -44,6 +51,7 @@ public:
 
 private:
     Process* owner_of(Block block);
+    void mark_pages();
 
     EventLoop& loop_;
     Network* network_;
@@ -54,6 +62,8 @@ private:
     // The longest free comes first, so that a stale packet is unlikely to find a new owner.
     std::deque<Block> free_blocks_;
     std::map<Gid, std::set<ClientId>> members_;
+    FaultSpec packet_faults_;
+    CreationFaults creation_faults_;
 };
 
 }  // namespace urxe::broker
