@@ -21,7 +21,7 @@ using SysfsFiles = std::map<std::string, SysfsNode>;
 // A name for the verbs node that no real device of the host has.
 std::string choose_verbs_node();
 
-// What never changes, with links to the host's real devices beside it.
+// What never changes.
 SysfsFiles device_files(const DeviceInfo& info, const std::string& interface);
 // Only the used entries of the GID table.
 SysfsFiles port_files(const Port& port);
