@@ -25,14 +25,14 @@ def state_of(pid: int) -> str:
 class Transparency(TestCase):
     def test_the_exit_status_is_the_commands(self) -> None:
         (self.folder / "data").touch()
-        cases: list[tuple[tuple[Word, ...], int]] = [
-            (("sh", "-c", "exit 42"), 42), (("sh", "-c", "kill -USR1 $$"), -signal.SIGUSR1),
-            (("no-such-command",), 127), (("./data",), 126)]
+        cases: list[tuple[list[str], int]] = [
+            (["sh", "-c", "exit 42"], 42), (["sh", "-c", "kill -USR1 $$"], -signal.SIGUSR1),
+            (["no-such-command"], 127), (["./data"], 126)]
         for options in BOTH_WAYS:
             device = self.host.device(*options)
-            for words, status in cases:
-                with self.subTest(options=options, words=words):
-                    self.assertEqual(device.start(*words).wait(), status)
+            for command, status in cases:
+                with self.subTest(options=options, command=command):
+                    self.assertEqual(device.start(*command).wait(), status)
 
     def test_arguments_arrive_as_they_were_given(self) -> None:
         words = ["--help", "[a,b]", "", "two words", "--", "env", "--link"]

@@ -65,7 +65,8 @@ class Install(TestCase):
     def test_pkg_config_builds_a_user_of_the_header(self) -> None:
         prefix = self.install()
         (self.folder / "user.c").write_text(USER_OF_EXTRAS)
-        self.host.run("sh", "-ec", "cc user.c -Wl,--no-as-needed $(pkg-config --cflags --libs urxe)",
+        self.host.run("sh", "-ec",
+                      "cc user.c -Wl,--no-as-needed $(pkg-config --cflags --libs urxe)",
                       env={"PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"})
         self.host.run(prefix / "bin" / "urxe", "run", "--private", "--", "./a.out")
 

@@ -35,5 +35,5 @@ class Wire(TestCase):
         send, write, read, acknowledge, fetch_add = {0, 1, 2}, {6, 7, 8}, {12, 13, 14, 15}, 17, 20
         self.assertLessEqual(send | write | read | {acknowledge, fetch_add}, opcodes())
         # The payload is perftest's noise, which the dissectors of upper layers would try to read.
-        self.assertEqual(decoded("--disable-protocol", "rpcordma", "--disable-protocol", "smb_direct",
-                                 "-Y", "!infiniband || _ws.malformed"), [])
+        plain = ("--disable-protocol", "rpcordma", "--disable-protocol", "smb_direct")
+        self.assertEqual(decoded(*plain, "-Y", "!infiniband || _ws.malformed"), [])

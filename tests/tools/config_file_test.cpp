@@ -78,7 +78,7 @@ TEST_CASE("a mistake in the file is named with its line") {
         {"\nlink = udp", ""},
         {"\ncheck = 'yes'", "check"},
         {"\nfault = 'lose=1%'", "lose"},
-        {"\nversion = 2", "version 1"},
+        {"\nversion = 2", "number 1"},
         {"\ngroups = 1", "groups"},
         {"[limit]\nqp = -1", "-1"},
         {"[limit]\nqp = 1.5", "qp"},

@@ -50,7 +50,8 @@ public:
         if (const toml::node* version = file.get("version");
             version != nullptr && version->value_exact<std::int64_t>() != format_version) {
             return refuse(*version, "version",
-                          fmt::format("this urxe reads only version {}", format_version));
+                          fmt::format("must be the number {}: this urxe reads no other format",
+                                      format_version));
         }
         for (const auto& [key, node] : file) {
             if (key != "version") {
@@ -77,12 +78,12 @@ private:
         }
         const bool is_flag = setting->form == Setting::Form::flag;
         if (is_flag ? !node.is_boolean() : !node.is_string()) {
-            return refuse(node, key,
-                          is_flag ? "must be true or false, without quotes"
-                                  : "must be a string in quotes");
+            return refuse(
+                node, key,
+                is_flag ? "must be true or false, without quotes" : "must be a string in quotes");
         }
-        const std::string value = is_flag ? fmt::format("{}", node.value_or(false))
-                                          : node.value_or(std::string());
+        const std::string value =
+            is_flag ? fmt::format("{}", node.value_or(false)) : node.value_or(std::string());
         if (const Status applied = setting->apply(settings_, value); !applied) {
             return refuse(node, key, applied.error().reason);
         }
@@ -122,7 +123,8 @@ private:
 
     Status read_amount(Limits& limits, std::string_view key, const toml::node& node) const {
         if (!node.is_integer() && !node.is_string()) {
-            return refuse(node, key, R"(must be a whole number, or a string such as "64M" or "max")");
+            return refuse(node, key,
+                          R"(must be a whole number, or a string such as "64M" or "max")");
         }
         const std::string amount = node.is_string() ? node.value_or(std::string())
                                                     : std::to_string(node.as_integer()->get());
