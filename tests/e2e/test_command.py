@@ -36,7 +36,7 @@ class Transparency(TestCase):
 
     def test_arguments_arrive_as_they_were_given(self) -> None:
         words = ["--help", "[a,b]", "", "two words", "--", "env", "--link"]
-        for separator in (["--"], []):
+        for separator in (("--",), ()):
             printed = self.host.run(URXE, "run", "--private", *separator, "printf", "<%s>", *words)
             self.assertEqual(printed.stdout, "".join(f"<{word}>" for word in words))
 
