@@ -1,6 +1,6 @@
 // `urxe fault`: breaks the running device on purpose.
-#include "net/broker/control.h"
 #include "tools/urxe/commands.h"
+#include "tools/urxe/look/device.h"
 
 #include <algorithm>
 #include <charconv>
@@ -15,8 +15,7 @@ constexpr const char* forms =
     "SPEC (loss=1%,delay=200us, or none) | port down | port up | qp QPN | create TYPE N";
 
 Result<Control> connect() {
-    return Options::from_environment().and_then(
-        [](const Options& options) { return Control::connect(options.device.instance); });
+    return Control::connect(chosen_instance());
 }
 
 // Decimal, or hexadecimal after "0x".
