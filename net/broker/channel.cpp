@@ -4,6 +4,8 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include <thread>
+
 namespace urxe::broker {
 namespace {
 
@@ -41,15 +43,18 @@ Status Channel::send(Request request) {
         return closed();
     }
     const Packet packet = encode(std::move(request));
-    for (;;) {
+    for (int pauses_left = 200;;) {
         Status sent = send_packet(socket_.get(), packet);
-        if (sent || (sent.error().code != EAGAIN && sent.error().code != EPIPE)) {
-            return sent;
+        const int code = sent ? 0 : sent.error().code;
+        if (code == EAGAIN) {
+            URXE_TRY(wait_for(POLLOUT));
+        } else if (code == ETOOMANYREFS && pauses_left-- > 0) {
+            // All of a user's descriptors in transit count against this process's own limit, and
+            // many ranks that connect at once can pass it for a moment.
+            std::this_thread::sleep_for(10ms);
+        } else {
+            return code == EPIPE ? lose(sent.error()) : sent;
         }
-        if (sent.error().code == EPIPE) {
-            return lose(sent.error());
-        }
-        URXE_TRY(wait_for(POLLOUT));
     }
 }
 

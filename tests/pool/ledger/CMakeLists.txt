@@ -1,0 +1,1 @@
+urxe_add_suite(ledger urxe_pool Threads::Threads)
