@@ -75,6 +75,7 @@ struct Command {
     std::uint32_t number = 0;  // RDMA_USER_CM_CMD_*
     Bytes body;
     std::uint16_t room = 0;  // for the response
+    Bytes written;           // all of it
 
     static Result<Command> parse(Bytes written) {
         const auto header = from_bytes<rdma_ucm_cmd_hdr>(written);
@@ -82,7 +83,7 @@ struct Command {
             return fail(EINVAL, "an rdma_cm command of {} bytes is shorter than its header says",
                         written.size());
         }
-        return Command{header.cmd, written.subspan(sizeof header, header.in), header.out};
+        return Command{header.cmd, written.subspan(sizeof header, header.in), header.out, written};
     }
 
     template <class T>

@@ -1,5 +1,7 @@
 #include "net/cm/resolution.h"
 
+#include "net/udp/socket.h"
+
 namespace urxe::cm {
 namespace {
 
@@ -91,6 +93,19 @@ Result<Resolution> resolve(const Host& host, SocketAddress source, SocketAddress
     URXE_TRY(carrier);
     source.scope = source.ip.is_link_local() ? interface_of(port, *carrier) : 0;
     return Resolution{source, destination, {*carrier, own.value_or(destination.ip)}};
+}
+
+// Connecting a UDP socket asks the routing table, and sends nothing.
+Result<Gid> routed_source(const Gid& destination, std::uint32_t interface) {
+    auto socket = udp::open_socket(destination);
+    URXE_TRY(socket);
+    udp::SocketAddress address(destination, roce_udp_port, interface);
+    socklen_t size = address.size();
+    if (::connect(socket->get(), address.data(), size) != 0 ||
+        ::getsockname(socket->get(), address.data(), &size) != 0) {
+        return fail_errno(fmt::format("finding a route to {}", destination));
+    }
+    return address.gid();
 }
 
 std::uint32_t interface_of(const Port& port, const Gid& gid) {

@@ -16,6 +16,9 @@ struct Resolution {
 
 Result<Resolution> resolve(const Host& host, SocketAddress source, SocketAddress destination);
 
+// The source address that the routing table gives. `interface` is for a link-local destination.
+Result<Gid> routed_source(const Gid& destination, std::uint32_t interface);
+
 // The interface of one of the port's GIDs, as the scope of a link-local address.
 std::uint32_t interface_of(const Port& port, const Gid& gid);
 

@@ -2,8 +2,8 @@
 
 #include "net/broker/packet.h"
 #include "net/cm/client.h"
+#include "net/cm/resolution.h"
 #include "net/log.h"
-#include "net/udp/socket.h"
 #include "rxe/cm/codec.h"
 
 #include <sys/socket.h>
@@ -20,17 +20,8 @@ public:
     [[nodiscard]] const Port& port() const override { return broker_->port(); }
     [[nodiscard]] bool reaches_network() const override { return broker_->reaches_network(); }
 
-    // Connecting a UDP socket asks the routing table, and sends nothing.
     [[nodiscard]] Result<Gid> source_towards(const SocketAddress& destination) const override {
-        auto socket = udp::open_socket(destination.ip);
-        URXE_TRY(socket);
-        udp::SocketAddress address(destination.ip, roce_udp_port, interface());
-        socklen_t size = address.size();
-        if (::connect(socket->get(), address.data(), size) != 0 ||
-            ::getsockname(socket->get(), address.data(), &size) != 0) {
-            return fail_errno(fmt::format("finding a route to {}", destination.ip));
-        }
-        return address.gid();
+        return routed_source(destination.ip, interface());
     }
 
     // A MAD that cannot leave is as good as lost, and the agent copes with that.
