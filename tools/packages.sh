@@ -8,7 +8,8 @@ declare -A packages=(
     [demo]="perftest ibverbs-utils"
     [test]="catch2 python3 perftest ibverbs-utils rdmacm-utils iproute2 nftables tshark
             ethtool"
-    [slow]="clang-19 libclang-rt-19-dev valgrind gdb git dpkg-dev file man-db"
+    [slow]="clang-19 libclang-rt-19-dev valgrind gdb git dpkg-dev file man-db
+            ucx-utils libfabric-bin openmpi-bin libopenmpi-dev"
     [interop]="qemu-system-x86 xz-utils zstd"
     [lint]="git clang-format-19 clang-tidy-19 shellcheck flake8 mypy"
 )

@@ -6,6 +6,7 @@ To run one module by hand, from this folder:
 """
 
 import contextlib
+import json
 import os
 import re
 import secrets
@@ -249,6 +250,10 @@ class Device:
         if client.wait() != 0:
             raise AssertionError(f"failed: {client}\nwith the server {server}")
         return server.succeed(), client
+
+    def broker(self) -> int:
+        """The process id of the running device's broker."""
+        return int(json.loads(self.urxe("status", "--json").stdout)["broker_pid"])
 
     def processes(self) -> list[int]:
         """All that run with this device's name in their environment, urxe's own too."""

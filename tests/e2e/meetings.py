@@ -24,7 +24,7 @@ class Side(Protocol):
     def start(self, *words: Word) -> Job: ...
 
 
-def check(job: Job, expected: str, peer: Job) -> None:
+def check(job: Job, expected: str, peer: object) -> None:
     if job.wait() != 0 or not re.search(expected, job.output):
         raise AssertionError(f"no {expected!r} from {job}\nwhose peer is {peer}")
 

@@ -67,6 +67,16 @@ class Guest:
         return GuestJob(self.folder / str(next(self.numbers)), words)
 
 
+class Beside:
+    """Runs programs in the guest, under urxe."""
+
+    def __init__(self, guest: Guest) -> None:
+        self.guest = guest
+
+    def start(self, *words: Word) -> GuestJob:
+        return self.guest.start(harness.URXE, "run", "--", *words)
+
+
 @needs("qemu-system-x86_64", "rping", "udaddy", "mckey", "ib_write_bw")
 class SoftRoce(harness.TestCase):
     def test_urxe_and_the_kernel_driver_serve_each_other(self) -> None:
@@ -81,6 +91,23 @@ class SoftRoce(harness.TestCase):
         device.hold()
         self.serve(guest, 1, device, 2)
         self.serve(device, 2, guest, 1)
+        with self.subTest("urxe beside the kernel driver"):
+            self.share_host(guest, device)
+
+    def share_host(self, guest: Guest, outside: harness.Device) -> None:
+        """Inside the guest, loopback is urxe0's and eth0's address stays rxe0's."""
+        beside = Beside(guest)
+        meetings.check(beside.start("ibv_devices"), r"(?s)(?=.*\srxe0)(?=.*urxe0)", guest)
+        meetings.rping(outside, beside, "192.0.2.2")
+        meetings.rping(beside, outside, "192.0.2.1")
+        server = beside.start("rping", "-s", "-P", "-a", "0.0.0.0")
+        callers: dict[str, meetings.Side] = {"192.0.2.1": outside, "127.0.0.1": beside}
+        for address, client in callers.items():
+            caller = meetings.call(client, "rping", "-c", "-a", address, "-C", 3, "-V", "-v")
+            meetings.check(caller, "rdma-ping-2:", server)
+        taken = guest.start(harness.URXE, "run", "--private", "--netdev", "eth0", "--", "true")
+        self.assertNotEqual(taken.wait(), 0)
+        self.assertIn("4791", taken.output)
 
     def serve(self, server: meetings.Side, number: int, client: meetings.Side, other: int) -> None:
         ipv4, ipv6 = f"192.0.2.{number}", f"2001:db8::{number}"

@@ -32,8 +32,9 @@ Status wait_for_event(int fd) {
 Status run_inherited(const cm::Command& command) {
     if (command.number != RDMA_USER_CM_CMD_DESTROY_ID &&
         command.number != RDMA_USER_CM_CMD_LEAVE_MCAST) {
-        return fail(EACCES,
-                    "this event channel belongs to the parent process: after fork, create a new one");
+        return fail(
+            EACCES,
+            "this event channel belongs to the parent process: after fork, create a new one");
     }
     return response_of(command).map(
         [](MutableBytes response) { store(response, cm::bytes_of(rdma_ucm_destroy_id_resp{})); });

@@ -18,7 +18,8 @@ constexpr std::uint32_t kernel_mark = 1U << 31;
 
 std::uint32_t handle_of(const cm::Command& command) {
     const std::size_t offset = handle_offset(command.number).value_or(0);
-    return cm::from_bytes<std::uint32_t>(command.body.subspan(std::min(offset, command.body.size())));
+    return cm::from_bytes<std::uint32_t>(
+        command.body.subspan(std::min(offset, command.body.size())));
 }
 
 template <class T>
@@ -32,7 +33,8 @@ void edit_response(const cm::Command& command, auto edit) {
 // Adds the events of the kernel's half to the count in a response, or puts them in its place.
 Status count_events(const cm::Command& command, bool alone, const Result<std::uint32_t>& events) {
     return events.map([&](std::uint32_t count) {
-        edit_response<std::uint32_t>(command, [&](auto& sum) { sum = alone ? count : sum + count; });
+        edit_response<std::uint32_t>(command,
+                                     [&](auto& sum) { sum = alone ? count : sum + count; });
     });
 }
 
@@ -57,9 +59,9 @@ cm::SocketAddress source_of(const cm::Command& command) {
 // poll ends for any signal, and a write only for one whose handler lacks SA_RESTART.
 bool can_be_interrupted() {
     for (int number = 1; number < NSIG; ++number) {
-        if (struct sigaction action{}; ::sigaction(number, nullptr, &action) == 0 &&
-                                       action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN &&
-                                       (action.sa_flags & SA_RESTART) == 0) {
+        if (struct sigaction action{};
+            ::sigaction(number, nullptr, &action) == 0 && action.sa_handler != SIG_DFL &&
+            action.sa_handler != SIG_IGN && (action.sa_flags & SA_RESTART) == 0) {
             return true;
         }
     }
@@ -151,9 +153,11 @@ Status JointChannel::migrate(const cm::Command& command, std::uint32_t handle) {
         return Failure(Error{.code = EINVAL});
     }
     if ((handle & kernel_mark) != 0) {
-        return count_events(command, true, kernel_.take_over(former->kernel_, handle & ~kernel_mark));
+        return count_events(command, true,
+                            kernel_.take_over(former->kernel_, handle & ~kernel_mark));
     }
-    URXE_TRY(own_.channel->take_over(*former->own_.channel, former->own_.descriptor.get(), command));
+    URXE_TRY(
+        own_.channel->take_over(*former->own_.channel, former->own_.descriptor.get(), command));
     const auto twin = former->find_twin(handle);
     if (!twin) {
         return {};

@@ -49,7 +49,8 @@ static struct rdma_cm_id* expect(struct rdma_event_channel* channel, enum rdma_c
             return seen.id;
         }
         if (seen.event != RDMA_CM_EVENT_TIMEWAIT_EXIT) {
-            fprintf(stderr, "%s in place of %s\n", rdma_event_str(seen.event), rdma_event_str(type));
+            fprintf(stderr, "%s in place of %s\n", rdma_event_str(seen.event),
+                    rdma_event_str(type));
             exit(1);
         }
     }
@@ -320,7 +321,8 @@ static void removal(void) {
     puts("connected");
     fflush(stdout);
     CHECK(expect(client, RDMA_CM_EVENT_DEVICE_REMOVAL) == active.id);
-    CHECK(expect(server, RDMA_CM_EVENT_DEVICE_REMOVAL) != expect(server, RDMA_CM_EVENT_DEVICE_REMOVAL));
+    CHECK(expect(server, RDMA_CM_EVENT_DEVICE_REMOVAL) !=
+          expect(server, RDMA_CM_EVENT_DEVICE_REMOVAL));
     CHECK(!is_readable(server->fd) && fcntl(server->fd, F_SETFL, O_NONBLOCK) == 0);
     CHECK(rdma_get_cm_event(server, &event) == -1 && errno == EAGAIN);
     dismantle(&active);

@@ -148,7 +148,8 @@ static void meet(int is_server, const char* address, const char* port) {
 
     remote.memory = (uintptr_t)&memory;
     remote.rkey = mr->rkey;
-    struct rdma_conn_param offer = {&remote, sizeof remote, 1, 1, .retry_count = 7, .rnr_retry_count = 7};
+    struct rdma_conn_param offer = {&remote, sizeof remote,    1,
+                                    1,       .retry_count = 7, .rnr_retry_count = 7};
     if (is_server) {
         CHECK(rdma_accept(id, &offer) == 0);
         return;

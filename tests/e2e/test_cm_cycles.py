@@ -1,0 +1,42 @@
+# labels: slow
+"""Connections come and go for a long time, and nothing grows."""
+
+import json
+import re
+from pathlib import Path
+
+import harness
+
+CYCLES = 10_000
+SLACK = 64 * 1024  # a leak of eight bytes a cycle would show
+
+
+def footprint(pid: int) -> tuple[int, int]:
+    """Bytes of private memory, and descriptors."""
+    found = re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+    assert found
+    return int(found[1]) * 1024, len(list(Path(f"/proc/{pid}/fd").iterdir()))
+
+
+class Cycles(harness.TestCase):
+    def cycle(self, device: harness.Device, count: int) -> tuple[harness.Process, tuple[int, int]]:
+        user = device.start(harness.program("cm_scenarios"), "cycles", count)
+        user.wait_for_output(f"^{count} cycles")
+        pools = json.loads(device.urxe("slabinfo", "--json").stdout)
+        in_use = {name: row["active_objs"] for name, row in pools.items() if row["active_objs"]}
+        self.assertEqual(in_use, {"rxe-uc": 1, "rxe-pd": 1}, "librdmacm's own")
+        broker = footprint(device.broker())
+        return user.succeed(), broker
+
+    def test_memory_descriptors_and_pools_stay_flat(self) -> None:
+        device = self.host.device()
+        device.hold()
+        # The broker remembers the last 1,024 requests, to know their duplicates.
+        _, (memory, descriptors) = self.cycle(device, 1500)
+        user, (later_memory, later_descriptors) = self.cycle(device, CYCLES)
+        self.assertLess(later_memory - memory, SLACK)
+        self.assertEqual(later_descriptors, descriptors)
+
+        early, late = re.findall(r"(\d+) bytes, (\d+) descriptors", user.stdout)
+        self.assertLess(int(late[0]) - int(early[0]), SLACK)
+        self.assertEqual(late[1], early[1])
