@@ -70,7 +70,7 @@ struct Launch {
 // Runs in a short-lived child that shares the program's memory, and exits with an errno. Only here
 // is the listening socket open, so no fork by another thread can capture it. The system calls are
 // raw, because what wraps them would take this child's descriptors for the program's.
-[[gnu::no_sanitize("address", "thread")]] int bind_and_launch(void* argument) {
+[[gnu::no_sanitize_address, gnu::no_sanitize_thread]] int bind_and_launch(void* argument) {
     const auto* launch = static_cast<const Launch*>(argument);
     syscall(SYS_close, inherited_listener);
     const long listener = syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET, 0);

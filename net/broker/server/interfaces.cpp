@@ -10,6 +10,7 @@
 
 #include <bit>
 #include <cstring>
+#include <map>
 
 namespace urxe::broker {
 namespace {
@@ -63,16 +64,20 @@ Result<Host> read_host(const std::string& interface) {
     }
     const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> list(first, freeifaddrs);
     Host host;
+    std::multimap<int, HostAddress> by_rank;
     for (const ifaddrs* item = first; item != nullptr; item = item->ifa_next) {
         if (item->ifa_name == interface) {
             host.flags = item->ifa_flags;
         }
         if (const auto gid = gid_of(item->ifa_addr); gid && !gid->is_multicast()) {
-            host.addresses.push_back(
-                {{*gid, if_nametoindex(item->ifa_name)}, (item->ifa_flags & IFF_UP) != 0});
+            const HostAddress address{{*gid, if_nametoindex(item->ifa_name)},
+                                      (item->ifa_flags & IFF_UP) != 0};
+            by_rank.emplace(rank(address), address);
         }
     }
-    std::ranges::stable_sort(host.addresses, {}, rank);
+    for (auto& [place, address] : by_rank) {
+        host.addresses.push_back(address);
+    }
     return host;
 }
 
