@@ -38,6 +38,6 @@ template <class... Args>
 #define URXE_TRY(result)                                              \
     do {                                                              \
         if (auto&& urxe_tried = (result); !urxe_tried) [[unlikely]] { \
-            return ::urxe::Failure(std::move(urxe_tried.error()));    \
+            return ::tl::unexpected(std::move(urxe_tried.error()));   \
         }                                                             \
     } while (false)

@@ -1,11 +1,11 @@
 // One process's share of the device: its pools, and the door through which packets and time enter.
 #pragma once
 
-#include "pool/pool.h"
 #include "rxe/context.h"
 #include "rxe/counters.h"
 #include "rxe/host.h"
 #include "rxe/memory/region_watch.h"
+#include "rxe/pools.h"
 #include "rxe/port.h"
 #include "rxe/qp_report.h"
 #include "rxe/transport/scheduler.h"
@@ -14,21 +14,9 @@
 #include <map>
 #include <optional>
 #include <random>
-#include <tuple>
 #include <vector>
 
 namespace urxe {
-
-class Ah;
-class Fmr;
-class McElement;
-class McGroup;
-class Mr;
-class Mw;
-class Pd;
-class Qp;
-class Region;
-class Srq;
 
 // Not thread-safe: one lock guards a device and all of its objects.
 class Device final : public Receiver {
@@ -48,8 +36,7 @@ public:
     template <class T, class... Args>
     Result<T*> make(Context& context, std::uint64_t bytes, Args&&... args) {
         URXE_TRY(check_present());
-        return std::get<Pool<T>>(pools_).create(*context.account(), bytes,
-                                                std::forward<Args>(args)...);
+        return pools_.of<T>().create(*context.account(), bytes, std::forward<Args>(args)...);
     }
     Result<Pd*> make_pd(Context& context);
     // EBUSY while it is in use.
@@ -58,10 +45,10 @@ public:
     // A QP or SRQ by its number; an MR, FMR or window by its key's index.
     template <class T>
     [[nodiscard]] T* find(std::uint32_t index) const {
-        return std::get<Pool<T>>(pools_).find(index);
+        return pools_.of<T>().find(index);
     }
     [[nodiscard]] Pooled* find_keyed(std::uint32_t index) const { return keys_.find(index); }
-    KeyedPool<McGroup, Gid>& groups() { return groups_; }
+    KeyedPool<McGroup, Gid>& groups() { return pools_.groups(); }
 
     // The world
 
@@ -97,8 +84,6 @@ public:
     std::uint8_t random_tag();
 
     void send(Path& path, const Route& route, const Burst& burst);
-    // Has `sender` woken after the next flush of the links.
-    void await_flush(Sender& sender);
 
     // A request may be delivered, and answered, inside the call that sends it. So each role has
     // its own room for a burst.
@@ -106,7 +91,6 @@ public:
 
 private:
     Result<std::uint32_t> nth_block(std::size_t nth);
-    PoolBase& pool_of(Kind kind);
     void broadcast(ibv_event_type event);
     void receive_multicast(const Route& route, const Burst& burst);
 
@@ -118,7 +102,6 @@ private:
 
     Scheduler scheduler_;
     Timers timers_;
-    List<Sender> awaiting_flush_;
     RegionWatch region_watch_;
     std::vector<std::byte> scratch_;
     std::map<Qpn, QpReport> reports_;
@@ -127,10 +110,7 @@ private:
     IndexSpace qp_numbers_;
     IndexSpace srq_numbers_;
     IndexSpace keys_;
-    std::tuple<Pool<Context>, Pool<Pd>, Pool<Ah>, Pool<Srq>, Pool<Qp>, Pool<Cq>, Pool<Mr>,
-               Pool<Fmr>, Pool<Mw>, Pool<McElement>>
-        pools_;
-    KeyedPool<McGroup, Gid> groups_;
+    Pools pools_;
     List<Context> contexts_;
 };
 

@@ -21,7 +21,7 @@ public:
     // EFAULT unless the whole range is mapped with these rights. Touches no page.
     virtual Status check(std::uintptr_t address, std::uint64_t length, bool writable) = 0;
 
-    // Copies that return false where a plain one would crash.
+    // Copies that return false where a plain one would crash. The last byte lands last.
     virtual bool read(std::uintptr_t address, MutableBytes target) = 0;
     virtual bool write(std::uintptr_t address, Bytes source) = 0;
 };

@@ -1,6 +1,7 @@
 // The way from this process to one peer: what a link offers the transport.
 #pragma once
 
+#include "rxe/transport/scheduler.h"
 #include "rxe/transport/window.h"
 #include "rxe/wire/burst.h"
 #include "rxe/wire/route.h"
@@ -21,6 +22,10 @@ public:
     // engine woken when there is room again.
     virtual bool has_room(std::uint32_t bytes) = 0;
 
+    // The same for a UD packet. One slow receiver must not hold up a QP that has many, so a link
+    // whose room depends on the receiver says yes, and drops.
+    virtual bool has_room_for_datagram(std::uint32_t bytes) { return has_room(bytes); }
+
     // Takes the burst, which may wait for the link's next flush. Without room, it is dropped.
     virtual void send(const Route& route, const Burst& burst) = 0;
 
@@ -36,9 +41,11 @@ public:
     [[nodiscard]] virtual bool is_broken() const { return false; }
 
     Window& window() { return window_; }
+    Backlog& backlog() { return backlog_; }
 
 private:
     Window window_;
+    Backlog backlog_;
 };
 
 // Whoever takes what arrives. The route is as the sender gave it.

@@ -51,7 +51,7 @@ public:
     Status post_receive(const ibv_recv_wr& wr);
 
     // Moves to the error state, and raises `event`.
-    void fail(ibv_event_type event, std::string_view reason);
+    void fail_with(ibv_event_type event, std::string_view reason);
 
     // The rest is for the transport.
 
@@ -66,7 +66,7 @@ public:
     [[nodiscard]] Srq* srq() const { return srq_.get(); }
     SendQueue& send_queue() { return send_queue_; }
     ReceiveQueue& receive_queue() { return receive_queue_; }
-    [[nodiscard]] Transport* transport() const { return transport_.get(); }  // from RTR on
+    [[nodiscard]] Path& path() const { return *path_; }  // of a connected QP
 
     [[nodiscard]] bool can_send() const { return state() == IBV_QPS_RTS || state() == IBV_QPS_SQD; }
 
@@ -89,8 +89,10 @@ private:
     [[nodiscard]] std::optional<Counter> reason_to_drop(const Route& route,
                                                         const Header& header) const;
     Status connect(const ibv_qp_attr& wanted, unsigned mask);
-    void enter(ibv_qp_state state);
+    void enter(ibv_qp_state next);
     void reset();
+    void purge_completions();
+    void explain_stuck_send_queue();
     [[nodiscard]] bool push_send_completion(ibv_wc_status status);
     void flush_sends();
     void flush_receives();
@@ -99,6 +101,7 @@ private:
     Service service_;
     bool signal_all_;
     bool established_ = false;
+    bool told_of_stuck_send_queue_ = false;
     unsigned mtu_shift_ = 8;
     Ref<Pd> pd_;
     Ref<Xrcd> xrcd_;
@@ -110,7 +113,8 @@ private:
     SendQueue send_queue_;
     ReceiveQueue receive_queue_;
     CompletionSource receive_completions_;
-    std::unique_ptr<Transport> transport_;
+    std::shared_ptr<Path> path_;
+    std::unique_ptr<Transport> transport_;  // from RTR on
 };
 
 }  // namespace urxe

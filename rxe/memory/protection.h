@@ -22,8 +22,8 @@ public:
     [[nodiscard]] Result<Place> local(const ibv_sge& sge, unsigned rights) const;
     [[nodiscard]] Result<Place> remote(MemoryKey key, std::uint64_t address, std::uint64_t length,
                                        unsigned rights) const;
-    // The region that a valid key names, if it is in this PD.
-    [[nodiscard]] Result<const Region*> region(MemoryKey key, std::string_view role) const;
+    // What a valid key of this PD allows. `role` is what a refusal calls the key.
+    [[nodiscard]] Result<const Grant*> grant(MemoryKey key, std::string_view role) const;
 
     // These take a scatter list as one run of bytes, which must hold the range.
     [[nodiscard]] Status check(std::span<const ibv_sge> sges, unsigned rights) const;
@@ -36,6 +36,9 @@ public:
 
 private:
     [[nodiscard]] Result<Region*> owned(MemoryKey key, std::string_view role) const;
+    [[nodiscard, gnu::cold]] Failure refusal(MemoryKey key, std::string_view role,
+                                             std::uint64_t address, std::uint64_t length,
+                                             unsigned rights) const;
 
     const Pd& pd_;
     Qpn qp_;

@@ -46,10 +46,18 @@ public:
 
     // Messages are cut into packets of 2^mtu_shift bytes.
     Status stage(const ibv_send_wr& wr, const SendExtras& extras, unsigned mtu_shift);
-    void commit();
+    void commit() { tail_ = staged_; }
     void abort();
 
-    void pop();
+    // Whether it is full of unsignalled requests, so that no completion will ever free a slot.
+    [[nodiscard]] bool is_stuck() const;
+
+    void pop() {
+        if (fault_ || !pages_.empty()) [[unlikely]] {
+            forget(head_);
+        }
+        ++head_;
+    }
     void reset();
     CompletionSource& completions() { return completions_; }
 
@@ -71,9 +79,10 @@ public:
 
 private:
     [[nodiscard]] Status check(const ibv_send_wr& wr, const WorkInfo& info) const;
-    [[nodiscard]] Failure full() const;
     Status fill_data(SendWqe& wqe, const ibv_send_wr& wr);
     Status fill_operands(SendWqe& wqe, const ibv_send_wr& wr, const SendExtras& extras);
+    Status fill_registration(SendWqe& wqe, const SendExtras& extras);
+    void forget(std::uint32_t position);
 
     ibv_qp_type type_;
     std::uint32_t max_sge_;

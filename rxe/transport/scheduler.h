@@ -14,7 +14,7 @@ class Sender : public ListHook {
 public:
     struct Turn {
         bool has_more = false;
-        Backlog* blocked_at = nullptr;
+        Backlog* blocked_at = nullptr;  // only if it could send nothing
     };
     enum class Role : std::uint8_t { responder, requester };
 
@@ -25,6 +25,8 @@ public:
 
     // Sends about one burst's worth.
     virtual Turn take_turn() = 0;
+    // Answers `Scheduler::await_flush`. Returns false to wait for the next flush too.
+    virtual bool on_flush() { return true; }
 
 private:
     friend class Scheduler;
@@ -64,19 +66,29 @@ public:
     }
     void release_all();
 
+    // For a sender, in its turn, that must know when the link has sent what it was given.
+    void await_flush(Sender& sender) {
+        sender.unlink();
+        awaiting_flush_.push_back(sender);
+    }
+    void links_flushed();
+
     // Hands out a bounded number of turns, and says whether any was used.
     bool run();
 
     [[nodiscard]] bool has_ready() const { return !ready_.empty(); }
-    [[nodiscard]] bool has_blocked() const { return !congested_.empty(); }
+    [[nodiscard]] bool has_waiting() const {
+        return !congested_.empty() || !awaiting_flush_.empty();
+    }
     [[nodiscard]] bool has_held() const { return !held_.empty(); }
 
 private:
-    void serve(List<Sender>& line, Backlog& backlog);
+    void serve(List<Sender>& line, const Backlog& backlog);
     void requeue(Sender& sender, Sender::Turn turn);
 
     List<Sender> ready_;
     List<Sender> held_;
+    List<Sender> awaiting_flush_;
     List<Backlog> congested_;
     unsigned turns_left_ = 0;
 };

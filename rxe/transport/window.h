@@ -1,6 +1,8 @@
 // How much may be in flight to one peer.
 #pragma once
 
+#include "rxe/types.h"
+
 #include <cstdint>
 
 namespace urxe {
@@ -10,13 +12,47 @@ enum class Medium : std::uint8_t {
     lossless,  // the link itself holds a sender back
 };
 
+// A receiver's socket buffer is small and drops silently, and go-back-N sends a whole window again
+// for each loss. So on a lossy medium the window grows with success and halves on loss.
 class Window {
 public:
-    explicit Window(Medium medium) : medium_(medium) {}
+    explicit Window(Medium medium) { set_medium(medium); }
+
     [[nodiscard]] Medium medium() const { return medium_; }
+    void set_medium(Medium medium);
+
+    // What packets count for. Even an empty one takes room in a socket buffer.
+    static constexpr std::uint64_t cost(std::uint64_t packets, std::uint64_t bytes) {
+        return bytes + packets * 256;
+    }
+
+    // The last burst may overshoot, so that no burst is cut small just to fit.
+    bool is_open() {
+        const bool open = in_flight_ < size_;
+        was_full_ |= !open;
+        return open;
+    }
+    // The most bytes for one burst: a window holds at least two.
+    [[nodiscard]] std::uint64_t burst_limit() const { return size_ / 2; }
+
+    void take(std::uint64_t cost) { in_flight_ += cost; }
+    void give_back(std::uint64_t cost) { in_flight_ -= cost; }
+
+    void on_delivery(std::uint64_t cost);
+    void on_loss();
+
+    void on_round_trip(Duration sample);
+    // After this much silence, something was probably lost.
+    [[nodiscard]] Duration probe_delay() const;
 
 private:
-    Medium medium_;
+    Medium medium_{};
+    bool was_full_ = false;
+    std::uint64_t size_ = 0;
+    std::uint64_t threshold_ = 0;  // below it the window doubles each round trip
+    std::uint64_t in_flight_ = 0;
+    std::uint64_t recovering_ = 0;  // yet to be delivered before another loss counts
+    Duration round_trip_{};
 };
 
 }  // namespace urxe

@@ -1,0 +1,156 @@
+// A QP's work: requests in, packets in, completions out.
+#include "rxe/device.h"
+#include "rxe/qp.h"
+#include "rxe/transport/transport.h"
+
+namespace urxe {
+namespace {
+
+constexpr std::string_view cq_overrun = "IBV_EVENT_QP_FATAL: its CQ has overrun";
+
+std::string describe(const SendWqe& wqe) {
+    return wqe.is(WorkClass::local)
+               ? fmt::format("{} (wr_id {:#x})", wqe.info->name, wqe.wr_id)
+               : fmt::format("{} of {} bytes (wr_id {:#x})", wqe.info->name, wqe.length, wqe.wr_id);
+}
+
+}  // namespace
+
+Status Qp::stage_send(const ibv_send_wr& wr, const SendExtras& extras) {
+    if (state() < IBV_QPS_RTS) [[unlikely]] {
+        return fail(EINVAL, "QP {} is in {}, and can send only from RTS on", number(),
+                    name_of(state()));
+    }
+    Status staged = send_queue_.stage(wr, extras, mtu_shift_);
+    if (!staged && staged.error().code == ENOMEM) [[unlikely]] {
+        explain_stuck_send_queue();
+    }
+    return staged;
+}
+
+void Qp::explain_stuck_send_queue() {
+    if (!signal_all_ && !told_of_stuck_send_queue_ && send_queue_.is_stuck()) {
+        told_of_stuck_send_queue_ = true;
+        explain(fmt::format(
+            "the send queue is full of {} unsignalled requests, and will stay so: only polling a "
+            "completion frees slots. Set IBV_SEND_SIGNALED on some",
+            send_queue_.capacity()));
+    }
+}
+
+void Qp::commit_sends() {
+    send_queue_.commit();
+    if (can_send()) [[likely]] {
+        transport_->sends_posted();
+    } else {
+        flush_sends();
+    }
+}
+
+Status Qp::post_receive(const ibv_recv_wr& wr) {
+    if (!recv_cq_ || srq_) [[unlikely]] {
+        return fail(EINVAL, "QP {} has no receive queue of its own: post to an SRQ", number());
+    }
+    if (state() == IBV_QPS_RESET) [[unlikely]] {
+        return fail(EINVAL, "QP {} is in RESET, and takes receives only from INIT on", number());
+    }
+    URXE_TRY(receive_queue_.post(wr));
+    if (state() == IBV_QPS_ERR) [[unlikely]] {
+        flush_receives();
+    }
+    return {};
+}
+
+std::optional<Counter> Qp::reason_to_drop(const Route& route, const Header& header) const {
+    if (header.service != service_) {
+        return Counter::drop_wrong_service;
+    }
+    if (state() < IBV_QPS_RTR || state() == IBV_QPS_ERR) {
+        return Counter::drop_qp_state;
+    }
+    // The port is a full member of the default partition, so the sender may be a limited one.
+    if ((header.pkey | 0x8000) != default_pkey) {
+        return Counter::drop_bad_pkey;
+    }
+    if (service_ == Service::ud) {
+        return header.qkey == attributes_.qkey ? std::nullopt
+                                               : std::optional(Counter::drop_bad_qkey);
+    }
+    if (route.source != route_.destination || route.destination != route_.source) {
+        return Counter::drop_wrong_peer;
+    }
+    if (type_ == (is_response(header.operation) ? IBV_QPT_XRC_RECV : IBV_QPT_XRC_SEND)) {
+        return Counter::drop_wrong_service;
+    }
+    return std::nullopt;
+}
+
+void Qp::receive(const Route& route, const Burst& burst) {
+    if (const std::optional<Counter> reason = reason_to_drop(route, burst.header)) [[unlikely]] {
+        device().counters().add(*reason, burst.header.packets);
+        return;
+    }
+    if (state() == IBV_QPS_RTR && service_ != Service::ud && !std::exchange(established_, true)) {
+        raise(IBV_EVENT_COMM_EST);
+    }
+    transport_->receive(route, burst);
+}
+
+bool Qp::push_send_completion(ibv_wc_status status) {
+    const SendWqe& wqe = send_queue_.front();
+    const ibv_wc wc{.wr_id = wqe.wr_id,
+                    .status = status,
+                    .opcode = wqe.info->completion,
+                    .byte_len = status == IBV_WC_SUCCESS ? wqe.length : 0,
+                    .qp_num = index()};
+    send_queue_.pop();
+    return send_cq_->push(wc, false, send_queue_.completions(), send_queue_.head());
+}
+
+void Qp::complete_send() {
+    if (!signal_all_ && !send_queue_.front().has(IBV_SEND_SIGNALED)) {
+        send_queue_.pop();
+    } else if (!push_send_completion(IBV_WC_SUCCESS)) [[unlikely]] {
+        fail_with(IBV_EVENT_QP_FATAL, cq_overrun);
+    }
+}
+
+void Qp::fail_send(ibv_wc_status status, std::string_view reason) {
+    explain(fmt::format("{} failed with {}: {}", describe(send_queue_.front()), name_of(status),
+                        reason));
+    device().counters().add(Counter::error_completions);
+    if (!push_send_completion(status)) {
+        fail_with(IBV_EVENT_QP_FATAL, cq_overrun);
+    } else if (service_ == Service::uc || service_ == Service::ud) {
+        attributes_.qp_state = IBV_QPS_SQE;
+        attributes_.sq_draining = 0;
+        transport_->stop_sending();
+        flush_sends();
+    } else {
+        enter_error();
+    }
+}
+
+bool Qp::complete_receive(const ibv_wc& wc, bool solicited) {
+    return recv_cq_->push(wc, solicited, receive_completions_);
+}
+
+// A CQ that overruns while it takes these has raised its own event, and the QP has failed already.
+void Qp::flush_sends() {
+    while (!send_queue_.empty()) {
+        std::ignore = push_send_completion(IBV_WC_WR_FLUSH_ERR);
+    }
+}
+
+void Qp::flush_receives() {
+    for (ReceiveRequest request{}; !receive_queue_.empty();) {
+        receive_queue_.take(request);
+        std::ignore = complete_receive({.wr_id = request.wr_id,
+                                        .status = IBV_WC_WR_FLUSH_ERR,
+                                        .opcode = IBV_WC_RECV,
+                                        .qp_num = index()},
+                                       false);
+    }
+}
+
+}  // namespace urxe

@@ -1,0 +1,73 @@
+#include "rxe/srq.h"
+
+#include "rxe/device.h"
+
+namespace urxe {
+namespace {
+
+Status check_size(std::uint32_t max_wr) {
+    if (max_wr < 1 || max_wr > limits::max_wr) {
+        return fail(EINVAL, "max_wr is {}, and must be from 1 to {}", max_wr, limits::max_wr);
+    }
+    return {};
+}
+
+}  // namespace
+
+Result<Srq*> Srq::create(Pd& pd, const SrqSpec& spec) {
+    URXE_TRY(check_size(spec.max_wr));
+    if (spec.max_sge > limits::max_sge) {
+        return fail(EINVAL, "max_sge is {}, and the limit is {}", spec.max_sge, limits::max_sge);
+    }
+    if ((spec.xrcd == nullptr) != (spec.cq == nullptr)) {
+        return fail(EINVAL, "an XRC SRQ needs both a domain and a CQ");
+    }
+    if (spec.cq != nullptr && &spec.cq->context() != &pd.context()) {
+        return fail(EINVAL, "the CQ and the PD belong to different contexts");
+    }
+    return pd.device().make<Srq>(pd.context(), 0, pd, spec);
+}
+
+Srq::Srq(Pd& pd, const SrqSpec& spec)
+    : Object(pd.context()),
+      pd_(pd),
+      xrcd_(spec.xrcd),
+      cq_(spec.cq),
+      queue_(spec.max_wr, std::max(spec.max_sge, 1U)) {}
+
+Srq::~Srq() {
+    if (cq_) {
+        cq_->purge(completions_);
+    }
+}
+
+Status Srq::modify(const ibv_srq_attr& attributes, int mask) {
+    if ((mask & ~(IBV_SRQ_MAX_WR | IBV_SRQ_LIMIT)) != 0) {
+        return fail(EINVAL, "the mask {:#x} has bits that are no SRQ attributes", mask);
+    }
+    const bool resizes = (mask & IBV_SRQ_MAX_WR) != 0;
+    const std::uint32_t max_wr = resizes ? attributes.max_wr : queue_.capacity();
+    const std::uint32_t limit = (mask & IBV_SRQ_LIMIT) != 0 ? attributes.srq_limit : limit_;
+    URXE_TRY(check_size(max_wr));
+    if (max_wr < queue_.size()) {
+        return fail(EINVAL, "max_wr is {}, but the SRQ holds {} requests", max_wr, queue_.size());
+    }
+    if (limit > max_wr) {
+        return fail(EINVAL, "srq_limit is {}, which is more than max_wr, {}", limit, max_wr);
+    }
+    if (resizes) {
+        queue_.resize(max_wr);
+    }
+    limit_ = limit;
+    return {};
+}
+
+void Srq::take(ReceiveRequest& request) {
+    queue_.take(request);
+    if (queue_.size() < limit_) {
+        limit_ = 0;
+        context().events().async_event(IBV_EVENT_SRQ_LIMIT_REACHED, this);
+    }
+}
+
+}  // namespace urxe

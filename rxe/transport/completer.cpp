@@ -1,0 +1,172 @@
+#include "rxe/transport/completer.h"
+
+#include "rxe/memory/protection.h"
+#include "rxe/transport/diagnosis.h"
+
+namespace urxe {
+namespace {
+
+bool is_atomic(const SendWqe& wqe) {
+    return std::holds_alternative<AtomicOperands>(wqe.details);
+}
+
+}  // namespace
+
+void Completer::receive(const Burst& burst) {
+    const Header& header = burst.header;
+    // Both count from the oldest packet that is not acknowledged.
+    const std::int64_t ahead = header.psn - flight_.psn_of(flight_.acked());
+    const auto outstanding = static_cast<std::int64_t>(flight_.sent() - flight_.acked());
+
+    if (ahead + header.packets <= 0 || ahead + header.packets > outstanding) [[unlikely]] {
+        qp_.device().counters().add(Counter::drop_unexpected_response, header.packets);
+        if (header.operation == Operation::acknowledge && outstanding > 0) {
+            const bool is_ack = header.syndrome.type() == Syndrome::Type::ack;
+            if (!is_ack || ahead >= 0) {
+                timer_.on_stray_response(header.psn + (is_ack ? 1 : 0));
+            }
+        }
+    } else if (header.operation == Operation::acknowledge) {
+        on_acknowledge(header, ahead);
+    } else if (ahead >= 0) {
+        on_answer(burst, flight_.acked() + ahead);
+    } else {
+        const auto known = static_cast<std::uint32_t>(-ahead);
+        on_answer(burst.slice(known, header.packets - known), flight_.acked());
+    }
+}
+
+// An ACK covers its own PSN. A NAK of any kind covers those before its own.
+void Completer::on_acknowledge(const Header& header, std::int64_t ahead) {
+    const Syndrome syndrome = header.syndrome;
+    const std::uint64_t packet = flight_.acked() + ahead;
+    switch (syndrome.type()) {
+        case Syndrome::Type::ack: std::ignore = acknowledge_before(packet + 1); break;
+        case Syndrome::Type::rnr_nak:
+            qp_.device().counters().add(Counter::rcvd_rnr_err);
+            if (acknowledge_before(packet) && !timer_.is_waiting_for_receiver()) {
+                timer_.on_rnr_nak(syndrome.rnr_timer());
+            }
+            break;
+        case Syndrome::Type::nak:
+            if (acknowledge_before(packet)) {
+                on_nak(syndrome.nak_code());
+            }
+            break;
+        default: qp_.device().counters().add(Counter::drop_malformed);
+    }
+}
+
+void Completer::on_nak(Syndrome::Nak code) {
+    const auto fail_with = [&](ibv_wc_status status) {
+        qp_.fail_send(status, diagnose_nak(qp_, qp_.send_queue().front(), code));
+    };
+    switch (code) {
+        case Syndrome::Nak::psn_sequence_error:
+            qp_.device().counters().add(Counter::rcvd_seq_err);
+            go_back();
+            break;
+        case Syndrome::Nak::invalid_request: fail_with(IBV_WC_REM_INV_REQ_ERR); break;
+        case Syndrome::Nak::remote_access_error: fail_with(IBV_WC_REM_ACCESS_ERR); break;
+        case Syndrome::Nak::remote_operational_error: fail_with(IBV_WC_REM_OP_ERR); break;
+        default: qp_.device().counters().add(Counter::drop_malformed);
+    }
+}
+
+// A read response or an atomic acknowledgement, whose first packet is `packet`.
+void Completer::on_answer(const Burst& burst, std::uint64_t packet) {
+    if (!acknowledge_before(packet)) {
+        return;
+    }
+    const SendWqe& wqe = qp_.send_queue().front();
+    const Part piece = flight_.piece_at(wqe, packet);
+    const std::uint32_t packets = burst.header.packets;
+    const Part part = Part::of(wqe, piece.from, std::min(packets, piece.packets), qp_.mtu_shift());
+
+    if (const Status valid = check_answer(wqe, burst, part); !valid) [[unlikely]] {
+        qp_.fail_send(IBV_WC_BAD_RESP_ERR, valid.error().reason);
+    } else if (const Status placed = place_answer(wqe, burst, part); !placed) [[unlikely]] {
+        qp_.fail_send(IBV_WC_LOC_PROT_ERR, placed.error().reason);
+    } else {
+        flight_.acknowledge(packet + packets, packets == piece.packets);
+        on_progress();
+    }
+}
+
+Status Completer::check_answer(const SendWqe& wqe, const Burst& burst, const Part& part) const {
+    const Header& header = burst.header;
+    if (!wqe.is(WorkClass::query) ||
+        is_atomic(wqe) != (header.operation == Operation::atomic_acknowledge)) {
+        return fail(EPROTO, "{} answered as to another kind of request", describe_peer(qp_));
+    }
+    const std::uint32_t due = wqe.info->operation == Operation::read ? part.bytes : 0;
+    if (header.packets != part.packets || burst.payload.size() != due) {
+        return fail(EPROTO,
+                    "{} answered with {} bytes in {} packet(s), where {} bytes in {} were due: the "
+                    "MTUs disagree, and this QP's path MTU is {}",
+                    describe_peer(qp_), burst.payload.size(), header.packets, due, part.packets,
+                    qp_.mtu());
+    }
+    return {};
+}
+
+Status Completer::place_answer(const SendWqe& wqe, const Burst& burst, const Part& part) const {
+    const Payload data = is_atomic(wqe)
+                             ? Payload(std::as_bytes(std::span(&burst.header.swap_add, 1)))
+                             : burst.payload;
+    return Protection(qp_.pd(), qp_.number()).scatter(wqe.sges(), part.offset, data);
+}
+
+// Takes the packets before `packet` as delivered, and says whether the QP can go on from there.
+// Only its own response answers a query, so one among them was lost: an implied NAK
+// (IBA 9.7.5.1.2).
+bool Completer::acknowledge_before(std::uint64_t packet) {
+    const SendQueue& queue = qp_.send_queue();
+    std::uint64_t reached = packet;
+    for (std::uint32_t position = queue.head();
+         position != queue.tail() && queue[position].first_packet < packet; ++position) {
+        if (queue[position].is(WorkClass::query)) {
+            reached = std::max(queue[position].first_packet, flight_.acked());
+            break;
+        }
+    }
+    if (reached > flight_.acked()) {
+        flight_.acknowledge(reached);
+        on_progress();
+    }
+    if (reached < packet && qp_.can_send()) [[unlikely]] {
+        qp_.device().counters().add(Counter::implied_nak_seq_err);
+        go_back();
+    }
+    return reached == packet && qp_.can_send();
+}
+
+void Completer::on_progress() {
+    if (!qp_.can_send()) {
+        return;
+    }
+    timer_.on_progress();
+    if (flight_.is_stalled() && flight_.acked() >= requester_.probe_end()) [[unlikely]] {
+        // If the probe alone was answered, all behind it is lost. Otherwise the peer was just slow.
+        if (flight_.acked() == requester_.probe_end() && flight_.acked() < flight_.next()) {
+            go_back();
+        }
+        flight_.end_stall();
+    }
+    if (flight_.cursor() != qp_.send_queue().tail()) {
+        qp_.device().scheduler().wake(requester_);
+    }
+}
+
+void Completer::go_back() {
+    if (timer_.is_waiting_for_receiver() ||
+        (went_back_to_ == flight_.acked() && !flight_.is_stalled())) {
+        return;
+    }
+    went_back_to_ = flight_.acked();
+    qp_.path().window().on_loss();
+    flight_.go_back();
+    qp_.device().scheduler().wake(requester_);
+}
+
+}  // namespace urxe

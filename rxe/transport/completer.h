@@ -1,0 +1,36 @@
+// The completer of a reliable QP: matches responses with requests (IBA 9.7.6 to 9.7.8).
+#pragma once
+
+#include "rxe/transport/retry_timer.h"
+
+namespace urxe {
+
+class Completer {
+public:
+    Completer(Qp& qp, Flight& flight, Requester& requester, RetryTimer& timer)
+        : qp_(qp), flight_(flight), requester_(requester), timer_(timer) {}
+
+    void receive(const Burst& burst);
+
+private:
+    void on_acknowledge(const Header& header, std::int64_t ahead);
+    void on_nak(Syndrome::Nak code);
+    void on_answer(const Burst& burst, std::uint64_t packet);
+    [[nodiscard]] Status check_answer(const SendWqe& wqe, const Burst& burst,
+                                      const Part& part) const;
+    [[nodiscard]] Status place_answer(const SendWqe& wqe, const Burst& burst,
+                                      const Part& part) const;
+
+    [[nodiscard]] bool acknowledge_before(std::uint64_t packet);
+    void on_progress();
+    void go_back();
+
+    Qp& qp_;
+    Flight& flight_;
+    Requester& requester_;
+    RetryTimer& timer_;
+    // One loss shows in many responses, and is worth going back for once.
+    std::optional<std::uint64_t> went_back_to_;
+};
+
+}  // namespace urxe

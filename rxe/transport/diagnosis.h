@@ -1,0 +1,22 @@
+// Says why a peer refused a request or never answered it, as far as this end can know.
+#pragma once
+
+#include "rxe/qp.h"
+
+#include <optional>
+#include <string>
+
+namespace urxe {
+
+// "the peer's QP 0x4011 at 192.0.2.1"
+std::string describe_peer(const Qp& qp);
+
+// If the peer is on this device, asks its process about it.
+void ask_about_peer(const Qp& qp);
+
+// `oldest` is the PSN that got no answer. `peer_expects` is what a stray response showed.
+std::string diagnose_silence(const Qp& qp, Psn oldest, std::optional<Psn> peer_expects);
+
+std::string diagnose_nak(const Qp& qp, const SendWqe& wqe, Syndrome::Nak code);
+
+}  // namespace urxe

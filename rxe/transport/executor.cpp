@@ -1,0 +1,166 @@
+// Requests that name their memory: writes, reads, atomics and flushes.
+#include "rxe/transport/executor.h"
+
+#include <atomic>
+
+namespace urxe {
+namespace {
+
+using enum Refusal::Cause;
+
+constexpr std::uint32_t word_size = 8;
+
+}  // namespace
+
+Srq* Executor::xrc_srq(std::uint32_t srqn) const {
+    Srq* srq = qp_.device().find<Srq>(srqn);
+    const bool is_in_domain = srq != nullptr && srq->xrcd() != nullptr &&
+                              srq->xrcd()->identity() == qp_.xrcd()->identity();
+    return is_in_domain ? srq : nullptr;
+}
+
+// On XRC, the SRQ that a request names lends it its PD.
+Outcome<Protection> Executor::protection_for(std::uint32_t srqn) const {
+    if (qp_.xrcd() == nullptr) [[likely]] {
+        return Protection(qp_.pd(), qp_.number());
+    }
+    if (const Srq* srq = xrc_srq(srqn)) {
+        return Protection(srq->pd(), qp_.number());
+    }
+    return refuse(invalid_request,
+                  fmt::format("there is no SRQ {:#x} in the QP's XRC domain", srqn));
+}
+
+Outcome<Place> Executor::locate(const RemoteRange& range, unsigned rights) const {
+    if (const unsigned missing = rights & ~qp_.attributes().qp_access_flags; missing != 0)
+        [[unlikely]] {
+        return refuse(invalid_request,
+                      fmt::format("the QP's qp_access_flags lack {}", access_names(missing)));
+    }
+    if (range.length > limits::max_message) [[unlikely]] {
+        return refuse(invalid_request,
+                      fmt::format("{} bytes are more than a message can have", range.length));
+    }
+    auto protection = protection_for(range.srqn);
+    URXE_TRY(protection);
+    // No key is checked for no bytes (IBA C9-88).
+    if (range.length == 0) {
+        return Place{};
+    }
+    auto place = protection->remote(range.rkey, range.address, range.length, rights);
+    if (!place) [[unlikely]] {
+        return refuse(access_violation, std::move(place.error().reason));
+    }
+    return *place;
+}
+
+Outcome<> Executor::write(const Burst& burst) {
+    const Header& header = burst.header;
+    const std::uint32_t size = burst.payload.size();
+    if (header.first) {
+        target_ = {header.address, header.rkey, header.dma_length, header.srqn};
+        placed_ = 0;
+    }
+    const std::uint32_t left = target_.length - placed_;
+    if (header.last ? size != left : size >= left) [[unlikely]] {
+        return refuse(invalid_request,
+                      fmt::format("a write of {} bytes has packets with {}{}", target_.length,
+                                  header.last ? "" : "more than ", std::uint64_t{placed_} + size));
+    }
+    // Checked to the message's end, so that a write that does not fit changes nothing.
+    auto place = locate({target_.address + placed_, target_.rkey, left, target_.srqn},
+                        IBV_ACCESS_REMOTE_WRITE);
+    URXE_TRY(place);
+    const bool has_immediate = header.trailer == Trailer::immediate;
+    if (has_immediate && !take_receive()) {
+        return refuse(not_ready);
+    }
+    if (Payload payload = burst.payload; size > 0) {
+        if (Status written = place->storage->write(place->offset, size, payload); !written)
+            [[unlikely]] {
+            return refuse(access_violation, std::move(written.error().reason));
+        }
+    }
+    placed_ += size;
+    return has_immediate ? complete_receive({.opcode = IBV_WC_RECV_RDMA_WITH_IMM}, header)
+                         : Outcome<>();
+}
+
+Outcome<> Executor::check_read(const RemoteRange& range) const {
+    URXE_TRY(locate(range, IBV_ACCESS_REMOTE_READ));
+    return {};
+}
+
+Outcome<> Executor::read(const RemoteRange& range, Gather& gather) const {
+    auto place = locate(range, IBV_ACCESS_REMOTE_READ);
+    URXE_TRY(place);
+    if (Status read = place->storage->read(place->offset, range.length, gather); !read)
+        [[unlikely]] {
+        return refuse(access_violation, std::move(read.error().reason));
+    }
+    return {};
+}
+
+Outcome<std::uint64_t*> Executor::locate_word(const Header& header, unsigned rights) const {
+    if (header.address % word_size != 0) {
+        return refuse(
+            invalid_request,
+            fmt::format("an atomic's address {:#x} is not aligned to 8 bytes", header.address));
+    }
+    auto place = locate({header.address, header.rkey, word_size, header.srqn}, rights);
+    URXE_TRY(place);
+    auto word = place->storage->word(place->offset);
+    if (!word) {
+        return refuse(word.error().code == EINVAL ? invalid_request : access_violation,
+                      std::move(word.error().reason));
+    }
+    return *word;
+}
+
+// The processor's own atomics, so they are atomic against the program's and other processes' too.
+Outcome<std::uint64_t> Executor::atomic(const Header& header) const {
+    auto word = locate_word(header, IBV_ACCESS_REMOTE_ATOMIC);
+    URXE_TRY(word);
+    const std::atomic_ref target(**word);
+    if (header.operation == Operation::fetch_add) {
+        return target.fetch_add(header.swap_add);
+    }
+    std::uint64_t original = header.compare;
+    target.compare_exchange_strong(original, header.swap_add);
+    return original;
+}
+
+Outcome<> Executor::atomic_write(const Burst& burst) const {
+    if (burst.payload.size() != word_size || burst.header.dma_length != word_size) {
+        return refuse(invalid_request,
+                      fmt::format("an atomic write has {} bytes, not 8", burst.payload.size()));
+    }
+    auto word = locate_word(burst.header, IBV_ACCESS_REMOTE_WRITE);
+    URXE_TRY(word);
+    std::uint64_t value = 0;
+    Payload(burst.payload).copy_to(std::as_writable_bytes(std::span(&value, 1)));
+    std::atomic_ref(**word).store(value);
+    return {};
+}
+
+// Earlier writes are in memory already, so only the rights are left to check. No region can have
+// the right to a persistent flush.
+Outcome<> Executor::flush(const Header& header) const {
+    if (header.placement == 0 || header.placement > (placement_global | placement_persistent) ||
+        header.selectivity > selectivity_region) {
+        return refuse(invalid_request, fmt::format("there is no flush of type {} and level {}",
+                                                   header.placement, header.selectivity));
+    }
+    const unsigned rights =
+        ((header.placement & placement_global) != 0 ? access_flush_global : 0) |
+        ((header.placement & placement_persistent) != 0 ? access_flush_persistent : 0);
+    auto protection = protection_for(header.srqn);
+    URXE_TRY(protection);
+    auto grant = protection->grant(header.rkey, "rkey");
+    const bool is_whole = grant && header.selectivity == selectivity_region;
+    auto place = protection->remote(header.rkey, is_whole ? (*grant)->address : header.address,
+                                    is_whole ? 0 : header.dma_length, rights);
+    return place ? Outcome<>() : refuse(access_violation, std::move(place.error().reason));
+}
+
+}  // namespace urxe

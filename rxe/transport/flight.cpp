@@ -1,0 +1,94 @@
+#include "rxe/transport/flight.h"
+
+namespace urxe {
+
+void Flight::abandon() {
+    if (cost_ > 0) {
+        stall();
+        cost_ = 0;
+    }
+    acked_ = next_ = sent_;
+}
+
+bool Flight::has_begun_request() const {
+    const SendQueue& queue = qp_.send_queue();
+    return !queue.empty() && queue.front().first_packet < sent_;
+}
+
+Part Flight::piece_at(const SendWqe& wqe, std::uint64_t packet) const {
+    const auto from = static_cast<std::uint32_t>(packet - wqe.first_packet);
+    const std::uint32_t end =
+        std::min((from | (packets_per_burst(qp_.mtu_shift()) - 1)) + 1, wqe.packets);
+    return Part::of(wqe, from, end - from, qp_.mtu_shift());
+}
+
+void Flight::advance(const SendWqe& wqe, const Part& part) {
+    if (next_ < sent_) [[unlikely]] {
+        qp_.device().counters().add(Counter::retransmitted_pkts,
+                                    wqe.is(WorkClass::query) ? 1 : part.packets);
+    }
+    const std::uint64_t cost = Window::cost(part.packets, part.bytes);
+    window().take(cost);
+    cost_ += cost;
+    next_ += part.packets;
+    sent_ = std::max(sent_, next_);
+    queries_ += wqe.is(WorkClass::query) ? 1 : 0;
+    cursor_ += next_ == wqe.end_packet() ? 1 : 0;
+}
+
+void Flight::acknowledge(std::uint64_t packet, bool ends_query) {
+    if (ends_query && packet <= next_) {
+        --queries_;
+    }
+    // The window needs no exact sizes: each packet gives back an equal share.
+    const std::uint64_t freed =
+        packet >= next_ ? cost_ : cost_ * (packet - acked_) / (next_ - acked_);
+    cost_ -= freed;
+    if (!stalled_) {
+        window().give_back(freed);
+    }
+    window().on_delivery(freed);
+    acked_ = packet;
+    next_ = std::max(next_, packet);
+    retire();
+}
+
+void Flight::retire() {
+    SendQueue& queue = qp_.send_queue();
+    while (!queue.empty()) {
+        if (const SendQueue::Fault* fault = queue.fault_at(queue.head())) [[unlikely]] {
+            qp_.fail_send(fault->status, std::string(fault->reason));
+            return;
+        }
+        const SendWqe& wqe = queue.front();
+        if (wqe.is(WorkClass::local) ? !wqe.executed : wqe.end_packet() > acked_) {
+            break;
+        }
+        // An answer to the first transmission can overtake the second.
+        cursor_ += cursor_ == queue.head() ? 1 : 0;
+        qp_.complete_send();
+    }
+    qp_.notice_drain();
+}
+
+void Flight::go_back() {
+    end_stall();
+    window().give_back(std::exchange(cost_, 0));
+    next_ = acked_;
+    cursor_ = qp_.send_queue().head();
+    queries_ = 0;
+}
+
+void Flight::stall() {
+    if (!std::exchange(stalled_, true)) {
+        window().give_back(cost_);
+    }
+}
+
+void Flight::end_stall() {
+    if (std::exchange(stalled_, false)) {
+        window().take(cost_);
+    }
+}
+
+}  // namespace urxe

@@ -1,0 +1,70 @@
+// Which of a reliable QP's packets are sent, and which acknowledged.
+#pragma once
+
+#include "rxe/transport/request.h"
+
+namespace urxe {
+
+// Packets go by their 64-bit numbers: acked <= next <= sent. `next` is behind `sent` only while
+// the QP goes back over what was lost.
+class Flight {
+public:
+    explicit Flight(Qp& qp) : qp_(qp) {}
+    Flight(const Flight&) = delete;
+    Flight& operator=(const Flight&) = delete;
+    ~Flight() { abandon(); }
+
+    void start(Psn first) { first_psn_ = first; }
+    // Gives up its share of the window for good.
+    void abandon();
+
+    [[nodiscard]] std::uint64_t acked() const { return acked_; }
+    [[nodiscard]] std::uint64_t next() const { return next_; }
+    [[nodiscard]] std::uint64_t sent() const { return sent_; }
+    [[nodiscard]] bool is_idle() const { return acked_ == sent_; }
+    [[nodiscard]] bool has_begun_request() const;
+    [[nodiscard]] Psn psn_of(std::uint64_t packet) const {
+        return first_psn_ + static_cast<std::uint32_t>(packet);
+    }
+
+    // The position of the request that `next` belongs to.
+    [[nodiscard]] std::uint32_t cursor() const { return cursor_; }
+    // Reads and atomics between `acked` and `next`.
+    [[nodiscard]] std::uint32_t queries() const { return queries_; }
+
+    // The part of a query that one request asks for, from `packet` on. A large read is asked for
+    // in pieces, whose ends are fixed: a responder replays only within what it was asked before.
+    [[nodiscard]] Part piece_at(const SendWqe& wqe, std::uint64_t packet) const;
+
+    // The part at `next` is leaving.
+    void advance(const SendWqe& wqe, const Part& part);
+    void skip_local_request() { ++cursor_; }
+
+    // All before `packet` has arrived. If that ends a piece of a query, say so.
+    void acknowledge(std::uint64_t packet, bool ends_query = false);
+    // Completes the requests that are done, and fails one that cannot be.
+    void retire();
+
+    void go_back();
+
+    // A stalled QP sends nothing new until it is answered, and others may use its share of the
+    // window meanwhile.
+    [[nodiscard]] bool is_stalled() const { return stalled_; }
+    void stall();
+    void end_stall();
+
+private:
+    [[nodiscard]] Window& window() const { return qp_.path().window(); }
+
+    Qp& qp_;
+    Psn first_psn_;
+    std::uint64_t acked_ = 0;
+    std::uint64_t next_ = 0;
+    std::uint64_t sent_ = 0;
+    std::uint64_t cost_ = 0;  // of the packets between acked and next
+    std::uint32_t cursor_ = 0;
+    std::uint32_t queries_ = 0;
+    bool stalled_ = false;
+};
+
+}  // namespace urxe

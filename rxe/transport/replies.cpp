@@ -1,0 +1,148 @@
+#include "rxe/transport/replies.h"
+
+#include "rxe/transport/request.h"
+
+#include <algorithm>
+
+namespace urxe {
+
+void Replies::acknowledge(Psn psn, std::uint32_t msn, bool ends_message) {
+    // A waiting NAK for the packet after this one says the same, and more.
+    if (acknowledgement_ && acknowledgement_->psn == psn + 1) [[unlikely]] {
+        return;
+    }
+    const bool may_wait =
+        std::exchange(is_in_conversation_, false) && ends_message && !acknowledgement_;
+    acknowledgement_ = {psn, msn, Syndrome::ack()};
+    if (may_wait) {
+        qp_.device().scheduler().hold(*this);
+    } else {
+        qp_.device().scheduler().wake(*this);
+    }
+}
+
+void Replies::nak(Psn psn, std::uint32_t msn, Syndrome syndrome) {
+    acknowledgement_ = {psn, msn, syndrome};
+    qp_.device().scheduler().wake(*this);
+}
+
+void Replies::make_room() {
+    if (answers_.full()) {
+        answers_.set_capacity(std::max<std::size_t>(4, 2 * answers_.capacity()));
+    }
+}
+
+void Replies::answer(const Answer& answer) {
+    make_room();
+    answers_.push_back(answer);
+    acknowledgement_.reset();  // the answer acknowledges all before it
+    qp_.device().scheduler().wake(*this);
+}
+
+void Replies::replay(Answer answer) {
+    const auto is_same = [&](const Answer& other) { return other.psn == answer.psn; };
+    if (replays_ >= limits::max_rd_atomic || std::ranges::any_of(answers_, is_same)) {
+        return;
+    }
+    make_room();
+    answer.is_replay = true;
+    answers_.insert(std::ranges::find_if(
+                        answers_, [&](const Answer& other) { return other.psn - answer.psn > 0; }),
+                    answer);
+    ++replays_;
+    qp_.device().scheduler().wake(*this);
+}
+
+void Replies::send_answers() {
+    for (unsigned bursts = 0;
+         bursts < limits::max_rd_atomic && has_answers() && send_next_answer();) {
+        ++bursts;
+    }
+}
+
+Sender::Turn Replies::take_turn() {
+    const Turn blocked{.blocked_at = &qp_.path().backlog()};
+    if (has_answers()) {
+        constexpr unsigned answers_per_turn = 4;
+        unsigned sent = 0;
+        while (sent < answers_per_turn && has_answers() && send_next_answer()) {
+            ++sent;
+        }
+        return sent == 0 ? blocked : Turn{.has_more = has_answers() || acknowledgement_};
+    }
+    if (acknowledgement_) {
+        if (!qp_.path().has_room(0)) {
+            return blocked;
+        }
+        send(*std::exchange(acknowledgement_, std::nullopt));
+    }
+    return {};
+}
+
+bool Replies::send_next_answer() {
+    Answer& answer = answers_.front();
+    RemoteRange part = answer.range;
+    part.length = std::min(part.length, packets_per_burst(qp_.mtu_shift()) << qp_.mtu_shift());
+    if (!qp_.path().has_room(part.length)) {
+        return false;
+    }
+    Gather gather(qp_.device().scratch(Role::responder));
+    Burst burst{header_for(answer.operation, answer.psn, answer.msn)};
+    if (part.length > 0) {
+        if (const Outcome<> read = executor_.read(part, gather); !read) [[unlikely]] {
+            fail_answer(read.error());
+            return true;
+        }
+        burst.payload = gather.payload();
+        burst.header.packets =
+            static_cast<std::uint16_t>(((part.length - 1) >> qp_.mtu_shift()) + 1);
+    }
+    burst.header.swap_add = answer.original;
+    burst.header.first = !std::exchange(answer.is_begun, true);
+    burst.header.last = part.length == answer.range.length;
+    if (burst.header.last) {
+        replays_ -= answer.is_replay ? 1 : 0;
+        answers_.pop_front();
+    } else {
+        answer.psn += burst.header.packets;
+        answer.range.address += part.length;
+        answer.range.length -= part.length;
+    }
+    qp_.device().send(qp_.path(), qp_.route(), burst);
+    return true;
+}
+
+// The memory went away after the request was accepted.
+void Replies::fail_answer(const Refusal& refusal) {
+    const Answer failed = answers_.front();
+    if (failed.is_replay) {
+        // Perhaps the network repeated a read that completed long ago. Then the requester ignores
+        // this NAK, and the connection must live on.
+        answers_.pop_front();
+        --replays_;
+    } else {
+        answers_.clear();
+        replays_ = 0;
+        acknowledgement_.reset();
+        report_fatal(qp_, refusal);
+    }
+    send({failed.psn, failed.msn, nak_for(refusal)});
+}
+
+void Replies::send(const Acknowledgement& acknowledgement) {
+    Burst burst{header_for(Operation::acknowledge, acknowledgement.psn, acknowledgement.msn)};
+    burst.header.syndrome = acknowledgement.syndrome;
+    qp_.device().send(qp_.path(), qp_.route(), burst);
+}
+
+Header Replies::header_for(Operation operation, Psn psn, std::uint32_t msn) const {
+    return {.service = qp_.service(),
+            .operation = operation,
+            .syndrome = Syndrome::ack(),
+            .destination = qp_.peer(),
+            .psn = psn,
+            .mtu = static_cast<std::uint16_t>(qp_.mtu()),
+            .msn = msn};
+}
+
+}  // namespace urxe

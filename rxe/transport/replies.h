@@ -1,0 +1,71 @@
+// What a reliable responder owes its peer: answers in PSN order, then one ACK or NAK for the rest.
+#pragma once
+
+#include "rxe/transport/executor.h"
+
+#include <boost/circular_buffer.hpp>
+
+#include <optional>
+
+namespace urxe {
+
+// The response to a read, an atomic, an atomic write or a flush.
+struct Answer {
+    Operation operation = Operation::read_response;
+    Psn psn;  // of its next packet
+    std::uint32_t msn = 0;
+    RemoteRange range;           // what is left to read
+    std::uint64_t original = 0;  // of an atomic
+    bool is_begun = false;
+    bool is_replay = false;
+};
+
+class Replies final : public Sender {
+public:
+    Replies(Qp& qp, const Executor& executor)
+        : Sender(Role::responder), qp_(qp), executor_(executor) {}
+
+    // `ends_message` lets the ACK wait for a request of this QP, if those tend to follow.
+    void acknowledge(Psn psn, std::uint32_t msn, bool ends_message);
+    void nak(Psn psn, std::uint32_t msn, Syndrome syndrome);
+
+    [[nodiscard]] bool has_answers() const { return !answers_.empty(); }
+    [[nodiscard]] bool is_full() const {
+        return answers_.size() - replays_ >= limits::max_rd_atomic;
+    }
+    void answer(const Answer& answer);
+    void replay(Answer answer);
+    // Sends as many answers as the path takes now.
+    void send_answers();
+
+    // The program has posted a send. A peer that spins on memory and polls only for its own
+    // completion is still polling when data and ACK arrive together, and needs no thread woken.
+    void ride_with_request() {
+        is_in_conversation_ = true;
+        qp_.device().scheduler().release(*this);
+    }
+
+    Turn take_turn() override;
+
+private:
+    struct Acknowledgement {
+        Psn psn;
+        std::uint32_t msn;
+        Syndrome syndrome;
+    };
+
+    void make_room();
+    [[nodiscard]] bool send_next_answer();
+    void fail_answer(const Refusal& refusal);
+    void send(const Acknowledgement& acknowledgement);
+    [[nodiscard]] Header header_for(Operation operation, Psn psn, std::uint32_t msn) const;
+
+    Qp& qp_;
+    const Executor& executor_;
+    boost::circular_buffer<Answer> answers_;
+    std::size_t replays_ = 0;
+    std::optional<Acknowledgement> acknowledgement_;
+    bool is_in_conversation_ = false;
+};
+
+}  // namespace urxe

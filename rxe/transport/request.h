@@ -1,0 +1,43 @@
+// Carries out one send request, or a part of one: what all services' requesters have in common.
+#pragma once
+
+#include "rxe/device.h"
+#include "rxe/qp.h"
+
+namespace urxe {
+
+// A burst is no larger than a receiver takes at once.
+inline constexpr std::uint32_t max_burst_packets = 64;
+
+constexpr std::uint32_t packets_per_burst(unsigned mtu_shift) {
+    return std::min(max_burst_packets, max_burst_bytes >> mtu_shift);
+}
+
+// A run of one request's packets. For a read, these are the packets of its response.
+struct Part {
+    std::uint32_t from;
+    std::uint32_t packets;
+    std::uint32_t offset;
+    std::uint32_t bytes;
+
+    static Part of(const SendWqe& wqe, std::uint32_t from, std::uint32_t packets,
+                   unsigned mtu_shift) {
+        const std::uint32_t offset = from << mtu_shift;
+        return {from, packets, offset, std::min(packets << mtu_shift, wqe.length - offset)};
+    }
+};
+
+// Fills in all of the burst but its PSN, its AckReq bit and a datagram's address. A key that fails
+// becomes the fault of the request at `position`, and the result is false.
+[[nodiscard]] bool build_request(Qp& qp, std::uint32_t position, const Part& part, Gather& gather,
+                                 Burst& burst);
+
+// A bind, an invalidation or a registration. A failure becomes the request's fault.
+[[nodiscard]] bool execute_local_request(Qp& qp, std::uint32_t position);
+
+// An invalidation waits for all earlier requests, whose retransmissions may still need the key.
+inline bool must_run_alone(const SendWqe& wqe) {
+    return wqe.info->completion == IBV_WC_LOCAL_INV;
+}
+
+}  // namespace urxe

@@ -1,0 +1,164 @@
+#include "rxe/transport/responder.h"
+
+#include <algorithm>
+
+namespace urxe {
+namespace {
+
+bool is_message(const Header& header) {
+    return header.operation == Operation::send || header.operation == Operation::write;
+}
+
+bool is_atomic(const Header& header) {
+    return header.operation == Operation::compare_swap || header.operation == Operation::fetch_add;
+}
+
+RemoteRange range_to_read(const Header& header) {
+    return {header.address, header.rkey,
+            header.operation == Operation::read ? header.dma_length : 0, header.srqn};
+}
+
+}  // namespace
+
+void Responder::stop() {
+    executor_.stop();
+    qp_.device().scheduler().release(replies_);
+}
+
+void Responder::receive(const Burst& burst) {
+    const Header& header = burst.header;
+    const std::int32_t ahead = header.psn - expected_;
+    if (ahead == 0) [[likely]] {
+        on_expected(burst);
+    } else if (ahead > 0) {
+        on_gap(header);
+    } else if (const auto known = static_cast<std::uint32_t>(-ahead); known < header.packets) {
+        on_expected(burst.slice(known, header.packets - known));
+    } else {
+        on_duplicate(header);
+    }
+}
+
+void Responder::on_expected(const Burst& burst) {
+    // Only a fence obliges it, but where the path allows, a read sees memory as it was before the
+    // requests behind it.
+    if (replies_.has_answers() && burst.header.operation != Operation::read) [[unlikely]] {
+        replies_.send_answers();
+        if (qp_.state() == IBV_QPS_ERR) {
+            return;
+        }
+    }
+    Outcome<> outcome = execute(burst);
+    if (outcome) [[likely]] {
+        return;
+    }
+    // A write needs its receive only for its last packet, so those before it can be taken.
+    if (const Header& header = burst.header; outcome.error().cause == Refusal::Cause::not_ready &&
+                                             header.operation == Operation::write &&
+                                             header.packets > 1) {
+        if (Outcome<> body = execute(burst.slice(0, header.packets - 1)); !body) {
+            outcome = std::move(body);
+        }
+    }
+    on_refusal(outcome.error());
+}
+
+Outcome<> Responder::execute(const Burst& burst) {
+    if (Status framed = framing_.check(burst, qp_.mtu()); !framed) [[unlikely]] {
+        return refuse(Refusal::Cause::invalid_request, std::move(framed.error().reason));
+    }
+    if (is_message(burst.header)) [[likely]] {
+        URXE_TRY(execute_message(burst));
+    } else {
+        auto answer = execute_query(burst);
+        URXE_TRY(answer);
+        answer->psn = expected_;
+        answer->msn = msn_ = (msn_ + 1) & mask24;
+        expected_ += packets_answering(burst.header);
+        replies_.answer(*answer);
+    }
+    has_sent_nak_ = false;
+    return {};
+}
+
+Outcome<> Responder::execute_message(const Burst& burst) {
+    const Header& header = burst.header;
+    URXE_TRY(header.operation == Operation::send ? executor_.send(burst) : executor_.write(burst));
+    framing_.accept(header);
+    expected_ += header.packets;
+    if (header.last) {
+        msn_ = (msn_ + 1) & mask24;
+    }
+    // After a NAK, the ACK takes the place of one that is still waiting, and no longer true.
+    if (header.ack_request || has_sent_nak_) {
+        replies_.acknowledge(expected_ - 1, msn_, header.last);
+    }
+    return {};
+}
+
+Outcome<Answer> Responder::execute_query(const Burst& burst) {
+    const Header& header = burst.header;
+    // Above 0, the device's limit applies and not the QP's: a requester asks for a large read in
+    // pieces, so it can have more outstanding than its program ever posts.
+    if (qp_.attributes().max_dest_rd_atomic == 0 || replies_.is_full()) {
+        return refuse(Refusal::Cause::invalid_request,
+                      fmt::format("too many reads and atomics at once: max_dest_rd_atomic is {}",
+                                  qp_.attributes().max_dest_rd_atomic));
+    }
+    if (is_atomic(header)) {
+        atomics_.set_capacity(limits::max_rd_atomic);
+        auto original = executor_.atomic(header);
+        URXE_TRY(original);
+        atomics_.push_front({header.psn, *original});
+        return Answer{.operation = Operation::atomic_acknowledge, .original = *original};
+    }
+    switch (header.operation) {
+        case Operation::read: URXE_TRY(executor_.check_read(range_to_read(header))); break;
+        case Operation::atomic_write: URXE_TRY(executor_.atomic_write(burst)); break;
+        default: URXE_TRY(executor_.flush(header));
+    }
+    return Answer{.range = range_to_read(header)};
+}
+
+void Responder::on_refusal(const Refusal& refusal) {
+    has_sent_nak_ = true;
+    if (refusal.cause == Refusal::Cause::not_ready) {
+        qp_.device().counters().add(Counter::send_rnr_err);
+        replies_.nak(expected_, msn_, Syndrome::rnr_nak(qp_.attributes().min_rnr_timer));
+    } else {
+        replies_.nak(expected_, msn_, nak_for(refusal));
+        report_fatal(qp_, refusal);
+    }
+}
+
+void Responder::on_gap(const Header& header) {
+    qp_.device().counters().add(Counter::out_of_seq_request, header.packets);
+    if (!std::exchange(has_sent_nak_, true)) {
+        replies_.nak(expected_, msn_, Syndrome::nak(Syndrome::Nak::psn_sequence_error));
+    }
+}
+
+// A duplicate is answered again, but only a read is executed again (IBA 9.7.5.1.4).
+void Responder::on_duplicate(const Header& header) {
+    qp_.device().counters().add(Counter::duplicate_request, header.packets);
+    if (is_message(header)) {
+        replies_.acknowledge(expected_ - 1, msn_, false);
+    } else if (is_atomic(header)) {
+        if (const auto saved = std::ranges::find(atomics_, header.psn, &SavedAtomic::psn);
+            saved != atomics_.end()) {
+            replies_.replay({.operation = Operation::atomic_acknowledge,
+                             .psn = header.psn,
+                             .msn = msn_,
+                             .original = saved->original});
+        }
+    } else if (std::cmp_less_equal(packets_answering(header), expected_ - header.psn)) {
+        replies_.replay({.psn = header.psn, .msn = msn_, .range = range_to_read(header)});
+    }
+}
+
+std::uint32_t Responder::packets_answering(const Header& header) const {
+    const std::uint32_t length = range_to_read(header).length;
+    return length == 0 ? 1 : ((length - 1) >> qp_.mtu_shift()) + 1;
+}
+
+}  // namespace urxe

@@ -1,0 +1,48 @@
+// The responder of a reliable QP: has each request executed once, and in order (IBA 9.7.4).
+#pragma once
+
+#include "rxe/transport/framing.h"
+#include "rxe/transport/replies.h"
+
+namespace urxe {
+
+class Responder {
+public:
+    explicit Responder(Qp& qp) : qp_(qp), executor_(qp), replies_(qp, executor_) {}
+
+    void start(Psn expected) { expected_ = expected; }
+    // What is owed for requests that were executed is still sent.
+    void stop();
+
+    void receive(const Burst& burst);
+
+    [[nodiscard]] Psn expected() const { return expected_; }
+    Replies& replies() { return replies_; }
+
+private:
+    struct SavedAtomic {
+        Psn psn;
+        std::uint64_t original;
+    };
+
+    void on_expected(const Burst& burst);
+    void on_duplicate(const Header& header);
+    void on_gap(const Header& header);
+
+    Outcome<> execute(const Burst& burst);
+    Outcome<> execute_message(const Burst& burst);
+    Outcome<Answer> execute_query(const Burst& burst);
+    void on_refusal(const Refusal& refusal);
+    [[nodiscard]] std::uint32_t packets_answering(const Header& header) const;
+
+    Qp& qp_;
+    Framing framing_;
+    Executor executor_;
+    Replies replies_;
+    Psn expected_;
+    std::uint32_t msn_ = 0;
+    bool has_sent_nak_ = false;  // for the expected PSN: all behind it is dropped in silence
+    boost::circular_buffer<SavedAtomic> atomics_;
+};
+
+}  // namespace urxe

@@ -1,0 +1,141 @@
+#include "rxe/transport/retry_timer.h"
+
+#include "rxe/transport/diagnosis.h"
+
+#include <array>
+
+namespace urxe {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::uint8_t retry_for_ever = 7;
+constexpr std::uint8_t most_doublings = 7;
+constexpr Duration suspicious_rnr_wait = 5s;
+
+// IBA table 45, in units of 10 us.
+constexpr std::array<std::int64_t, 32> rnr_delays = {
+    65536, 1,    2,    3,    4,    6,     8,     12,    16,    24,   32,
+    48,    64,   96,   128,  192,  256,   384,   512,   768,   1024, 1536,
+    2048,  3072, 4096, 6144, 8192, 12288, 16384, 24576, 32768, 49152};
+
+}  // namespace
+
+void RetryTimer::on_sent() {
+    path_position_ = qp_.path().position();
+    if (!is_linked()) {
+        phase_ = Phase::restart;
+        qp_.device().timers().start(*this);
+    }
+}
+
+void RetryTimer::on_progress() {
+    Timers& timers = qp_.device().timers();
+    if (timed_since_ != never && flight_.acked() >= timed_packet_) {
+        qp_.path().window().on_round_trip(timers.now() - std::exchange(timed_since_, never));
+    }
+    // The pending deadline usually stays, which saves moving it for each ACK. A distant one cannot.
+    if (probes_ > 0 || is_waiting_for_receiver()) [[unlikely]] {
+        timers.start(*this);
+    }
+    phase_ = Phase::restart;
+    probes_ = retries_ = rnr_retries_ = 0;
+    rnr_total_ = {};
+    peer_expects_.reset();
+}
+
+void RetryTimer::on_rnr_nak(std::uint8_t timer_code) {
+    const std::uint8_t allowed = qp_.attributes().rnr_retry;
+    if (allowed != retry_for_ever && rnr_retries_++ >= allowed) {
+        qp_.device().counters().add(Counter::retry_rnr_exceeded_err);
+        qp_.fail_send(IBV_WC_RNR_RETRY_EXC_ERR,
+                      fmt::format("no receive was posted on {}, and rnr_retry is {}",
+                                  describe_peer(qp_), allowed));
+        return;
+    }
+    rnr_delay_ = rnr_delays.at(timer_code) * 10us;
+    const Duration before = std::exchange(rnr_total_, rnr_total_ + rnr_delay_);
+    if (before < suspicious_rnr_wait && rnr_total_ >= suspicious_rnr_wait) {
+        qp_.explain(fmt::format(
+            "no receive was posted on {} for {} s; with rnr_retry {}, the send keeps waiting",
+            describe_peer(qp_), suspicious_rnr_wait / 1s, allowed));
+    }
+    flight_.go_back();
+    flight_.stall();
+    phase_ = Phase::rnr_announced;
+    probes_ = retries_ = 0;
+    timed_since_ = never;
+    qp_.device().timers().start(*this);
+}
+
+Time RetryTimer::expire(Time now) {
+    if (flight_.is_idle()) {
+        return never;
+    }
+    switch (phase_) {
+        case Phase::restart:
+            if (timed_since_ == never) {
+                timed_since_ = now;
+                timed_packet_ = flight_.sent();
+            }
+            return restart(now);
+        case Phase::rnr_announced: phase_ = Phase::rnr_waiting; return now + rnr_delay_;
+        case Phase::rnr_waiting: {
+            const Time deadline = restart(now);
+            probe();
+            return deadline;
+        }
+        default: return on_silence(now);
+    }
+}
+
+Time RetryTimer::restart(Time now) {
+    phase_ = Phase::running;
+    timeout_ = timeout_from(now);
+    return next_deadline(now);
+}
+
+Time RetryTimer::on_silence(Time now) {
+    probes_ = std::min<std::uint8_t>(probes_ + 1, most_doublings);
+    if (qp_.path().is_unread(path_position_)) {
+        return restart(now);  // the peer is alive, but busy or stopped
+    }
+    Counters& counters = qp_.device().counters();
+    const bool timed_out = now >= timeout_;
+    if (timed_out) {
+        counters.add(Counter::completer_retry_err);
+        if (retries_++ >= qp_.attributes().retry_cnt) {
+            counters.add(Counter::retry_exceeded_err);
+            qp_.fail_send(IBV_WC_RETRY_EXC_ERR,
+                          diagnose_silence(qp_, flight_.psn_of(flight_.acked()), peer_expects_));
+            return never;
+        }
+        timeout_ = timeout_from(now);
+    } else {
+        counters.add(Counter::tail_probes);
+    }
+    if (timed_out || probes_ == 2) {
+        ask_about_peer(qp_);  // so that the answer is here if the retries run out
+    }
+    const Time deadline = next_deadline(now);
+    probe();
+    return deadline;
+}
+
+void RetryTimer::probe() {
+    requester_.probe();
+    path_position_ = qp_.path().position();
+}
+
+Time RetryTimer::timeout_from(Time now) const {
+    const std::uint8_t exponent = qp_.attributes().timeout;
+    return exponent == 0
+               ? never
+               : now + Duration(std::int64_t{4096} << std::max(exponent, limits::min_ack_timeout));
+}
+
+Time RetryTimer::next_deadline(Time now) const {
+    return std::min(timeout_, now + qp_.path().window().probe_delay() * (1 << probes_));
+}
+
+}  // namespace urxe

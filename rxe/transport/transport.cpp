@@ -1,0 +1,94 @@
+// Joins the parts that make each service.
+#include "rxe/transport/transport.h"
+
+#include "rxe/transport/completer.h"
+#include "rxe/transport/responder.h"
+#include "rxe/transport/unreliable_requester.h"
+#include "rxe/transport/unreliable_responder.h"
+
+namespace urxe {
+namespace {
+
+// RC, and both ends of XRC.
+class Reliable final : public Transport {
+public:
+    explicit Reliable(Qp& qp)
+        : scheduler_(qp.device().scheduler()),
+          flight_(qp),
+          requester_(qp, flight_, timer_),
+          timer_(qp, flight_, requester_),
+          completer_(qp, flight_, requester_, timer_),
+          responder_(qp) {}
+
+    void start_receiving(Psn expected) override { responder_.start(expected); }
+    void start_sending(Psn first) override { flight_.start(first); }
+    void stop_receiving() override { responder_.stop(); }
+    void stop_sending() override { flight_.abandon(); }
+    void resume() override {
+        scheduler_.wake(requester_);
+        scheduler_.wake(responder_.replies());
+    }
+
+    void sends_posted() override {
+        scheduler_.wake(requester_);
+        responder_.replies().ride_with_request();
+    }
+
+    void receive(const Route& /*route*/, const Burst& burst) override {
+        if (is_response(burst.header.operation)) {
+            completer_.receive(burst);
+        } else {
+            responder_.receive(burst);
+        }
+    }
+
+    [[nodiscard]] bool is_sending() const override { return flight_.has_begun_request(); }
+    [[nodiscard]] Psn send_psn() const override { return flight_.psn_of(flight_.sent()); }
+    [[nodiscard]] Psn expected_psn() const override { return responder_.expected(); }
+
+private:
+    Scheduler& scheduler_;
+    Flight flight_;
+    Requester requester_;
+    RetryTimer timer_;
+    Completer completer_;
+    Responder responder_;
+};
+
+// UC and UD.
+class Unreliable final : public Transport {
+public:
+    explicit Unreliable(Qp& qp)
+        : scheduler_(qp.device().scheduler()), requester_(qp), responder_(qp) {}
+
+    void start_receiving(Psn expected) override { responder_.start(expected); }
+    void start_sending(Psn first) override { requester_.start(first); }
+    void stop_receiving() override { responder_.stop(); }
+    void stop_sending() override { requester_.stop(); }
+    void resume() override { scheduler_.wake(requester_); }
+
+    void sends_posted() override { scheduler_.wake(requester_); }
+    void receive(const Route& route, const Burst& burst) override {
+        responder_.receive(route, burst);
+    }
+
+    [[nodiscard]] bool is_sending() const override { return requester_.is_sending(); }
+    [[nodiscard]] Psn send_psn() const override { return requester_.psn(); }
+    [[nodiscard]] Psn expected_psn() const override { return responder_.expected(); }
+
+private:
+    Scheduler& scheduler_;
+    UnreliableRequester requester_;
+    UnreliableResponder responder_;
+};
+
+}  // namespace
+
+std::unique_ptr<Transport> make_transport(Qp& qp) {
+    if (qp.service() == Service::uc || qp.service() == Service::ud) {
+        return std::make_unique<Unreliable>(qp);
+    }
+    return std::make_unique<Reliable>(qp);
+}
+
+}  // namespace urxe

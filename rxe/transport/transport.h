@@ -1,0 +1,41 @@
+// A QP's protocol state. It is made at RTR and dies at RESET, so no connection sees an earlier
+// one's.
+#pragma once
+
+#include "rxe/wire/burst.h"
+#include "rxe/wire/route.h"
+
+#include <memory>
+
+namespace urxe {
+
+class Qp;
+
+class Transport {
+public:
+    Transport() = default;
+    Transport(const Transport&) = delete;
+    Transport& operator=(const Transport&) = delete;
+    virtual ~Transport() = default;
+
+    virtual void start_receiving(Psn expected) = 0;
+    virtual void start_sending(Psn first) = 0;
+    // The QP is about to flush that side's queue.
+    virtual void stop_receiving() = 0;
+    virtual void stop_sending() = 0;
+    // After SQD or SQE.
+    virtual void resume() = 0;
+
+    virtual void sends_posted() = 0;
+    // The QP has checked the service, its state, the keys and the sender's address.
+    virtual void receive(const Route& route, const Burst& burst) = 0;
+
+    // Whether a request was begun and is not complete.
+    [[nodiscard]] virtual bool is_sending() const = 0;
+    [[nodiscard]] virtual Psn send_psn() const = 0;
+    [[nodiscard]] virtual Psn expected_psn() const = 0;
+};
+
+std::unique_ptr<Transport> make_transport(Qp& qp);
+
+}  // namespace urxe
