@@ -1,5 +1,7 @@
 #include "net/log.h"
 
+#include "net/cancellation.h"
+
 #include <spdlog/pattern_formatter.h>
 #include <unistd.h>
 
@@ -36,6 +38,7 @@ void emit(Level level, std::string_view text) {
                                                              : "%n[%P]: %v");
     spdlog::memory_buf_t line;
     formatter.format(spdlog::details::log_msg("urxe", spdlog_level, text), line);
+    const CancellationDeferred deferred;
     [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, line.data(), line.size());
 }
 

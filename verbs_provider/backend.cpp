@@ -1,9 +1,9 @@
 // liburxe.so's side of the contract with the shim: the C boundary of everything that the shim asks.
 #include "verbs_provider/preload/backend.h"
 
+#include "net/cancellation.h"
 #include "net/fd.h"
 #include "net/log.h"
-#include "verbs_provider/cancellation.h"
 #include "verbs_provider/current_device.h"
 #include "verbs_provider/netlink_record.h"
 #include "verbs_provider/node_table.h"

@@ -2,7 +2,7 @@
 
 #include "net/engine/engine.h"
 #include "net/log.h"
-#include "verbs_provider/cancellation.h"
+#include "net/cancellation.h"
 #include "verbs_provider/cm/program_memory.h"
 
 #include <sys/socket.h>

@@ -1,10 +1,11 @@
-// Puts off pthread_cancel while a thread is in the middle of something that does not block.
+// Keeps pthread_cancel from unwinding a program's thread through urxe.
 #pragma once
 
 #include <pthread.h>
 
-namespace urxe::provider {
+namespace urxe {
 
+// For calls that do not block, so that a cancellation can wait for their end.
 class CancellationDeferred {
 public:
     CancellationDeferred() { ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &previous_); }
@@ -16,4 +17,4 @@ private:
     int previous_ = 0;
 };
 
-}  // namespace urxe::provider
+}  // namespace urxe

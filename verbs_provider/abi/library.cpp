@@ -1,0 +1,178 @@
+#include "verbs_provider/abi/library.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <optional>
+#include <span>
+#include <string>
+
+namespace urxe::abi {
+namespace {
+
+constexpr const char* known_releases = "urxe works with rdma-core 39 to 65";
+
+struct Release {
+    const char* register_driver;  // ends in the number of the private ABI
+    const char* marker;           // a symbol that tells layouts with one number apart
+    int first;
+};
+
+// Newest first.
+constexpr std::array releases = {
+    Release{"verbs_register_driver_65", nullptr, 65},
+    Release{"verbs_register_driver_64", nullptr, 64},
+    Release{"verbs_register_driver_59", "ibv_query_port_speed", 62},
+    Release{"verbs_register_driver_59", nullptr, 59},
+    Release{"verbs_register_driver_57", nullptr, 57},
+    Release{"verbs_register_driver_34", "ibv_query_qp_data_in_order", 39},
+};
+
+struct Library {
+    int release = 0;
+    std::size_t late_builders = 0;  // after wr_abort in ibv_qp_ex: 1 in rdma-core 44, then 2
+    void* (*init_and_alloc_context)(ibv_device* device, int cmd_fd, std::size_t size, void* offset,
+                                    std::uint32_t driver_id) = nullptr;
+    void (*set_ops)(void* context, const OpTable::Slots* ops) = nullptr;
+    void (*uninit_context)(void* context) = nullptr;
+};
+Library library;
+
+// By the start of its name, since packagers of Python wheels rename their copy.
+void* loaded_libibverbs() {
+    std::string path;
+    ::dl_iterate_phdr(
+        [](dl_phdr_info* object, std::size_t, void* found) {
+            const std::string_view name = object->dlpi_name;
+            if (!name.substr(name.rfind('/') + 1).starts_with("libibverbs")) {
+                return 0;
+            }
+            *static_cast<std::string*>(found) = name;
+            return 1;
+        },
+        &path);
+    return path.empty() ? nullptr : ::dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+}
+
+template <class Function>
+bool find_symbol(void* handle, const char* name, Function*& function) {
+    function = reinterpret_cast<Function*>(::dlsym(handle, name));
+    return function != nullptr;
+}
+
+// The word `index` places behind wr_abort.
+std::byte* late_slot(Qp& qp, std::size_t index) {
+    return reinterpret_cast<std::byte*>(&qp) + offsetof(ibv_qp_ex, wr_abort) +
+           (index + 1) * sizeof(void*);
+}
+
+// The private `comp_mask` of `verbs_qp` follows the last builder.
+void mark_extended(Qp& qp, std::size_t late_builders) {
+    constexpr std::uint32_t verbs_qp_ex = 1U << 1;
+    std::memcpy(late_slot(qp, late_builders), &verbs_qp_ex, sizeof verbs_qp_ex);
+}
+
+// No symbol tells these releases apart, so the library is asked where it looks for the mark.
+std::optional<std::size_t> count_late_builders(decltype(&ibv_qp_to_qp_ex) to_extended) {
+    for (std::size_t count = 0; count <= 2; ++count) {
+        Qp probe{};
+        mark_extended(probe, count);
+        if (to_extended(&probe.qp_base) != nullptr) {
+            return count;
+        }
+    }
+    return std::nullopt;
+}
+
+// `verbs_context` ends in its own size, and then the `ibv_context`.
+Context* find_context(std::span<std::uintptr_t> words, const ibv_device& device) {
+    for (std::size_t index = 1; index < words.size(); ++index) {
+        if (words[index] == reinterpret_cast<std::uintptr_t>(&device) &&
+            words[index - 1] == index * sizeof(void*) + sizeof(ibv_context)) {
+            return reinterpret_cast<Context*>(&words[index]);
+        }
+    }
+    return nullptr;
+}
+
+// These come out where a program can see them, and lie all along the table.
+bool ops_landed(Context& context, const OpTable& ops) {
+    const verbs_context& extended = *verbs_get_ctx(&context);
+    const auto is = [&](auto* function, OpTable::Name name) {
+        return reinterpret_cast<void*>(function) == ops.get(name);
+    };
+    return is(context.ops.alloc_mw, "alloc_mw") && is(context.ops.dealloc_mw, "dealloc_mw") &&
+           is(extended.free_dm, "free_dm") && is(context.ops.post_send, "post_send") &&
+           is(extended.reg_dm_mr, "reg_dm_mr") && is(context.ops.req_notify_cq, "req_notify_cq");
+}
+
+}  // namespace
+
+Status register_driver(const Driver& driver) {
+    void* handle = loaded_libibverbs();
+    if (handle == nullptr) {
+        return fail(ENOENT, "the program has not loaded libibverbs as a shared library");
+    }
+    void (*do_register)(const Driver*) = nullptr;
+    const auto* release = std::ranges::find_if(releases, [&](const Release& each) {
+        return find_symbol(handle, each.register_driver, do_register) &&
+               (each.marker == nullptr || ::dlsym(handle, each.marker) != nullptr);
+    });
+    decltype(&ibv_qp_to_qp_ex) to_extended = nullptr;
+    const bool has_symbols =
+        release != releases.end() && find_symbol(handle, "ibv_qp_to_qp_ex", to_extended) &&
+        find_symbol(handle, "_verbs_init_and_alloc_context", library.init_and_alloc_context) &&
+        find_symbol(handle, "verbs_set_ops", library.set_ops) &&
+        find_symbol(handle, "verbs_uninit_context", library.uninit_context);
+    const auto late_builders = has_symbols ? count_late_builders(to_extended) : std::nullopt;
+    if (!late_builders) {
+        return fail(ENOSYS, "this libibverbs has an unknown private ABI; {}", known_releases);
+    }
+    library.release = release->first;
+    library.late_builders = *late_builders;
+    do_register(&driver);
+    return {};
+}
+
+Result<Context*> allocate_context(ibv_device& device, int cmd_fd, const OpTable& ops) {
+    constexpr std::size_t front_words = 128;  // rdma-core 65 needs 46
+    constexpr std::uint32_t unknown_driver = 0;
+    void* memory = library.init_and_alloc_context(
+        &device, cmd_fd, front_words * sizeof(void*) + sizeof(Context), nullptr, unknown_driver);
+    if (memory == nullptr) {
+        return fail_errno("allocate a context");
+    }
+    // A newer library with a longer table reads empty slots, not what lies behind ours.
+    const std::array<OpTable::Slots, 2> slots = {ops.lay_out(library.release)};
+    library.set_ops(memory, slots.data());
+
+    Context* context = find_context({static_cast<std::uintptr_t*>(memory), front_words}, device);
+    if (context == nullptr || !ops_landed(*context, ops)) {
+        library.uninit_context(memory);
+        std::free(memory);
+        return fail(ENOSYS, "this libibverbs has an unknown table of operations; {}",
+                    known_releases);
+    }
+    return context;
+}
+
+void* verbs_context_of(Context& context) {
+    auto* end = reinterpret_cast<std::byte*>(&context) + sizeof(ibv_context);
+    return end - verbs_get_ctx(&context)->sz;
+}
+
+void free_context(Context& context) {
+    void* memory = verbs_context_of(context);
+    library.uninit_context(memory);
+    std::free(memory);
+}
+
+void extend(Qp& qp, void* wr_atomic_write, void* wr_flush) {
+    const std::array builders = {wr_atomic_write, wr_flush};
+    std::memcpy(late_slot(qp, 0), builders.data(), library.late_builders * sizeof(void*));
+    mark_extended(qp, library.late_builders);
+}
+
+}  // namespace urxe::abi

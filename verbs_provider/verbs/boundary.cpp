@@ -1,0 +1,29 @@
+#include "verbs_provider/verbs/boundary.h"
+
+#include "net/log.h"
+
+namespace urxe::provider {
+
+void refuse(std::string_view verb, Pace pace, const Error& error) noexcept {
+    if (pace == Pace::data && error.code == ENOMEM) {
+        log::info("{}: {}", verb, error.reason);
+    } else {
+        log::warn("{}: {}", verb, error.reason);
+    }
+    errno = error.code;
+}
+
+void refuse(std::string_view verb, const std::exception& exception) noexcept {
+    log::warn("{}: out of memory or another resource ({})", verb, exception.what());
+    errno = ENOMEM;
+}
+
+Status check_mask(std::string_view what, std::uint64_t mask, std::uint64_t known) {
+    if ((mask & ~known) != 0) {
+        return fail(EOPNOTSUPP, "{} has the bits {:#x}, which urxe does not support", what,
+                    mask & ~known);
+    }
+    return {};
+}
+
+}  // namespace urxe::provider

@@ -1,0 +1,138 @@
+// The C boundary. A verb is written as a function that takes references and returns a Result.
+// `c_verb` makes the C function of it: it admits the arguments, catches exceptions, logs a refusal,
+// and returns that in the way of the verb's kind.
+#pragma once
+
+#include "net/cancellation.h"
+#include "pool/error.h"
+#include "verbs_provider/abi/op_table.h"
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <exception>
+#include <string_view>
+#include <type_traits>
+#include <variant>
+
+namespace urxe::provider {
+
+// On the data path a verb pays for nothing that it can do without, and a full queue is no mistake.
+enum class Pace : bool { control, data };
+
+template <std::size_t size>
+struct VerbName {
+    consteval VerbName(const char (&name)[size]) {  // NOLINT(*-avoid-c-arrays)
+        std::ranges::copy(name, text.begin());
+    }
+    std::array<char, size> text{};
+};
+
+// These log, and set errno.
+[[gnu::cold]] void refuse(std::string_view verb, Pace pace, const Error& error) noexcept;
+[[gnu::cold]] void refuse(std::string_view verb, const std::exception& exception) noexcept;
+
+namespace boundary {
+
+// Stands behind a pointer to `T::C` in the program.
+template <class T>
+concept Opaque = requires { typename T::C; };
+
+template <class T>
+struct Argument {
+    using C = T;
+    static std::true_type admit(C /*value*/) { return {}; }
+    static T convert(C value) { return value; }
+};
+
+template <class T>
+struct Argument<T&> {
+    using C = T*;
+    static Status admit(C pointer) {
+        return pointer != nullptr ? Status() : fail(EINVAL, "a required argument is NULL");
+    }
+    static T& convert(C pointer) { return *pointer; }
+};
+
+template <Opaque T>
+struct Argument<T&> {
+    using C = typename T::C*;
+    static Status admit(C pointer) {
+        URXE_TRY(Argument<typename T::C&>::admit(pointer));
+        return T::admit(*pointer);
+    }
+    static T& convert(C pointer) { return T::of(*pointer); }
+};
+
+template <class T>
+struct Outcome;
+
+// 0, or the errno value.
+template <>
+struct Outcome<void> {
+    using C = int;
+    static C success(const Status& /*status*/) { return 0; }
+    static C failure() { return errno; }
+};
+
+// A count, or the errno value negated.
+template <>
+struct Outcome<int> {
+    using C = int;
+    static C success(const Result<int>& count) { return *count; }
+    static C failure() { return -errno; }
+};
+
+template <Opaque T>
+struct Outcome<T*> {
+    using C = typename T::C*;
+    static C success(const Result<T*>& handle) { return *handle; }
+    static C failure() { return nullptr; }
+};
+
+template <VerbName name, auto function, Pace pace>
+struct Verb;
+
+template <VerbName name, class T, class... Args, Result<T> (*function)(Args...), Pace pace>
+struct Verb<name, function, pace> {
+    static typename Outcome<T>::C call(typename Argument<Args>::C... arguments) {
+        [[maybe_unused]] const std::conditional_t<pace == Pace::control, CancellationDeferred,
+                                                  std::monostate> deferred{};
+        try {
+            if ((passed(Argument<Args>::admit(arguments)) && ...)) [[likely]] {
+                const Result<T> result = function(Argument<Args>::convert(arguments)...);
+                if (passed(result)) [[likely]] {
+                    return Outcome<T>::success(result);
+                }
+            }
+        } catch (const std::exception& exception) {
+            refuse(name.text.data(), exception);
+        }
+        return Outcome<T>::failure();
+    }
+
+    static bool passed(std::true_type /*always*/) { return true; }
+    template <class U>
+    static bool passed(const Result<U>& result) {
+        if (!result) [[unlikely]] {
+            refuse(name.text.data(), pace, result.error());
+        }
+        return result.has_value();
+    }
+};
+
+}  // namespace boundary
+
+template <VerbName name, auto function, Pace pace = Pace::control>
+inline constexpr auto c_verb = &boundary::Verb<name, function, pace>::call;
+
+// The verb "ibv_x" is the operation "x".
+template <VerbName name, auto function, Pace pace = Pace::control>
+void add_verb(abi::OpTable& ops) {
+    ops.set(name.text.data() + std::string_view("ibv_").size(), c_verb<name, function, pace>);
+}
+
+// EOPNOTSUPP for bits of a mask of optional fields or features that are not `known`.
+Status check_mask(std::string_view what, std::uint64_t mask, std::uint64_t known);
+
+}  // namespace urxe::provider

@@ -1,0 +1,40 @@
+// Completion queues, ordinary and extended.
+#pragma once
+
+#include "verbs_provider/verbs/event_source.h"
+#include "verbs_provider/verbs/handle_of.h"
+
+#include <mutex>
+
+namespace urxe::provider {
+
+// An ibv_cq is the beginning of an ibv_cq_ex.
+class CqHandle final : public ObjectHandle<CqHandle, Cq, ibv_cq_ex> {
+public:
+    static constexpr std::string_view name = "CQ";
+
+    // `events` is null without a completion channel.
+    CqHandle(Binding& binding, std::shared_ptr<EventQueue> events);
+
+    void notify() { completion_events_.raise(); }
+    void raise(ibv_event_type type) override { async_events_.raise(type); }
+    // Due after the program has read a completion event.
+    void after_event() const { binding().refill(*channel_events_); }
+
+    // From ibv_start_poll to ibv_end_poll.
+    std::mutex polling;
+    Completion current{};
+
+private:
+    void silence() override;
+    bool await_acknowledgements() override;
+
+    std::shared_ptr<EventQueue> channel_events_;
+    EventSource completion_events_;
+    EventSource async_events_;
+};
+
+// Gives the CQ ibv_start_poll and its companions.
+void add_extended_polling(ibv_cq_ex& cq);
+
+}  // namespace urxe::provider

@@ -1,0 +1,95 @@
+#include "verbs_provider/verbs/driver.h"
+
+#include "net/log.h"
+#include "verbs_provider/abi/library.h"
+#include "verbs_provider/entry/entry.h"
+#include "verbs_provider/verbs/binding.h"
+#include "verbs_provider/verbs/boundary.h"
+#include "verbs_provider/verbs/ops.h"
+
+#include <unistd.h>
+
+#include <limits>
+#include <memory>
+#include <new>
+
+namespace urxe::provider {
+namespace {
+
+void close_context(ibv_context* context) noexcept {
+    const CancellationDeferred deferred;
+    Binding::close(*context);
+    abi::free_context(static_cast<abi::Context&>(*context));
+}
+
+void after_async_event(ibv_context* context, ibv_async_event* /*event*/) noexcept {
+    Binding& binding = Binding::of(*context);
+    binding.refill(binding.async_events());
+}
+
+abi::OpTable make_ops() {
+    abi::OpTable ops;
+    ops.set("free_context", close_context);
+    ops.set("async_event", after_async_event);
+    for (const auto add : {add_query_verbs, add_domain_verbs, add_memory_verbs,
+                           add_device_memory_verbs, add_address_verbs, add_cq_verbs, add_srq_verbs,
+                           add_qp_verbs, add_post_verbs, add_xrc_verbs}) {
+        add(ops);
+    }
+    return ops;
+}
+
+Result<abi::Context*> open_context(ibv_device& device, int cmd_fd) {
+    const auto allocated = abi::allocate_context(device, cmd_fd, make_ops());
+    URXE_TRY(allocated);
+    const auto release = [](abi::Context* context) { abi::free_context(*context); };
+    std::unique_ptr<abi::Context, decltype(release)> context(*allocated);
+
+    // Programs pick a vector by the number of a core.
+    context->num_comp_vectors = std::max(1, static_cast<int>(::sysconf(_SC_NPROCESSORS_CONF)));
+    URXE_TRY(Binding::open(*context));
+    return context.release();
+}
+
+void* alloc_context(ibv_device* device, int cmd_fd, void* /*private_data*/) {
+    const CancellationDeferred deferred;
+    try {
+        const auto context = open_context(*device, cmd_fd);
+        if (context) {
+            return abi::verbs_context_of(**context);
+        }
+        refuse("ibv_open_device", Pace::control, context.error());
+    } catch (const std::exception& exception) {
+        refuse("ibv_open_device", exception);
+    }
+    return nullptr;
+}
+
+constexpr abi::Match no_match{};
+
+}  // namespace
+
+const abi::Driver driver = {
+    .name = "urxe",
+    .min_kernel_abi = 0,
+    .max_kernel_abi = std::numeric_limits<std::uint32_t>::max(),
+    .match_table = &no_match,
+    .match_device =
+        [](abi::SysfsDevice* device) { return device->device_name.data() == broker::device_name; },
+    .alloc_context = alloc_context,
+    .alloc_device = [](abi::SysfsDevice*) { return new (std::nothrow) abi::Device{}; },
+    .uninit_device = [](abi::Device* device) { delete device; },
+};
+
+}  // namespace urxe::provider
+
+void urxe_register_driver() {
+    using namespace urxe;
+    try {
+        if (const Status registered = abi::register_driver(provider::driver); !registered) {
+            log::error("{} cannot come up: {}", broker::device_name, registered.error().reason);
+        }
+    } catch (const std::exception& exception) {
+        provider::refuse("ibv_get_device_list", exception);
+    }
+}

@@ -1,0 +1,57 @@
+#include "verbs_provider/verbs/event_source.h"
+
+#include "net/log.h"
+#include "verbs_provider/verbs/handle.h"
+
+#include <ctime>
+
+namespace urxe::provider {
+namespace {
+
+// Another thread that is handling the event has finished long before this.
+constexpr std::time_t patience_seconds = 2;
+
+// Gives the number that is still missing.
+std::int32_t wait_for(std::uint32_t wanted, const Acknowledgements& given, const timespec* until) {
+    const auto missing = [&] { return static_cast<std::int32_t>(wanted - given.count); };
+    ::pthread_mutex_lock(&given.mutex);
+    for (int error = 0; missing() > 0 && error == 0;) {
+        error = until != nullptr ? ::pthread_cond_timedwait(&given.changed, &given.mutex, until)
+                                 : ::pthread_cond_wait(&given.changed, &given.mutex);
+    }
+    const std::int32_t result = missing();
+    ::pthread_mutex_unlock(&given.mutex);
+    return result;
+}
+
+}  // namespace
+
+void EventSource::raise(std::uint32_t type) {
+    if (queue_ != nullptr) {
+        ++raised_;
+        queue_->push({element_, type});
+    }
+}
+
+void EventSource::silence() {
+    if (queue_ != nullptr && raised_ != 0) {
+        raised_ -= queue_->withdraw(element_);
+    }
+    queue_ = nullptr;
+}
+
+bool EventSource::await(const Handle& handle, const Acknowledgements& acknowledgements) const {
+    timespec until{};
+    ::clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec += patience_seconds;
+    const std::int32_t missing = wait_for(raised_, acknowledgements, &until);
+    if (missing <= 0) {
+        return true;
+    }
+    log::warn("destroying a {} waits for {}: {} of its events were read but not acknowledged",
+              handle.type_name(), acknowledgements.verb, missing);
+    wait_for(raised_, acknowledgements, nullptr);
+    return true;
+}
+
+}  // namespace urxe::provider

@@ -1,0 +1,42 @@
+// One handle's events on one queue. As with the kernel, destroying the handle takes back those that
+// are unread, and waits for the acknowledgement of the others: they hold a pointer to it.
+#pragma once
+
+#include "verbs_provider/verbs/event_queue.h"
+
+#include <pthread.h>
+
+#include <cstdint>
+
+namespace urxe::provider {
+
+class Handle;
+
+// Where libibverbs counts a handle's acknowledgements.
+struct Acknowledgements {
+    pthread_mutex_t& mutex;
+    pthread_cond_t& changed;
+    const std::uint32_t& count;
+    const char* verb;  // that gives one
+};
+
+class EventSource {
+public:
+    // `element` is the structure that the program knows. Without a queue there are no events.
+    EventSource(EventQueue* queue, const void* element)
+        : queue_(queue), element_(reinterpret_cast<std::uintptr_t>(element)) {}
+
+    // These two need the engine's lock.
+    void raise(std::uint32_t type = 0);
+    void silence();
+
+    // For `Handle::await_acknowledgements`.
+    [[nodiscard]] bool await(const Handle& handle, const Acknowledgements& acknowledgements) const;
+
+private:
+    EventQueue* queue_;
+    std::uint64_t element_;
+    std::uint32_t raised_ = 0;
+};
+
+}  // namespace urxe::provider

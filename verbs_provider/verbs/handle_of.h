@@ -1,0 +1,97 @@
+// What the handles of all types do alike: how they are found, admitted, made and destroyed.
+#pragma once
+
+#include "verbs_provider/verbs/binding.h"
+#include "verbs_provider/verbs/boundary.h"
+#include "verbs_provider/verbs/driver.h"
+
+#include <memory>
+#include <string_view>
+
+namespace urxe::provider {
+
+// The handle `T` of the program's structure `Public`, which `Layout` extends as libibverbs expects.
+template <class T, class Public, class Layout = Public>
+class HandleOf : public Handle, public Layout {
+public:
+    using C = Public;
+
+    static T& of(C& handle) { return static_cast<T&>(handle); }
+
+    // Every such structure begins with its context.
+    static ibv_context* context_of(C& handle) { return *reinterpret_cast<ibv_context**>(&handle); }
+
+    static Status check_ours(C& handle) {
+        if (!is_urxe(context_of(handle))) [[unlikely]] {
+            return fail(EINVAL, "the {} is of another device", T::name);
+        }
+        return {};
+    }
+
+    // Whether a verb may use it.
+    static Status admit(C& handle) {
+        URXE_TRY(check_ours(handle));
+        if (of(handle).is_inherited()) [[unlikely]] {
+            return fail(EINVAL, "the {} stays with the process that made it, before the fork",
+                        T::name);
+        }
+        return {};
+    }
+
+    // For a handle that a structure names in its field `field`.
+    static Result<T*> find(Binding& binding, void* pointer, std::string_view field) {
+        auto* handle = static_cast<C*>(pointer);
+        if (handle == nullptr) {
+            return fail(EINVAL, "{} is NULL", field);
+        }
+        if (context_of(*handle) != &binding.verbs_context()) {
+            return fail(EINVAL, "{} belongs to another context", field);
+        }
+        URXE_TRY(T::admit(*handle));
+        return &of(*handle);
+    }
+
+    // The verb that destroys it.
+    static Status destroy_verb(C& handle) {
+        URXE_TRY(check_ours(handle));
+        return of(handle).destroy();
+    }
+
+    [[nodiscard]] Engine& engine() const { return binding().engine(); }
+    [[nodiscard]] bool is_inherited() const { return binding().is_inherited(); }
+    [[nodiscard]] std::string_view type_name() const override { return T::name; }
+
+protected:
+    explicit HandleOf(Binding& binding) : Handle(binding), Layout{} {
+        *reinterpret_cast<ibv_context**>(static_cast<C*>(this)) = &binding.verbs_context();
+    }
+};
+
+// A handle that stands for one object of the device.
+template <class T, class Target, class Public, class Layout = Public>
+class ObjectHandle : public HandleOf<T, Public, Layout> {
+public:
+    explicit ObjectHandle(Binding& binding) : HandleOf<T, Public, Layout>(binding) {}
+
+    // Takes what `Target::create` gave. The handle is made first, so that this cannot fail later.
+    Status attach(Result<Target*> created) {
+        URXE_TRY(created);
+        object = *created;
+        object->set_handle(static_cast<Handle*>(this));
+        return {};
+    }
+
+    Target* object = nullptr;
+
+protected:
+    Status release(Engine::Guard& guard) override { return guard.device().destroy(*object); }
+};
+
+// The last step of every creation, under the engine's lock.
+template <class T>
+T* publish(std::unique_ptr<T> handle) {
+    handle->binding().handles().push_back(*handle);
+    return handle.release();
+}
+
+}  // namespace urxe::provider

@@ -1,0 +1,19 @@
+// Each family of verbs enters its own into the provider's table.
+#pragma once
+
+#include "verbs_provider/abi/op_table.h"
+
+namespace urxe::provider {
+
+void add_query_verbs(abi::OpTable& ops);
+void add_domain_verbs(abi::OpTable& ops);
+void add_memory_verbs(abi::OpTable& ops);
+void add_device_memory_verbs(abi::OpTable& ops);
+void add_address_verbs(abi::OpTable& ops);
+void add_cq_verbs(abi::OpTable& ops);
+void add_srq_verbs(abi::OpTable& ops);
+void add_qp_verbs(abi::OpTable& ops);
+void add_post_verbs(abi::OpTable& ops);
+void add_xrc_verbs(abi::OpTable& ops);
+
+}  // namespace urxe::provider

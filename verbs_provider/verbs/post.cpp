@@ -1,0 +1,131 @@
+#include "verbs_provider/verbs/post.h"
+
+#include "verbs_provider/verbs/address.h"
+#include "verbs_provider/verbs/memory.h"
+#include "verbs_provider/verbs/ops.h"
+#include "verbs_provider/verbs/srq.h"
+
+namespace urxe::provider {
+namespace {
+
+// Leaves `bad` at the request that failed, also if that was by an exception, and else untouched.
+template <class Request>
+class Cursor {
+public:
+    Cursor(Request* first, Request** bad) : at_(first), bad_(bad) {}
+    Cursor(const Cursor&) = delete;
+    Cursor& operator=(const Cursor&) = delete;
+    ~Cursor() {
+        if (at_ != nullptr && bad_ != nullptr) [[unlikely]] {
+            *bad_ = at_;
+        }
+    }
+
+    template <class Post>
+    Status for_each(Post post) {
+        for (; at_ != nullptr; at_ = at_->next) {
+            URXE_TRY(post(*at_));
+        }
+        return {};
+    }
+
+private:
+    Request* at_;
+    Request** bad_;
+};
+
+// The requests before one that is refused are carried out.
+Status post_send(ibv_qp_ex& handle, ibv_send_wr* first, ibv_send_wr** bad) {
+    Cursor requests(first, bad);
+    URXE_TRY(QpHandle::admit(handle));
+    Posting posting(QpHandle::of(handle));
+    Status staged = requests.for_each([&](const ibv_send_wr& wr) { return posting.stage(wr); });
+    posting.commit();
+    return staged;
+}
+
+Status post_recv(ibv_qp_ex& handle, ibv_recv_wr* first, ibv_recv_wr** bad) {
+    Cursor requests(first, bad);
+    URXE_TRY(QpHandle::admit(handle));
+    QpHandle& qp = QpHandle::of(handle);
+    const Engine::Guard guard(qp.engine());
+    URXE_TRY(qp.check_alive());
+    return requests.for_each([&](const ibv_recv_wr& wr) { return qp.object->post_receive(wr); });
+}
+
+Status post_srq_recv(ibv_srq& handle, ibv_recv_wr* first, ibv_recv_wr** bad) {
+    Cursor requests(first, bad);
+    URXE_TRY(SrqHandle::admit(handle));
+    SrqHandle& srq = SrqHandle::of(handle);
+    const Engine::Guard guard(srq.engine());
+    return requests.for_each([&](const ibv_recv_wr& wr) { return srq.object->post(wr); });
+}
+
+// For a window of type 1, whose key the provider picks.
+Status bind_mw(QpHandle& qp, MwHandle& mw, const ibv_mw_bind& bind) {
+    ibv_send_wr wr = {.wr_id = bind.wr_id, .opcode = IBV_WR_BIND_MW, .send_flags = bind.send_flags};
+    wr.bind_mw = {&mw, ibv_inc_rkey(mw.rkey), bind.bind_info};
+    if (&mw.binding() != &qp.binding()) {
+        return fail(EINVAL, "the window belongs to another context than the QP");
+    }
+    Posting posting(qp);
+    URXE_TRY(posting.stage(wr, {.mw = mw.object}));
+    posting.commit();
+    mw.rkey = wr.bind_mw.rkey;
+    return {};
+}
+
+}  // namespace
+
+Posting::~Posting() {
+    if (has_staged_) [[unlikely]] {
+        qp_.object->abort_sends();
+    }
+}
+
+Status Posting::stage(const ibv_send_wr& wr, SendExtras extras) {
+    URXE_TRY(qp_.check_alive());
+    if (wr.opcode == IBV_WR_BIND_MW) [[unlikely]] {
+        URXE_TRY(find_window(wr, extras));
+    } else if (qp_.qp_base.qp_type == IBV_QPT_UD &&
+               work_info(wr.opcode).work_class == WorkClass::message) {
+        const auto ah = AhHandle::find(qp_.binding(), wr.wr.ud.ah, "wr.ud.ah");
+        URXE_TRY(ah);
+        extras.ah = (*ah)->object;
+    }
+    URXE_TRY(qp_.object->stage_send(wr, extras));
+    has_staged_ = true;
+    return {};
+}
+
+void Posting::commit() {
+    if (std::exchange(has_staged_, false)) {
+        guard_.commit_sends(*qp_.object);
+    }
+}
+
+Status Posting::find_window(const ibv_send_wr& wr, SendExtras& extras) const {
+    if (extras.mw == nullptr) {
+        const auto mw = MwHandle::find(qp_.binding(), wr.bind_mw.mw, "bind_mw.mw");
+        URXE_TRY(mw);
+        if ((*mw)->type != IBV_MW_TYPE_2) {
+            return fail(EINVAL, "a window of type 1 is bound by ibv_bind_mw, not by a work request");
+        }
+        extras.mw = (*mw)->object;
+    }
+    if (wr.bind_mw.bind_info.mr != nullptr) {
+        const auto mr = MrHandle::find(qp_.binding(), wr.bind_mw.bind_info.mr, "bind_info.mr");
+        URXE_TRY(mr);
+        extras.mr = (*mr)->object;
+    }
+    return {};
+}
+
+void add_post_verbs(abi::OpTable& ops) {
+    add_verb<"ibv_post_send", post_send, Pace::data>(ops);
+    add_verb<"ibv_post_recv", post_recv, Pace::data>(ops);
+    add_verb<"ibv_post_srq_recv", post_srq_recv, Pace::data>(ops);
+    add_verb<"ibv_bind_mw", bind_mw, Pace::data>(ops);
+}
+
+}  // namespace urxe::provider

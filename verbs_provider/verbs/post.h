@@ -1,0 +1,30 @@
+// Posting work requests.
+#pragma once
+
+#include "verbs_provider/verbs/qp.h"
+
+namespace urxe::provider {
+
+// Send requests on their way into one QP, under the engine's lock. Those that were not committed
+// when it ends are dropped.
+class Posting {
+public:
+    explicit Posting(QpHandle& qp) : guard_(qp.engine()), qp_(qp) {}
+    Posting(const Posting&) = delete;
+    Posting& operator=(const Posting&) = delete;
+    ~Posting();
+
+    // Takes this one request, not those that follow it. The handles that it names are looked up,
+    // unless `extras` has their objects.
+    Status stage(const ibv_send_wr& wr, SendExtras extras = {});
+    void commit();
+
+private:
+    Status find_window(const ibv_send_wr& wr, SendExtras& extras) const;
+
+    Engine::Guard guard_;
+    QpHandle& qp_;
+    bool has_staged_ = false;
+};
+
+}  // namespace urxe::provider
