@@ -17,7 +17,8 @@ add_subdirectory(tools)
 
 # All that is installed.
 add_custom_target(product)
-add_dependencies(product urxe_command urxe urxe_preload urxe_loopback)
+add_dependencies(product urxe_command urxe urxe_preload urxe_entry urxe_loopback)
+include(cmake/Install.cmake)
 
 if(URXE_TESTS)
     enable_testing()

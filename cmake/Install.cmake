@@ -7,7 +7,6 @@ set_target_properties(urxe_command PROPERTIES EXPORT_NAME command)
 install(TARGETS urxe_command EXPORT urxe DESTINATION bin)
 install(TARGETS urxe EXPORT urxe DESTINATION lib INCLUDES DESTINATION include)
 install(TARGETS urxe_preload urxe_entry urxe_loopback DESTINATION lib/urxe)
-install(FILES ${urxe_entry_links} DESTINATION lib/urxe)
 install(DIRECTORY verbs_provider/include/ DESTINATION include)
 
 install(FILES docs/urxe.1 DESTINATION share/man/man1)

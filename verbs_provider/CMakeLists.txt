@@ -29,17 +29,16 @@ set_target_properties(urxe_preload PROPERTIES OUTPUT_NAME urxe-preload
                       LIBRARY_OUTPUT_DIRECTORY ${private_folder})
 
 # libibverbs loads a provider by a name that holds the number of its private ABI.
-file(GLOB sources CONFIGURE_DEPENDS entry/*.cpp)
-if(sources)
-    add_library(urxe_entry MODULE ${sources})
-    target_include_directories(urxe_entry PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/include)
-    target_link_libraries(urxe_entry PRIVATE urxe)
-    target_link_options(urxe_entry PRIVATE LINKER:--as-needed)
-    set_target_properties(urxe_entry PROPERTIES OUTPUT_NAME urxe-rdmav34
-                          LIBRARY_OUTPUT_DIRECTORY ${private_folder}
-                          INSTALL_RPATH $ORIGIN/.. BUILD_WITH_INSTALL_RPATH ON)
-    file(MAKE_DIRECTORY ${private_folder})
-    foreach(abi 57 59 64 65)
-        file(CREATE_LINK liburxe-rdmav34.so ${private_folder}/liburxe-rdmav${abi}.so SYMBOLIC)
-    endforeach()
-endif()
+add_library(urxe_entry MODULE entry/entry.cpp)
+target_include_directories(urxe_entry PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/include)
+target_link_libraries(urxe_entry PRIVATE urxe)
+target_link_options(urxe_entry PRIVATE LINKER:--as-needed)
+set_target_properties(urxe_entry PROPERTIES OUTPUT_NAME urxe-rdmav34
+                      LIBRARY_OUTPUT_DIRECTORY ${private_folder}
+                      INSTALL_RPATH $ORIGIN/.. BUILD_WITH_INSTALL_RPATH ON)
+file(MAKE_DIRECTORY ${private_folder})
+foreach(abi 57 59 64 65)
+    set(link ${private_folder}/liburxe-rdmav${abi}.so)
+    file(CREATE_LINK liburxe-rdmav34.so ${link} SYMBOLIC)
+    install(FILES ${link} DESTINATION lib/urxe)
+endforeach()

@@ -1,2 +1,2 @@
-urxe_add_suite(broker urxe_net)
+urxe_add_suite(broker urxe_net LABELS threads)
 add_dependencies(test_broker urxe_command)

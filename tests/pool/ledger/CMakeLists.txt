@@ -1,1 +1,1 @@
-urxe_add_suite(ledger urxe_pool Threads::Threads)
+urxe_add_suite(ledger urxe_pool Threads::Threads LABELS threads)

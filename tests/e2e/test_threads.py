@@ -1,0 +1,17 @@
+"""The program's threads and urxe's own, for the sanitized builds to watch."""
+# labels: threads sanitize
+
+from harness import TestCase, program
+
+
+class Threads(TestCase):
+    def run_on_both_links(self, name: str) -> None:
+        for link in ("auto", "udp"):
+            with self.subTest(link=link):
+                self.host.device("--link", link).run(program(name))
+
+    def test_two_threads_use_a_context_each(self) -> None:
+        self.run_on_both_links("loop")
+
+    def test_messages_land_while_the_program_makes_no_call(self) -> None:
+        self.run_on_both_links("passive")
