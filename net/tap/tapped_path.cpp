@@ -18,10 +18,28 @@ bool TappedPath::has_room(std::uint32_t bytes) {
     return kept_bytes_ < max_kept_bytes && inner_->has_room(bytes);
 }
 
+bool TappedPath::has_room_for_datagram(std::uint32_t bytes) {
+    return kept_bytes_ < max_kept_bytes && inner_->has_room_for_datagram(bytes);
+}
+
+bool TappedPath::inner_has_room(const Burst& burst) {
+    return burst.header.service == Service::ud ? inner_->has_room_for_datagram(burst.payload.size())
+                                               : inner_->has_room(burst.payload.size());
+}
+
+// Faults make any link lossy, so that the window shrinks and a lost tail is probed soon.
+void TappedPath::follow_medium() {
+    const Medium medium = tap_.has_faults() ? Medium::lossy : inner_->window().medium();
+    if (window().medium() != medium) [[unlikely]] {
+        window().set_medium(medium);
+    }
+}
+
 void TappedPath::send(const Route& route, const Burst& burst) {
+    follow_medium();
     if (!tap_.has_faults() && kept_.empty()) [[likely]] {
         pass_on(route, burst);
-    } else if (has_room(burst.payload.size())) {
+    } else if (kept_bytes_ < max_kept_bytes && inner_has_room(burst)) {
         send_with_faults(route, burst);
     } else {
         tap_.note_no_room(burst);
@@ -59,7 +77,7 @@ void TappedPath::send_with_faults(const Route& route, const Burst& burst) {
 
 void TappedPath::send_in_order(const Route& route, const Burst& burst) {
     const bool must_follow = !kept_.empty() && kept_.begin()->first <= last_in_order_;
-    if (!must_follow && tap_.delay() == 0ns && inner_->has_room(burst.payload.size())) {
+    if (!must_follow && tap_.delay() == 0ns && inner_has_room(burst)) {
         pass_on(route, burst);
         return;
     }
@@ -88,7 +106,7 @@ bool TappedPath::release(Time now) {
     while (!kept_.empty() && kept_.begin()->first <= now) {
         const Kept& kept = kept_.begin()->second;
         const Burst burst{kept.header, Payload(kept.payload)};
-        if (!inner_->is_broken() && !inner_->has_room(burst.payload.size())) {
+        if (!inner_->is_broken() && !inner_has_room(burst)) {
             lacks_room_ = true;
             break;
         }

@@ -18,6 +18,7 @@ public:
     TappedPath(std::shared_ptr<Path> inner, Tap& tap, List& waiting);
 
     bool has_room(std::uint32_t bytes) override;
+    bool has_room_for_datagram(std::uint32_t bytes) override;
     void send(const Route& route, const Burst& burst) override;
     [[nodiscard]] bool is_holding() const override {
         return !kept_.empty() || inner_->is_holding();
@@ -41,6 +42,8 @@ private:
         std::vector<std::byte> payload;
     };
 
+    bool inner_has_room(const Burst& burst);
+    void follow_medium();
     void send_with_faults(const Route& route, const Burst& burst);
     void send_in_order(const Route& route, const Burst& burst);
     void keep(const Route& route, const Burst& burst, Time due);

@@ -180,10 +180,16 @@ TEST_CASE_METHOD(Tapped, "only so much is kept back") {
     CHECK(counters[Counter::drop_link_full] > 0);
 }
 
-TEST_CASE_METHOD(Tapped, "with faults, a link that sees its peer no longer vouches for it") {
+TEST_CASE_METHOD(Tapped,
+                 "with faults, a lossless link is lossy, and no longer vouches for its peer") {
     CHECK(path->is_unread(0));
     set_faults("loss=1%");
+    send(10);
     CHECK(!path->is_unread(0));
+    CHECK(path->window().medium() == Medium::lossy);
+    set_faults("none");
+    send(10);
+    CHECK(path->window().medium() == Medium::lossless);
 }
 
 TEST_CASE_METHOD(Captured, "a capture holds what was sent, as RoCEv2 with a valid ICRC") {
