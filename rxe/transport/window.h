@@ -35,6 +35,7 @@ public:
     // The most bytes for one burst: a window holds at least two.
     [[nodiscard]] std::uint64_t burst_limit() const { return size_ / 2; }
 
+    [[nodiscard]] std::uint64_t in_flight() const { return in_flight_; }
     void take(std::uint64_t cost) { in_flight_ += cost; }
     void give_back(std::uint64_t cost) { in_flight_ -= cost; }
 

@@ -1,0 +1,36 @@
+// Random work against a model. URXE_TEST_SEEDS says how many seeds to play, and
+// URXE_TEST_FIRST_SEED where to begin, which is how to repeat a failure.
+#include "tests/sim/scenario.h"
+
+#include <catch2/catch.hpp>
+
+#include <cstdlib>
+
+using namespace urxe;
+using namespace urxe::sim;
+
+namespace {
+
+std::uint64_t setting(const char* name, std::uint64_t otherwise) {
+    const char* text = std::getenv(name);
+    return text != nullptr ? std::stoull(text) : otherwise;
+}
+
+void play_seeds(Scenario scenario, std::uint64_t count) {
+    const std::uint64_t first = setting("URXE_TEST_FIRST_SEED", 0);
+    const std::uint64_t end = first + setting("URXE_TEST_SEEDS", count);
+    for (scenario.seed = first; scenario.seed < end; ++scenario.seed) {
+        CAPTURE(scenario.seed);
+        REQUIRE_THAT(play(scenario), Catch::Equals(""));
+    }
+}
+
+}  // namespace
+
+TEST_CASE("Random work on QPs of every type matches the model, in any weather", "[model]") {
+    play_seeds({}, 500);
+}
+
+TEST_CASE("With 10% loss, mixed operations deliver every byte once and in order", "[loss]") {
+    play_seeds({.mode = Mode::packets, .weather = Weather{.loss = 0.1}, .type = IBV_QPT_RC}, 1000);
+}

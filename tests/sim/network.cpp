@@ -1,0 +1,140 @@
+#include "tests/sim/network.h"
+
+#include "rxe/wire/joiner.h"
+#include "rxe/wire/packet.h"
+#include "tests/sim/link.h"
+#include "tests/sim/must.h"
+
+namespace urxe::sim {
+namespace {
+
+constexpr Duration step_time = 1us;
+
+std::optional<Burst> open_packet(const Route& route, Bytes packet) {
+    return icrc_for(route, packet.size()).verify(packet, 0) ? wire::decode(packet) : std::nullopt;
+}
+
+}  // namespace
+
+Parcel Parcel::of(const Route& route, const Burst& burst) {
+    Parcel parcel{route, burst.header, std::string(burst.payload.size(), '\0')};
+    Payload(burst.payload).copy_to(std::as_writable_bytes(std::span(parcel.data)));
+    return parcel;
+}
+
+Network::Network(Mode mode, std::uint64_t seed) : mode_(mode), dice_(seed) {}
+Network::~Network() = default;
+
+Node& Network::add_node() {
+    return nodes_.emplace_back(*this, nodes_.size() + 1);
+}
+
+std::shared_ptr<Link> Network::make_link(const Gid& destination) {
+    return links_.emplace_back(Link::make(mode_, *this, destination));
+}
+
+bool Network::step(Time limit) {
+    bool worked = land_packets();
+    for (const auto& link : links_) {
+        worked |= link->drain();
+    }
+    Time next = in_the_air_.empty() ? never : in_the_air_.begin()->first;
+    for (Node& node : nodes_) {
+        if (!node.is_stopped) {
+            worked |= node.work(now_);
+            next = std::min(next, node.device().timers().next_deadline());
+        }
+    }
+    next = worked ? now_ + step_time : std::max(next, now_ + step_time);
+    if (next == never || next > limit) {
+        return false;
+    }
+    now_ = next;
+    return true;
+}
+
+void Network::run_for(Duration time) {
+    const Time end = now_ + time;
+    while (step(end)) {
+    }
+    now_ = end;
+}
+
+void Network::settle() {
+    for (const Time end = now_ + 1h; step();) {
+        expect(now_ < end, "the network does not come to rest");
+    }
+}
+
+void Network::launch(const Route& route, std::string packet) {
+    const auto late = [this] { return Duration(dice_.below(weather.lateness.count())); };
+    const Time due = now_ + weather.latency;
+    if (dice_.chance(weather.loss)) {
+        return;
+    }
+    if (dice_.chance(weather.repeat)) {
+        in_the_air_.emplace(due + late(), Packet{route, packet});
+    }
+    if (dice_.chance(weather.corrupt)) {
+        char& victim = packet[dice_.below(packet.size())];
+        victim = static_cast<char>(victim ^ (1 + dice_.below(255)));
+    }
+    in_the_air_.emplace(dice_.chance(weather.reorder) ? due + late() : due,
+                        Packet{route, std::move(packet)});
+}
+
+bool Network::land_packets() {
+    const auto end = in_the_air_.upper_bound(now_);
+    std::map<Gid, std::size_t> buffered;
+    wire::Joiner joiner;
+    Route route;
+    for (auto each = in_the_air_.begin(); each != end; ++each) {
+        const Packet& packet = each->second;
+        if ((buffered[packet.route.destination] += packet.bytes.size()) > weather.receive_buffer) {
+            ++overflows;
+            continue;
+        }
+        const auto burst = open_packet(packet.route, std::as_bytes(std::span(packet.bytes)));
+        if (!burst || (loses && loses(burst->header))) {
+            continue;
+        }
+        if (joiner.empty() || packet.route != route || !joiner.add(*burst)) {
+            if (!joiner.empty()) {
+                deliver(route, joiner.take());
+            }
+            route = packet.route;
+            joiner.add(*burst);
+        }
+    }
+    if (!joiner.empty()) {
+        deliver(route, joiner.take());
+    }
+    // What the nodes sent meanwhile is due later.
+    in_the_air_.erase(in_the_air_.begin(), in_the_air_.upper_bound(now_));
+    return !buffered.empty();
+}
+
+void Network::deliver(const Route& route, const Burst& burst) {
+    if (mode_ != Mode::packets && loses && loses(burst.header)) {
+        return;
+    }
+    bool is_known = false;
+    for (Node& node : nodes_) {
+        if (node.has_address(route.destination)) {
+            is_known = true;
+            if (!node.is_stopped) {
+                node.device().receive(route, burst);
+            }
+        }
+    }
+    if (!is_known) {
+        strays.push_back(Parcel::of(route, burst));
+    }
+}
+
+bool Network::is_stopped(const Gid& address) const {
+    return std::ranges::any_of(
+        nodes_, [&](const Node& node) { return node.is_stopped && node.has_address(address); });
+}
+
+}  // namespace urxe::sim
