@@ -26,6 +26,9 @@ public:
     // may send on this link's paths meanwhile.
     virtual bool poll(Receiver& receiver) = 0;
 
+    // To save time, `poll` looks at quiet sources only in turn. This has the next one miss none.
+    virtual void look_everywhere() = 0;
+
     // Sends what the paths have gathered.
     virtual void flush() = 0;
 

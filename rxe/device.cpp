@@ -155,7 +155,7 @@ void Device::remove() {
     }
     port_.active = false;
     broadcast(IBV_EVENT_DEVICE_FATAL);
-    qp_numbers_.for_each([](Pooled& qp) { static_cast<Qp&>(qp).enter_error(); });
+    qp_numbers_.for_each([](Pooled& qp) { static_cast<Qp&>(qp).disconnect(); });
 }
 
 Status Device::check_present() const {

@@ -251,6 +251,12 @@ void Qp::enter_error() {
     }
 }
 
+void Qp::disconnect() {
+    enter_error();
+    transport_.reset();
+    path_.reset();
+}
+
 void Qp::reset() {
     purge_completions();
     transport_.reset();

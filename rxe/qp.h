@@ -53,6 +53,9 @@ public:
     // Moves to the error state, and raises `event`.
     void fail_with(ibv_event_type event, std::string_view reason);
 
+    // Moves to the error state, and lets go of every path: the links are about to close.
+    void disconnect();
+
     // The rest is for the transport.
 
     [[nodiscard]] const ibv_qp_attr& attributes() const { return attributes_; }

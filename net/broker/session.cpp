@@ -60,6 +60,12 @@ Session::~Session() {
     state_->close();
 }
 
+void Session::hang_up() {
+    state_->removed = true;
+    state_->requests->hang_up();
+    state_->events.close();
+}
+
 void Session::abandon() noexcept {
     state_->abandoned = state_->removed = true;
     state_->close();
@@ -163,9 +169,7 @@ std::optional<Event> Session::next_event() {
                                                            : event.error().reason};
     }
     if (std::holds_alternative<event::Removed>(*event)) {
-        state_->removed = true;
-        state_->requests->hang_up();
-        state_->events.close();
+        hang_up();
     }
     return std::move(*event);
 }

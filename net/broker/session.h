@@ -29,6 +29,8 @@ public:
     // In a forked child: closes the descriptors and leaves the parent's session undisturbed. From
     // then on the session acts as if the broker were gone, and its accounts count nothing.
     void abandon() noexcept;
+    // Leaves the device: the broker takes back all that this process held.
+    void hang_up();
 
     [[nodiscard]] const DeviceInfo& device() const;
     [[nodiscard]] const Port& initial_port() const;

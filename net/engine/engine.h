@@ -73,7 +73,12 @@ public:
 
 private:
     struct Parts;
+    struct Registry;
     explicit Engine(std::unique_ptr<Parts> parts);
+
+    template <class Entry>
+    std::size_t poll_into(Cq& cq, std::span<Entry> completions);
+    bool progress();
 
     std::unique_ptr<Parts> parts_;
     bool inherited_ = false;

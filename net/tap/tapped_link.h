@@ -15,6 +15,7 @@ public:
 
     Result<std::shared_ptr<Path>> path_to(const Route& route, Qpn destination) override;
     bool poll(Receiver& receiver) override;
+    void look_everywhere() override { inner_.look_everywhere(); }
     // Also sends the delayed packets that are due.
     void flush() override;
     bool prepare_to_sleep(std::vector<pollfd>& descriptors) override;

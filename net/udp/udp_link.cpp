@@ -37,6 +37,10 @@ bool UdpLink::poll(Receiver& receiver) {
     return sockets_->poll(receiver);
 }
 
+void UdpLink::look_everywhere() {
+    sockets_->look_everywhere();
+}
+
 void UdpLink::flush() {
     outbox_->flush();
 }

@@ -29,9 +29,8 @@ public:
     void set_port(const Port& port);
 
     Result<std::shared_ptr<Path>> path_to(const Route& route, Qpn destination) override;
-    // May miss, for a few calls, the first packet at an address that has been quiet; but never
-    // right after `prepare_to_sleep`.
     bool poll(Receiver& receiver) override;
+    void look_everywhere() override;
     void flush() override;
     bool prepare_to_sleep(std::vector<pollfd>& descriptors) override;
 

@@ -1,0 +1,138 @@
+// What the program's own threads do in the engine.
+#include "net/engine/parts.h"
+#include "net/engine/yielder.h"
+#include "rxe/qp.h"
+
+namespace urxe {
+namespace {
+
+// With fewer in flight, a program may be waiting for the request that it posts.
+constexpr std::uint32_t requests_before_gathering = 4;
+constexpr std::uint32_t most_gathered = 32;
+constexpr std::uint32_t largest_gathered = 8 * 1024;
+
+thread_local Yielder yielder;
+
+}  // namespace
+
+Engine::Engine(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
+
+Engine::~Engine() = default;
+
+const Options& Engine::options() const {
+    return parts_->options;
+}
+
+const broker::DeviceInfo& Engine::info() const {
+    return parts_->core.session().device();
+}
+
+Time Engine::now() {
+    return std::chrono::steady_clock::now();
+}
+
+template <class Entry>
+std::size_t Engine::poll_into(Cq& cq, std::span<Entry> completions) {
+    Parts& parts = *parts_;
+    std::unique_lock lock(parts.lock, std::defer_lock);
+    // A completion that raised an event must be found, so only an empty CQ may skip the lock.
+    if (!cq.empty()) {
+        lock.lock();
+        if (std::exchange(parts.gathered_sends, 0) > 0) {
+            parts.core.transmit();
+            parts.thread->review();
+        }
+        yielder.on_hit();
+        return cq.poll(completions);
+    }
+
+    parts.thread->note_poll();
+    if (lock.try_lock()) {
+        const bool moved = progress();
+        if (const std::size_t count = cq.poll(completions); count > 0 || moved) {
+            yielder.on_hit();
+            return count;
+        }
+        lock.unlock();
+    }
+    yielder.on_miss();
+    return 0;
+}
+
+// An ACK that this holds back leaves with the program's next post, or in its next call here.
+bool Engine::progress() {
+    Core& core = parts_->core;
+    parts_->gathered_sends = 0;
+    core.release_held_acks();
+    bool moved = core.transmit();
+    if (core.receive()) {
+        moved = true;
+        core.device().transmit();
+    }
+    if (parts_->thread->take_tick()) {
+        core.tick(now());
+    }
+    parts_->thread->review();
+    return moved;
+}
+
+std::size_t Engine::poll(Cq& cq, std::span<ibv_wc> completions) {
+    return poll_into(cq, completions);
+}
+
+std::size_t Engine::poll(Cq& cq, std::span<Completion> completions) {
+    return poll_into(cq, completions);
+}
+
+Engine::Guard::Guard(Engine& engine) : engine_(engine) {
+    engine_.parts_->lock.lock();
+}
+
+Engine::Guard::~Guard() {
+    Parts& parts = *engine_.parts_;
+    try {
+        if (!gathering_ && parts.core.device().scheduler().has_ready()) {
+            parts.gathered_sends = 0;
+            parts.core.transmit();
+        }
+    } catch (const std::exception& error) {
+        parts.core.remove(error.what());
+    }
+    // Gathered requests need no wake-up: the ACKs of those before them are on their way.
+    if (!gathering_) {
+        parts.thread->review();
+    }
+    parts.lock.unlock();
+}
+
+Device& Engine::Guard::device() const {
+    return engine_.parts_->core.device();
+}
+
+broker::Session& Engine::Guard::session() const {
+    return engine_.parts_->core.session();
+}
+
+void Engine::Guard::settle() {
+    engine_.parts_->core.settle();
+}
+
+void Engine::Guard::commit_sends(Qp& qp) {
+    const SendQueue& queue = qp.send_queue();
+    const std::uint32_t first = queue.tail();
+    const bool has_company = queue.size() >= requests_before_gathering &&
+                             qp.state() == IBV_QPS_RTS &&
+                             (qp.service() == Service::rc || qp.service() == Service::xrc);
+    qp.commit_sends();
+    std::uint32_t& gathered = engine_.parts_->gathered_sends;
+    gathered += queue.tail() - first;
+    gathering_ = has_company && gathered < most_gathered && first != queue.tail() &&
+                 queue[first].is(WorkClass::message) && queue[first].length <= largest_gathered;
+}
+
+void Engine::Guard::arm(Cq& cq, bool solicited_only) {
+    cq.arm(solicited_only);
+    engine_.parts_->thread->take_charge();
+}
+
+}  // namespace urxe

@@ -1,0 +1,20 @@
+// What an engine is made of. Only the engine's own sources include this.
+#pragma once
+
+#include "net/engine/engine.h"
+#include "net/engine/progress_thread.h"
+
+namespace urxe {
+
+struct Engine::Parts {
+    Parts(Options chosen, std::unique_ptr<broker::Session> session)
+        : options(std::move(chosen)), core(options, std::move(session)) {}
+
+    Options options;
+    Core core;
+    EngineLock lock;
+    std::uint32_t gathered_sends = 0;
+    std::unique_ptr<ProgressThread> thread;  // last, so that it ends first
+};
+
+}  // namespace urxe

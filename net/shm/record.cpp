@@ -1,0 +1,134 @@
+#include "net/shm/record.h"
+
+#include "rxe/wire/packet.h"
+
+#include <bit>
+#include <cstring>
+
+namespace urxe::shm {
+namespace {
+
+static_assert(sizeof(Route) == sizeof(Record::Body));
+
+using Operands = std::array<std::uint64_t, 2>;
+
+bool has_operands(Operation operation) {
+    return operation == Operation::compare_swap || operation == Operation::fetch_add ||
+           operation == Operation::atomic_acknowledge;
+}
+
+bool has_valid_opcodes(const Header& header) {
+    const bool is_whole = header.first && header.last && header.packets == 1;
+    const bool is_reliable = header.service == Service::rc || header.service == Service::xrc;
+    if (header.trailer != Trailer::none && !header.last) {
+        return false;
+    }
+    switch (header.operation) {
+        case Operation::send:
+            return (header.service != Service::ud || is_whole) &&
+                   header.trailer <= (is_reliable ? Trailer::invalidate : Trailer::immediate);
+        case Operation::write:
+            return header.service != Service::ud && header.trailer <= Trailer::immediate;
+        case Operation::read_response: return is_reliable && header.trailer == Trailer::none;
+        default:
+            return header.operation <= Operation::atomic_acknowledge && is_reliable && is_whole &&
+                   header.trailer == Trailer::none;
+    }
+}
+
+bool has_valid_size(const Header& header, std::uint32_t size) {
+    switch (header.operation) {
+        case Operation::send:
+        case Operation::write:
+        case Operation::read_response: break;
+        case Operation::atomic_write: return size == sizeof(std::uint64_t);
+        default: return size == 0;
+    }
+    if (header.packets <= 1) {
+        return header.packets == 1 && size <= wire::max_packet_payload;
+    }
+    const std::uint32_t most = std::uint32_t{header.packets} * header.mtu;
+    return header.mtu <= wire::max_packet_payload && size > most - header.mtu && size <= most &&
+           (header.last || size == most);
+}
+
+}  // namespace
+
+void pack(const Burst& burst, Record& record) {
+    const Header& header = burst.header;
+    const bool is_datagram = header.service == Service::ud;
+    record.flags = static_cast<std::uint8_t>((header.first ? Record::first : 0) |
+                                             (header.last ? Record::last : 0) |
+                                             (header.solicited ? Record::solicited : 0) |
+                                             (header.ack_request ? Record::ack_request : 0));
+    record.kind = static_cast<std::uint8_t>(static_cast<unsigned>(header.service) << 6 |
+                                            static_cast<unsigned>(header.trailer) << 4 |
+                                            static_cast<unsigned>(header.operation));
+    record.syndrome = header.syndrome.value();
+    record.flush = static_cast<std::uint8_t>(header.selectivity << 4 | header.placement);
+    record.destination = header.destination.value();
+    record.psn = header.psn.value();
+    record.packets = header.packets;
+    record.mtu = header.mtu;
+    record.size = burst.payload.size();
+
+    Record::Body& body = record.body;
+    body.address = std::bit_cast<decltype(body.address)>(header.address);
+    body.rkey_or_qkey = is_datagram ? header.qkey : header.rkey.value();
+    body.dma_length = header.dma_length;
+    body.trailer_or_msn = is_response(header.operation) ? header.msn : header.trailer_value;
+    body.srqn_or_source = is_datagram ? header.source.value() : header.srqn;
+    if (has_operands(header.operation)) {
+        body.data = std::bit_cast<decltype(body.data)>(Operands{header.swap_add, header.compare});
+    }
+}
+
+bool unpack(const Record& record, Header& header) {
+    header.first = (record.flags & Record::first) != 0;
+    header.last = (record.flags & Record::last) != 0;
+    header.solicited = (record.flags & Record::solicited) != 0;
+    header.ack_request = (record.flags & Record::ack_request) != 0;
+    header.service = static_cast<Service>(record.kind >> 6);
+    header.trailer = static_cast<Trailer>(record.kind >> 4 & 3);
+    header.operation = static_cast<Operation>(record.kind & 15);
+    header.syndrome = Syndrome(record.syndrome);
+    header.selectivity = record.flush >> 4;
+    header.placement = record.flush & 15;
+    header.destination = Qpn(record.destination);
+    header.psn = Psn(record.psn);
+    header.packets = record.packets;
+    header.mtu = record.mtu;
+
+    const Record::Body& body = record.body;
+    header.address = std::bit_cast<std::uint64_t>(body.address);
+    header.dma_length = body.dma_length;
+    (is_response(header.operation) ? header.msn : header.trailer_value) = body.trailer_or_msn;
+    if (header.service == Service::ud) {
+        header.qkey = body.rkey_or_qkey;
+        header.source = Qpn(body.srqn_or_source);
+    } else {
+        header.rkey = MemoryKey(body.rkey_or_qkey);
+        header.srqn = body.srqn_or_source & mask24;
+    }
+    if (has_operands(header.operation)) {
+        const auto operands = std::bit_cast<Operands>(body.data);
+        header.swap_add = operands[0];
+        header.compare = operands[1];
+    }
+    return has_valid_opcodes(header) && has_valid_size(header, record.size);
+}
+
+void pack(const Route& route, Record& record) {
+    record.flags = Record::new_route;
+    record.size = 0;
+    std::memcpy(&record.body, &route, sizeof route);
+}
+
+std::optional<Route> unpack_route(const Record& record) {
+    const auto route = std::bit_cast<Route>(record.body);
+    const bool is_valid =
+        route.source.is_ipv4() == route.destination.is_ipv4() && route.flow_label >> 20 == 0;
+    return is_valid ? std::optional(route) : std::nullopt;
+}
+
+}  // namespace urxe::shm

@@ -1,0 +1,54 @@
+// One cache line of a ring: a burst's header, with its payload if that is tiny.
+#pragma once
+
+#include "rxe/wire/burst.h"
+#include "rxe/wire/route.h"
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+namespace urxe::shm {
+
+inline constexpr std::size_t inline_bytes = 16;
+
+// Both ends run the same build on one machine, so numbers are in host order. No field is trusted.
+struct Record {
+    enum Flag : std::uint8_t {
+        first = 1,
+        last = 2,
+        solicited = 4,
+        ack_request = 8,
+        // Instead of a burst: the route of those that follow, over `body`.
+        new_route = 16,
+    };
+
+    std::uint8_t flags;
+    std::uint8_t kind;  // the service, the operation and the trailer
+    std::uint8_t syndrome;
+    std::uint8_t flush;  // the placement and the selectivity
+    std::uint32_t destination;
+    std::uint32_t psn;
+    std::uint16_t packets;
+    std::uint16_t mtu;
+    std::uint32_t size;
+
+    struct Body {
+        std::array<std::uint32_t, 2> address;
+        std::uint32_t rkey_or_qkey;
+        std::uint32_t dma_length;
+        std::uint32_t trailer_or_msn;
+        std::uint32_t srqn_or_source;
+        std::array<std::byte, inline_bytes> data;  // or an atomic's operands
+    } body;
+};
+
+// Leaves the payload to the caller.
+void pack(const Burst& burst, Record& record);
+void pack(const Route& route, Record& record);
+
+// False for a burst that no sequence of valid packets could carry.
+[[nodiscard]] bool unpack(const Record& record, Header& header);
+std::optional<Route> unpack_route(const Record& record);
+
+}  // namespace urxe::shm

@@ -1,0 +1,126 @@
+#include "net/shm/ring.h"
+
+#include <tuple>
+#include <utility>
+
+namespace urxe::shm {
+namespace {
+
+// Kept from bursts with a payload, so that an ACK finds room even when its sender is about to exit.
+constexpr std::uint32_t reserved_slots = 64;
+constexpr std::uint32_t slots_per_read = 128;
+constexpr std::uint32_t bytes_per_read = 2 * max_burst_bytes;
+
+// Where in `data` a payload lies. It never wraps: it starts over at the beginning instead.
+struct Extent {
+    std::uint32_t begin;
+    std::uint32_t end;
+
+    static Extent after(std::uint32_t position, std::uint32_t size) {
+        if (size <= inline_bytes) {
+            return {position, position};
+        }
+        const std::uint32_t left = Ring::data_bytes - position % Ring::data_bytes;
+        const std::uint32_t begin = size <= left ? position : position + left;
+        return {begin, begin + static_cast<std::uint32_t>((size + cache_line - 1) / cache_line *
+                                                          cache_line)};
+    }
+};
+
+}  // namespace
+
+bool RingWriter::fits(std::uint32_t bytes) const {
+    constexpr std::uint32_t route_and_burst = 2;
+    return slots_ - consumed_slots_ <=
+               Ring::slot_count - route_and_burst - (bytes > 0 ? reserved_slots : 0) &&
+           Extent::after(data_, bytes).end - consumed_data_ <= Ring::data_bytes;
+}
+
+// The consumer's line is read only when the ring looks full.
+bool RingWriter::has_room(std::uint32_t bytes) {
+    return fits(bytes) || (refresh() && fits(bytes));
+}
+
+bool RingWriter::refresh() {
+    const std::uint32_t before = std::exchange(consumed_slots_, ring_.consumed_slots.load());
+    consumed_data_ = ring_.consumed_data.load(std::memory_order_acquire);
+    return consumed_slots_ != before;
+}
+
+void RingWriter::write(const Route& route, const Burst& burst) {
+    if (route_ != route) [[unlikely]] {
+        route_ = route;
+        Ring::Slot& slot = next_slot();
+        pack(route, slot.record);
+        slot.stamp.store(++slots_, std::memory_order_release);
+    }
+    Payload payload = burst.payload;
+    const std::uint32_t size = payload.size();
+    Ring::Slot& slot = next_slot();
+    if (size > inline_bytes) {
+        const Extent extent = Extent::after(data_, size);
+        payload.copy_to(std::span(ring_.data).subspan(extent.begin % Ring::data_bytes, size));
+        data_ = extent.end;
+    } else {
+        payload.copy_to(std::span(slot.record.body.data).first(size));
+    }
+    pack(burst, slot.record);
+    slot.stamp.store(++slots_, std::memory_order_release);
+}
+
+bool RingWriter::publish() {
+    ring_.published.store(slots_);
+    return ring_.consumer_is_awake.load() == 0 && ring_.consumer_is_awake.exchange(1) == 0;
+}
+
+bool RingWriter::prepare_to_wait() {
+    ring_.producer_waits.store(1);
+    return !refresh();
+}
+
+bool RingWriter::is_unread(std::uint32_t position) const {
+    return static_cast<std::int32_t>(position -
+                                     ring_.consumed_slots.load(std::memory_order_relaxed)) > 0;
+}
+
+bool RingReader::read(Receiver& receiver) {
+    const std::uint32_t first_slot = slots_;
+    const std::uint32_t first_byte = data_;
+    while (has_input() && slots_ - first_slot < slots_per_read &&
+           data_ - first_byte < bytes_per_read) {
+        const Record record =
+            ring_.slots[slots_++ % Ring::slot_count].record;  // what is checked cannot change
+        deliver(record, receiver);
+    }
+    ring_.consumed_data.store(data_, std::memory_order_release);
+    ring_.consumed_slots.store(slots_);
+    return ring_.producer_waits.load() != 0 && ring_.producer_waits.exchange(0) != 0;
+}
+
+void RingReader::deliver(const Record& record, Receiver& receiver) {
+    if ((record.flags & Record::new_route) != 0) [[unlikely]] {
+        route_ = unpack_route(record);
+        return;
+    }
+    Burst burst;
+    if (!route_ || record.size > max_burst_bytes || !unpack(record, burst.header)) [[unlikely]] {
+        counters_.add(Counter::drop_malformed);
+        return;
+    }
+    const Extent extent = Extent::after(data_, record.size);
+    data_ = extent.end;
+    burst.payload =
+        Payload(record.size > inline_bytes
+                    ? Bytes(ring_.data).subspan(extent.begin % Ring::data_bytes, record.size)
+                    : Bytes(record.body.data).first(record.size));
+    receiver.receive(*route_, burst);
+}
+
+bool RingReader::prepare_to_sleep() {
+    ring_.consumer_is_awake.store(0);
+    // Reading the position orders this after a `publish` that missed the flag.
+    std::ignore = ring_.published.load();
+    return !has_input();
+}
+
+}  // namespace urxe::shm
