@@ -37,7 +37,8 @@ class Stacks(harness.TestCase):
         self.host.run("mpicc.openmpi", "-o", "job", harness.SOURCE / "tests/e2e/mpi/all_to_all.c")
         # Stands in for ssh. Open MPI tells hosts apart by their names.
         far = self.right.host
-        enter = [*far.wrapper, "unshare", "--uts", "env", f"URXE_INSTANCE={far.env['URXE_INSTANCE']}",
+        enter = [*far.wrapper, "unshare", "--uts", "env",
+                 f"URXE_INSTANCE={far.env['URXE_INSTANCE']}",
                  str(far.urxe), "run", "--netdev", "eth0", "--"]
         agent = self.folder / "agent"
         agent.write_text(f'#!/bin/sh\nshift\nexec {shlex.join(enter)} sh -c "hostname far; $*"\n')

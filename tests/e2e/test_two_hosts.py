@@ -76,10 +76,13 @@ class Failures(harness.TestCase):
     def test_the_end_of_a_process_or_a_device_disconnects_the_other_host(self) -> None:
         self.left.hold()
         self.right.hold()
-        for port, end in enumerate((harness.Process.end, lambda _: self.right.urxe("down")), 7174):
+        for port, whole_device in enumerate((False, True), 7174):
             server = self.left.start("stdbuf", "-oL", "rping", "-s", "-d", "-p", port)
             server.wait_for_output("^rdma_listen")
             client = self.right.start("rping", "-c", "-a", "192.0.2.1", "-p", port)
             server.wait_for_output("ESTABLISHED")
-            end(client)
+            if whole_device:
+                self.right.urxe("down")
+            else:
+                client.end()
             server.wait_for_output("RDMA_CM_EVENT_DISCONNECTED")
