@@ -36,6 +36,7 @@ public:
     Status post(const ibv_recv_wr& wr) { return queue_.post(wr); }
 
     [[nodiscard]] std::uint32_t size() const { return queue_.size(); }
+    [[nodiscard]] const ReceiveQueue& queue() const { return queue_; }
     // The queue must not be empty.
     void take(ReceiveRequest& request);
     // Completes a receive on an XRC SRQ's own CQ. False if that has overrun.

@@ -7,6 +7,16 @@ urxe_export_headers(urxe_provider)
 target_include_directories(urxe_provider PUBLIC include)
 target_link_libraries(urxe_provider PUBLIC urxe_net ${CMAKE_DL_LIBS})
 
+# With the libbacktrace that comes with GCC, --check names source lines and not just offsets.
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libbacktrace.a
+                OUTPUT_VARIABLE backtrace OUTPUT_STRIP_TRAILING_WHITESPACE)
+cmake_path(REPLACE_FILENAME backtrace include/backtrace.h OUTPUT_VARIABLE backtrace_header)
+if(IS_ABSOLUTE ${backtrace} AND EXISTS ${backtrace_header})
+    target_link_libraries(urxe_provider PUBLIC ${backtrace})
+    set_source_files_properties(check/origin.cpp PROPERTIES
+                                COMPILE_DEFINITIONS URXE_BACKTRACE_HEADER="${backtrace_header}")
+endif()
+
 # It takes libibverbs' symbols from the copy that the program loaded, so it must not link one.
 # Its threads and fork handlers outlive a dlclose, hence nodelete.
 add_library(urxe SHARED)

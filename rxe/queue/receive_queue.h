@@ -8,6 +8,7 @@
 
 #include <array>
 #include <span>
+#include <utility>
 
 namespace urxe {
 
@@ -35,6 +36,12 @@ public:
     Status post(const ibv_recv_wr& wr);
     // The queue must not be empty.
     void take(ReceiveRequest& request);
+
+    // The wr_id and the scatter list of the request that is `nth` in line.
+    [[nodiscard]] std::pair<std::uint64_t, std::span<const ibv_sge>> peek(std::uint32_t nth) const {
+        Entry& entry = slots_[head_ + nth];
+        return {entry.wr_id, {entry.sges(), entry.sge_count}};
+    }
 
     // `max_wr` is at least `size()`.
     void resize(std::uint32_t max_wr);

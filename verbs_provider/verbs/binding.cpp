@@ -1,5 +1,6 @@
 #include "verbs_provider/verbs/binding.h"
 
+#include "verbs_provider/check/checker.h"
 #include "verbs_provider/verbs/cq.h"
 
 #include <fcntl.h>
@@ -39,8 +40,11 @@ Status give_async_descriptor(ibv_context& context) {
 Binding::Binding(ibv_context& context, std::shared_ptr<Engine> engine, Fd async_socket)
     : verbs_context_(&context),
       engine_(std::move(engine)),
+      checker_(engine_->options().check ? std::make_unique<check::Checker>() : nullptr),
       async_events_(std::move(async_socket), sizeof(ib_uverbs_async_event_desc)),
       async_identity_(async_events_.identity()) {}
+
+Binding::~Binding() = default;
 
 Result<std::unique_ptr<Binding>> Binding::create(ibv_context& context,
                                                  std::shared_ptr<Engine> engine) {
@@ -85,6 +89,9 @@ void Binding::close(ibv_context& context) noexcept {
     {
         const std::scoped_lock lock(bindings().mutex);
         binding.unlink();
+    }
+    if (binding.checker_) {
+        binding.checker_->census.report_at_close();
     }
     {
         Engine::Guard guard(binding.engine());
@@ -168,6 +175,13 @@ void Binding::refill(EventQueue& queue) const {
     if (queue.has_backlog() && !is_inherited()) {
         const Engine::Guard guard(*engine_);
         queue.refill();
+    }
+}
+
+void Binding::add(Handle& handle) {
+    handles_.push_back(handle);
+    if (checker_) {
+        checker_->census.add(&handle, handle.type_name());
     }
 }
 

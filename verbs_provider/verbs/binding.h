@@ -12,6 +12,10 @@
 
 namespace urxe::provider {
 
+namespace check {
+struct Checker;
+}
+
 class Binding final : public EventSink, public ListHook {
 public:
     using C = ibv_context;
@@ -27,11 +31,14 @@ public:
     }
 
     Binding(ibv_context& context, std::shared_ptr<Engine> engine, Fd async_socket);
+    ~Binding() override;
 
     [[nodiscard]] ibv_context& verbs_context() const { return *verbs_context_; }
     [[nodiscard]] Engine& engine() const { return *engine_; }
     [[nodiscard]] bool is_inherited() const { return engine_->is_inherited(); }
     EventQueue& async_events() { return async_events_; }
+    // Null unless the program runs under `urxe run --check`.
+    [[nodiscard]] check::Checker* checker() const { return checker_.get(); }
 
     // Due after the program has read from one of this context's queues. Locks by itself.
     void refill(EventQueue& queue) const;
@@ -39,7 +46,7 @@ public:
     // The rest needs the engine's lock.
 
     [[nodiscard]] Context& context() const { return *context_; }
-    List<Handle>& handles() { return handles_; }
+    void add(Handle& handle);
     std::uint64_t& device_memory_in_use() { return device_memory_in_use_; }
 
     // The queue that the CQs of a completion channel share.
@@ -65,6 +72,7 @@ private:
 
     ibv_context* verbs_context_;  // null once an inherited binding has let go of it
     std::shared_ptr<Engine> engine_;
+    std::unique_ptr<check::Checker> checker_;
     Context* context_ = nullptr;
     Fd account_token_;
     EventQueue async_events_;

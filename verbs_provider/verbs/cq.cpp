@@ -1,5 +1,6 @@
 #include "verbs_provider/verbs/cq.h"
 
+#include "verbs_provider/check/checker.h"
 #include "verbs_provider/verbs/domain.h"
 #include "verbs_provider/verbs/ops.h"
 
@@ -8,6 +9,13 @@ namespace {
 
 constexpr std::uint64_t timestamp_fields =
     IBV_WC_EX_WITH_COMPLETION_TIMESTAMP | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK;
+
+void note_size(CqHandle& cq, int wanted) {
+    cq.cqe = static_cast<int>(cq.object->capacity());
+    if (check::Checker* checker = cq.binding().checker()) {
+        checker->work.add(*cq.object, wanted);
+    }
+}
 
 // libibverbs fills in the rest of the handle.
 Result<CqHandle*> make_cq(Binding& binding, const CqSpec& spec, const ibv_comp_channel* channel,
@@ -21,7 +29,7 @@ Result<CqHandle*> make_cq(Binding& binding, const CqSpec& spec, const ibv_comp_c
     URXE_TRY(events);
     auto cq = std::make_unique<CqHandle>(binding, std::move(*events));
     URXE_TRY(cq->attach(Cq::create(binding.context(), spec)));
-    cq->cqe = static_cast<int>(cq->object->capacity());
+    note_size(*cq, spec.entries);
     add_extended_polling(*cq);
     if (parent != nullptr) {
         parent->add_member(*cq);
@@ -59,7 +67,7 @@ Status resize_cq(CqHandle& cq, int entries) {
     URXE_TRY(guard.device().check_present());
     guard.settle();
     URXE_TRY(cq.object->resize(entries));
-    cq.cqe = static_cast<int>(cq.object->capacity());
+    note_size(cq, entries);
     return {};
 }
 
@@ -67,7 +75,7 @@ Result<int> poll_cq(CqHandle& cq, int most, ibv_wc* completions) {
     if (most < 0 || (most > 0 && completions == nullptr)) [[unlikely]] {
         return fail(EINVAL, "wc is NULL, or num_entries ({}) is negative", most);
     }
-    return static_cast<int>(cq.engine().poll(*cq.object, std::span(completions, most)));
+    return static_cast<int>(cq.poll(std::span(completions, most)));
 }
 
 Status req_notify_cq(CqHandle& cq, int solicited_only) {
@@ -87,6 +95,11 @@ CqHandle::CqHandle(Binding& binding, std::shared_ptr<EventQueue> events)
       channel_events_(std::move(events)),
       completion_events_(channel_events_.get(), static_cast<C*>(this)),
       async_events_(&binding.async_events(), static_cast<C*>(this)) {}
+
+void CqHandle::check_polled(const ibv_wc& wc) const {
+    const Engine::Guard guard(engine());
+    binding().checker()->work.polled(wc);
+}
 
 void CqHandle::silence() {
     completion_events_.silence();

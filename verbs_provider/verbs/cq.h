@@ -21,11 +21,25 @@ public:
     // Due after the program has read a completion event.
     void after_event() const { binding().refill(*channel_events_); }
 
+    // Every way of polling comes here.
+    template <class Entry>
+    std::size_t poll(std::span<Entry> entries) {
+        const std::size_t count = engine().poll(*object, entries);
+        if (binding().checker() != nullptr) [[unlikely]] {
+            for (const Entry& entry : entries.first(count)) {
+                check_polled(entry);
+            }
+        }
+        return count;
+    }
+
     // From ibv_start_poll to ibv_end_poll.
     std::mutex polling;
     Completion current{};
 
 private:
+    void check_polled(const ibv_wc& wc) const;
+    void check_polled(const Completion& completion) const { check_polled(completion.wc); }
     void silence() override;
     bool await_acknowledgements() override;
 

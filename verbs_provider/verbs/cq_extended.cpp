@@ -8,7 +8,7 @@ namespace {
 
 // How many completions it took: one or none.
 int take(CqHandle& cq) {
-    if (cq.engine().poll(*cq.object, std::span(&cq.current, 1)) == 0) {
+    if (cq.poll(std::span(&cq.current, 1)) == 0) {
         return 0;
     }
     cq.wr_id = cq.current.wc.wr_id;

@@ -1,7 +1,8 @@
 #include "verbs_provider/verbs/event_source.h"
 
 #include "net/log.h"
-#include "verbs_provider/verbs/handle.h"
+#include "verbs_provider/check/findings.h"
+#include "verbs_provider/verbs/binding.h"
 
 #include <ctime>
 
@@ -48,8 +49,14 @@ bool EventSource::await(const Handle& handle, const Acknowledgements& acknowledg
     if (missing <= 0) {
         return true;
     }
-    log::warn("destroying a {} waits for {}: {} of its events were read but not acknowledged",
-              handle.type_name(), acknowledgements.verb, missing);
+    const std::string finding =
+        fmt::format("the {} is destroyed with {} unacknowledged event(s), and that waits for {}",
+                    handle.type_name(), missing, acknowledgements.verb);
+    if (handle.binding().checker() != nullptr) {
+        check::error(finding);
+        return false;  // so that the run ends, with its verdict
+    }
+    log::warn("{}", finding);
     wait_for(raised_, acknowledgements, nullptr);
     return true;
 }

@@ -1,5 +1,6 @@
 #include "verbs_provider/verbs/handle.h"
 
+#include "verbs_provider/check/checker.h"
 #include "verbs_provider/verbs/binding.h"
 
 namespace urxe::provider {
@@ -13,20 +14,33 @@ Status Handle::destroy() {
         Status released =
             users() == 0 ? release(guard)
                          : fail(EBUSY, "the {} is in use by {} objects", type_name(), users());
-        if (!released) {
-            if (guard.device().check_present()) {
-                return released;
-            }
-            // On a removed device any order will do. The object goes when its context is closed.
-            silence();
-            return {};
+        if (!released && guard.device().check_present()) {
+            return released;
         }
         silence();
+        if (check::Checker* checker = binding().checker()) {
+            checker->census.remove(this);
+        }
+        if (!released) {
+            return {};  // on a removed device any order will do: the object goes with its context
+        }
         drop_holds();
         unlink();
     }
     if (await_acknowledgements()) {
         delete this;
+    }
+    return {};
+}
+
+Status Handle::destroy_object(Engine::Guard& guard, Object& object) const {
+    check::Checker* checker = binding().checker();
+    if (checker != nullptr && object.users() == 0) {
+        checker->work.before_destroying(object);
+    }
+    URXE_TRY(guard.device().destroy(object));
+    if (checker != nullptr) {
+        checker->work.forget(&object);
     }
     return {};
 }
@@ -37,8 +51,8 @@ void Handle::hold(Counted& other) {
 
 void Handle::move_to(Binding& binding) {
     unlink();
-    binding.handles().push_back(*this);
     binding_ = &binding;
+    binding.add(*this);
 }
 
 }  // namespace urxe::provider

@@ -39,6 +39,8 @@ protected:
     void move_to(Binding& binding);
     void drop_holds() { held_ = {}; }
 
+    Status destroy_object(Engine::Guard& guard, Object& object) const;
+
     // Ends what the handle stands for.
     virtual Status release(Engine::Guard& guard) = 0;
     // Takes back the events that were not read. No more follow.

@@ -84,14 +84,15 @@ public:
     Target* object = nullptr;
 
 protected:
-    Status release(Engine::Guard& guard) override { return guard.device().destroy(*object); }
+    Status release(Engine::Guard& guard) override { return this->destroy_object(guard, *object); }
 };
 
 // The last step of every creation, under the engine's lock.
 template <class T>
 T* publish(std::unique_ptr<T> handle) {
-    handle->binding().handles().push_back(*handle);
-    return handle.release();
+    T* published = handle.release();
+    published->binding().add(*published);
+    return published;
 }
 
 }  // namespace urxe::provider

@@ -1,5 +1,6 @@
 #include "verbs_provider/verbs/post.h"
 
+#include "verbs_provider/check/checker.h"
 #include "verbs_provider/verbs/address.h"
 #include "verbs_provider/verbs/memory.h"
 #include "verbs_provider/verbs/ops.h"
@@ -78,7 +79,7 @@ Status bind_mw(QpHandle& qp, MwHandle& mw, const ibv_mw_bind& bind) {
 }  // namespace
 
 Posting::~Posting() {
-    if (has_staged_) [[unlikely]] {
+    if (staged_ != 0) [[unlikely]] {
         qp_.object->abort_sends();
     }
 }
@@ -93,13 +94,25 @@ Status Posting::stage(const ibv_send_wr& wr, SendExtras extras) {
         URXE_TRY(ah);
         extras.ah = (*ah)->object;
     }
-    URXE_TRY(qp_.object->stage_send(wr, extras));
-    has_staged_ = true;
-    return {};
+    Status staged = qp_.object->stage_send(wr, extras);
+    if (qp_.binding().checker() != nullptr) [[unlikely]] {
+        check_staged(staged);
+    }
+    staged_ += staged ? 1 : 0;
+    return staged;
+}
+
+void Posting::check_staged(const Status& staged) const {
+    check::WorkWatch& work = qp_.binding().checker()->work;
+    if (staged) {
+        work.staged(*qp_.object, qp_.object->send_queue().tail() + staged_);
+    } else if (staged.error().code == ENOMEM) {
+        work.found_full(*qp_.object);
+    }
 }
 
 void Posting::commit() {
-    if (std::exchange(has_staged_, false)) {
+    if (std::exchange(staged_, 0) != 0) {
         guard_.commit_sends(*qp_.object);
     }
 }

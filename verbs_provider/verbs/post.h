@@ -21,10 +21,11 @@ public:
 
 private:
     Status find_window(const ibv_send_wr& wr, SendExtras& extras) const;
+    void check_staged(const Status& staged) const;
 
     Engine::Guard guard_;
     QpHandle& qp_;
-    bool has_staged_ = false;
+    std::uint32_t staged_ = 0;
 };
 
 }  // namespace urxe::provider

@@ -1,5 +1,6 @@
 #include "verbs_provider/verbs/qp.h"
 
+#include "verbs_provider/check/checker.h"
 #include "verbs_provider/verbs/cq.h"
 #include "verbs_provider/verbs/domain.h"
 #include "verbs_provider/verbs/ops.h"
@@ -75,6 +76,9 @@ Result<QpHandle*> create_qp_ex(Binding& binding, ibv_qp_init_attr_ex& wanted) {
     qp->describe();
     (*pd)->add_member(*qp);
     wanted.cap = qp->object->capabilities();
+    if (check::Checker* checker = binding.checker()) {
+        checker->work.add(*qp->object, *spec);
+    }
     return publish(std::move(qp));
 }
 
@@ -99,7 +103,15 @@ Status modify_qp(QpHandle& qp, const ibv_qp_attr& attributes, int mask) {
     Engine::Guard guard(qp.engine());
     URXE_TRY(qp.check_alive());
     guard.settle();
-    return qp.object->modify(attributes, mask);
+    URXE_TRY(qp.object->modify(attributes, mask));
+    if (check::Checker* checker = qp.binding().checker()) {
+        if (qp.object->state() == IBV_QPS_RTR) {
+            checker->census.mark_connected(static_cast<Handle*>(&qp));
+        } else if (qp.object->state() == IBV_QPS_RESET) {
+            checker->work.was_reset(*qp.object);
+        }
+    }
+    return {};
 }
 
 // Gives every attribute, whatever the mask asks for.

@@ -1,5 +1,6 @@
 #include "verbs_provider/verbs/srq.h"
 
+#include "verbs_provider/check/checker.h"
 #include "verbs_provider/verbs/cq.h"
 #include "verbs_provider/verbs/domain.h"
 #include "verbs_provider/verbs/ops.h"
@@ -28,6 +29,9 @@ Result<SrqHandle*> make_srq(PdHandle& pd, void* user_context, ibv_srq_attr& size
     pd.add_member(*srq);
     if (xrcd != nullptr) {
         srq->hold(*xrcd);
+    }
+    if (check::Checker* checker = pd.binding().checker()) {
+        checker->work.add(*srq->object);
     }
     return publish(std::move(srq));
 }

@@ -1,0 +1,128 @@
+#include "verbs_provider/check/census.h"
+
+#include "verbs_provider/check/findings.h"
+
+#include <fmt/core.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <map>
+#include <mutex>
+#include <thread>
+
+namespace urxe::provider::check {
+namespace {
+
+constexpr std::size_t most_lines = 20;
+
+struct Registry {
+    std::mutex mutex;
+    List<Census> all;
+};
+
+// Null until the first census. A forked child starts anew: what it inherits is its parent's to free.
+std::atomic<Registry*> current_registry;
+
+Registry& registry() {
+    static std::once_flag made;
+    std::call_once(made, [] {
+        const auto start = [] { current_registry = new Registry; };
+        start();
+        ::pthread_atfork(nullptr, nullptr, start);
+    });
+    return *current_registry;
+}
+
+}  // namespace
+
+Census::Census() {
+    const std::scoped_lock lock(registry().mutex);
+    registry().all.push_back(*this);
+}
+
+Census::~Census() {
+    const std::scoped_lock lock(registry().mutex);
+    unlink();
+}
+
+void Census::add(const void* handle, std::string_view type) {
+    const Entry entry = {type, Origin::here()};
+    const std::scoped_lock lock(registry().mutex);
+    entries_.emplace(handle, entry);
+}
+
+void Census::remove(const void* handle) {
+    const std::scoped_lock lock(registry().mutex);
+    entries_.erase(handle);
+    began_to_free_ = true;
+}
+
+void Census::mark_connected(const void* handle) {
+    const std::scoped_lock lock(registry().mutex);
+    if (const auto entry = entries_.find(handle); entry != entries_.end()) {
+        entry->second.connected = true;
+        began_to_free_ = false;
+    }
+}
+
+void Census::report_at_close() const {
+    const std::scoped_lock lock(registry().mutex);
+    report("ibv_close_device");
+}
+
+// Many sound programs leave their whole connection to exit, as they leave their heap. One that
+// frees some things and not others, or never used what it made, has lost track of them.
+void Census::report_at_exit() const {
+    const auto is_connected = [](const auto& entry) { return entry.second.connected; };
+    if (began_to_free_ || std::ranges::none_of(entries_, is_connected)) {
+        report("exit");
+        return;
+    }
+    std::map<std::string_view, std::size_t> counts;
+    for (const auto& [handle, entry] : entries_) {
+        ++counts[entry.type];
+    }
+    std::string list;
+    for (const auto& [type, count] : counts) {
+        list += fmt::format("{}{} {}", list.empty() ? "" : ", ", count, type);
+    }
+    warning(fmt::format("the program exits with a connection still set up, and frees none of: {}",
+                        list));
+}
+
+void Census::report(std::string_view when) const {
+    std::map<std::pair<std::string_view, Origin>, std::size_t> counts;
+    for (const auto& [handle, entry] : entries_) {
+        ++counts[{entry.type, entry.origin}];
+    }
+    std::size_t lines = 0;
+    for (const auto& [key, count] : counts) {
+        if (lines++ == most_lines) {
+            error(fmt::format("leaked at {}: more, made in {} other places", when,
+                              counts.size() - most_lines));
+            break;
+        }
+        error(fmt::format("leaked at {}: {} {}, made in {}", when, count, key.first,
+                          key.second.describe()));
+    }
+}
+
+// Runs after the program's own exit handlers and destructors, which may still free things.
+void Census::report_all_at_exit() {
+    Registry* found = current_registry;
+    if (found == nullptr) {
+        return;
+    }
+    // This very thread may hold the lock.
+    std::unique_lock lock(found->mutex, std::defer_lock);
+    for (int tries = 0; tries < 100 && !lock.try_lock(); ++tries) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    if (lock) {
+        std::ranges::for_each(found->all, &Census::report_at_exit);
+    }
+}
+
+}  // namespace urxe::provider::check

@@ -1,0 +1,196 @@
+#include "verbs_provider/check/work_watch.h"
+
+#include "verbs_provider/check/buffers.h"
+#include "verbs_provider/check/findings.h"
+
+#include <algorithm>
+
+namespace urxe::provider::check {
+namespace {
+
+using Sges = std::span<const ibv_sge>;
+
+// Counters wrap.
+bool is_before(std::uint32_t position, std::uint32_t other) {
+    return static_cast<std::int32_t>(position - other) < 0;
+}
+
+bool is_signalled(const Qp& qp, const SendWqe& wqe) {
+    return qp.signals_all() || wqe.has(IBV_SEND_SIGNALED);
+}
+
+std::string describe(const Qp& qp, const SendWqe& wqe) {
+    return fmt::format("{} (wr_id {:#x}) on QP {}", wqe.info->name, wqe.wr_id, qp.number());
+}
+
+// Describes the first receive whose scatter list matches.
+template <class Match>
+std::optional<std::string> find_receive(const ReceiveQueue& queue, std::string_view owner,
+                                        Match match) {
+    for (std::uint32_t nth = 0; nth < queue.size(); ++nth) {
+        if (const auto [wr_id, sges] = queue.peek(nth); match(sges)) {
+            return fmt::format("a receive (wr_id {:#x}) on {}", wr_id, owner);
+        }
+    }
+    return std::nullopt;
+}
+
+// A request is outstanding until the program can know that it is not: an unsignalled one that the
+// device has finished gets the benefit of the doubt.
+template <class Match>
+std::optional<std::string> find_outstanding(Qp& qp, Match match) {
+    if (qp.state() == IBV_QPS_ERR) {
+        return std::nullopt;
+    }
+    SendQueue& sends = qp.send_queue();
+    for (std::uint32_t at = sends.completions().released; at != sends.tail(); ++at) {
+        const SendWqe& wqe = sends[at];
+        if ((is_signalled(qp, wqe) || !is_before(at, sends.head())) && match(wqe.sges())) {
+            return describe(qp, wqe);
+        }
+    }
+    return find_receive(qp.receive_queue(), fmt::format("QP {}", qp.number()), match);
+}
+
+}  // namespace
+
+void WorkWatch::add(const Cq& cq, int entries) {
+    cqs_[&cq].entries = entries;
+}
+
+void WorkWatch::add(Qp& qp, const QpSpec& spec) {
+    const std::uint32_t receives = spec.srq == nullptr ? spec.capabilities.max_recv_wr : 0;
+    QpState& state = qps_[&qp] = {
+        .qp = &qp,
+        .number = qp.index(),
+        .demands = {{{spec.send_cq, spec.capabilities.max_send_wr}, {spec.recv_cq, receives}}}};
+    by_number_[qp.index()] = &state;
+    for (const auto& [object, demand] : state.demands) {
+        if (object != nullptr) {
+            cqs_[object].demand += demand;
+        }
+    }
+    for (const auto& [object, demand] : state.demands) {
+        if (const auto found = cqs_.find(object); found != cqs_.end()) {
+            CqState& cq = found->second;
+            if (std::cmp_greater(cq.demand, cq.entries) && !std::exchange(cq.told, true)) {
+                warning(fmt::format(
+                    "a CQ of {} entries is too small for its QPs: with QP {} their queues hold {} "
+                    "requests, and all of those complete when they are flushed",
+                    cq.entries, qp.number(), cq.demand));
+            }
+        }
+    }
+}
+
+void WorkWatch::before_destroying(const Object& object) {
+    const auto is_unmapped = [&](Sges sges) { return !is_mapped(object.device(), sges); };
+    std::optional<std::string> work;
+    if (object.kind() == Kind::mr || object.kind() == Kind::fmr) {
+        check_unused(static_cast<const Region&>(object));
+    } else if (const auto found = qps_.find(&object); found != qps_.end()) {
+        work = find_outstanding(*found->second.qp, is_unmapped);
+    }
+    if (work) {
+        error(fmt::format("a buffer was unmapped with work outstanding: {}", *work));
+    }
+}
+
+void WorkWatch::check_unused(const Region& region) const {
+    const auto uses_region = [&](Sges sges) {
+        return std::ranges::find(sges, region.key().value(), &ibv_sge::lkey) != sges.end();
+    };
+    std::optional<std::string> work;
+    for (auto each = qps_.begin(); !work && each != qps_.end(); ++each) {
+        work = find_outstanding(*each->second.qp, uses_region);
+    }
+    for (auto each = srqs_.begin(); !work && each != srqs_.end(); ++each) {
+        // Without a QP that can receive, its requests will never be taken.
+        const auto feeds = [&](const auto& entry) {
+            return entry.second.qp->srq() == *each && entry.second.qp->state() != IBV_QPS_ERR;
+        };
+        if (std::ranges::any_of(qps_, feeds)) {
+            work = find_receive(static_cast<const Srq*>(*each)->queue(), "an SRQ", uses_region);
+        }
+    }
+    if (work) {
+        error(fmt::format("region {} is deregistered with work outstanding: {} still uses it",
+                          region.key(), *work));
+    }
+}
+
+void WorkWatch::forget(const Object* object) {
+    if (const auto found = qps_.find(object); found != qps_.end()) {
+        for (const auto& [cq, demand] : found->second.demands) {
+            if (cq != nullptr) {
+                cqs_[cq].demand -= demand;
+            }
+        }
+        by_number_.erase(found->second.number);
+        qps_.erase(found);
+    }
+    cqs_.erase(object);
+    srqs_.erase(object);
+}
+
+void WorkWatch::staged(Qp& qp, std::uint32_t position) {
+    QpState& state = qps_.at(&qp);
+    while (!state.sent.empty() && !is_before(state.sent.back().position, position)) {
+        state.sent.pop_back();  // its batch was refused
+    }
+    const SendWqe& wqe = qp.send_queue()[position];
+    if (wqe.is(WorkClass::message) && !wqe.sges().empty()) {
+        if (const auto print = fingerprint(qp.device(), wqe.sges())) {
+            state.sent.push_back({position, *print, wqe, {wqe.sges().begin(), wqe.sges().end()}, state.receives_polled});
+        }
+    }
+}
+
+void WorkWatch::found_full(Qp& qp) {
+    if (!qp.signals_all() && qp.send_queue().is_stuck() &&
+        !std::exchange(qps_.at(&qp).told_of_full_queue, true)) {
+        error(fmt::format("the send queue of QP {} is full of unsignalled requests", qp.number()));
+    }
+}
+
+void WorkWatch::polled(const ibv_wc& wc) {
+    const auto found = by_number_.find(wc.qp_num);
+    if (found == by_number_.end()) {
+        return;
+    }
+    QpState& state = *found->second;
+    const std::uint32_t released = state.qp->send_queue().completions().released;
+    for (; !state.sent.empty() && is_before(state.sent.front().position, released);
+         state.sent.pop_front()) {
+        if (state.qp->can_send()) {
+            verify(state, state.sent.front());
+        }
+    }
+    state.receives_polled += (wc.opcode & IBV_WC_RECV) != 0 ? 1 : 0;
+}
+
+void WorkWatch::verify(QpState& state, const Sent& sent) {
+    const auto print = fingerprint(state.qp->device(), sent.sges);
+    if (print == sent.fingerprint) {
+        return;
+    }
+    const std::string finding =
+        fmt::format("the send buffer of {} was {} before its completion was polled", describe(*state.qp, sent.request),
+                    print ? "changed" : "unmapped");
+    // An answer from the peer may have told the program that the data had arrived.
+    if (is_signalled(*state.qp, sent.request) && sent.receives_polled == state.receives_polled) {
+        if (!std::exchange(state.told_of_change, true)) {
+            error(finding);
+        }
+    } else if (!std::exchange(state.warned_of_change, true)) {
+        warning(finding + "; that is safe only if the peer had answered it");
+    }
+}
+
+void WorkWatch::was_reset(const Qp& qp) {
+    if (const auto found = qps_.find(&qp); found != qps_.end()) {
+        found->second.sent.clear();
+    }
+}
+
+}  // namespace urxe::provider::check
