@@ -13,6 +13,21 @@ Core::Core(const Options& options, std::unique_ptr<broker::Session> session)
       device_(*this, session_->initial_port(), session_->counters(), session_->pool_usage(),
               std::random_device()()) {}
 
+Status Core::tap_traffic(const Options& options) {
+    const Result<FaultSpec> faults = FaultSpec::parse(options.fault);
+    if (!faults) {
+        return fail(faults.error().code, "URXE_FAULT: {}", faults.error().reason);
+    }
+    network_.tap().set_faults(*faults);
+    if (!options.pcap.empty()) {
+        Result<Capture> capture = Capture::open(options.pcap);
+        URXE_TRY(capture);
+        URXE_TRY(session_->share_capture(capture->file()));
+        network_.tap().set_capture(std::move(*capture));
+    }
+    return {};
+}
+
 void Core::tick(Time now) {
     device_.timers().tick(now);
     device_.transmit();

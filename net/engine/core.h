@@ -10,6 +10,9 @@ class Core final : private Host {
 public:
     Core(const Options& options, std::unique_ptr<broker::Session> session);
 
+    // Sets up the faults and the capture that the options ask for.
+    Status tap_traffic(const Options& options);
+
     Device& device() { return device_; }
     broker::Session& session() { return *session_; }
     Network& network() { return network_; }

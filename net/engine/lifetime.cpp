@@ -114,6 +114,8 @@ Result<std::shared_ptr<Engine>> Engine::acquire() {
     auto session = broker::Session::open(options->device);
     URXE_TRY(session);
     auto parts = std::make_unique<Parts>(std::move(*options), std::move(*session));
+    URXE_TRY(parts->core.tap_traffic(parts->options));
+    parts->core.handle_events();  // the device's own faults hold from the first packet
     auto thread = ProgressThread::start(parts->core, parts->lock);
     URXE_TRY(thread);
     parts->thread = std::move(*thread);

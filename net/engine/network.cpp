@@ -143,6 +143,7 @@ void Network::close() {
     direct_.reset();
     shm_.reset();
     udp_.reset();
+    tap_.set_capture(std::nullopt);
 }
 
 }  // namespace urxe

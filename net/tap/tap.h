@@ -20,7 +20,7 @@ public:
 
     // Starts the decisions afresh from the seed.
     void set_faults(const FaultSpec& spec);
-    void set_capture(Capture capture) { capture_ = std::move(capture); }
+    void set_capture(std::optional<Capture> capture) { capture_ = std::move(capture); }
     void set_port(const Port& port) { port_ = port; }
 
     [[nodiscard]] bool has_faults() const { return has_faults_; }

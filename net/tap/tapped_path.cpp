@@ -104,7 +104,9 @@ void TappedPath::pass_on(const Route& route, const Burst& burst) {
 bool TappedPath::release(Time now) {
     lacks_room_ = false;
     while (!kept_.empty() && kept_.begin()->first <= now) {
-        const Kept& kept = kept_.begin()->second;
+        // An answer that is sent inside `pass_on` may be kept ahead of this one.
+        const auto entry = kept_.begin();
+        const Kept& kept = entry->second;
         const Burst burst{kept.header, Payload(kept.payload)};
         if (!inner_->is_broken() && !inner_has_room(burst)) {
             lacks_room_ = true;
@@ -112,7 +114,7 @@ bool TappedPath::release(Time now) {
         }
         pass_on(kept.route, burst);
         kept_bytes_ -= sizeof kept + kept.payload.size();
-        kept_.erase(kept_.begin());
+        kept_.erase(entry);
     }
     return kept_.empty();
 }
