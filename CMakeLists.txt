@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(urxe VERSION 0.1.0 DESCRIPTION "A RoCEv2 RDMA device in user space" LANGUAGES C CXX)
 
 option(URXE_TESTS "Build the tests" ON)
+option(URXE_UNITY "Compile each folder as one unit; turn off for an editor's compile commands" ON)
 option(URXE_WERROR "Treat compiler warnings as errors" OFF)
 set(URXE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 

@@ -15,6 +15,7 @@ function(urxe_add_suite name)
     cmake_parse_arguments(PARSE_ARGV 1 suite "" "" LABELS)
     file(GLOB sources CONFIGURE_DEPENDS *.cpp)
     add_executable(test_${name} ${sources})
+    urxe_unite(test_${name})
     set_target_properties(test_${name} PROPERTIES
                           RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
     # Optimising Catch2's macros takes far longer than it saves.

@@ -7,6 +7,7 @@ list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 
 # All of the command but main(), so that tests can link it.
 add_library(urxe_tools STATIC ${sources})
+urxe_unite(urxe_tools)
 urxe_export_headers(urxe_tools)
 target_link_libraries(urxe_tools PUBLIC urxe_net
                       PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)

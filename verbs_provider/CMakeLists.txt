@@ -3,6 +3,7 @@ list(FILTER sources EXCLUDE REGEX "/verbs_provider/(preload|entry)/[^/]*$")
 
 # The objects of liburxe.so, which tests may link directly.
 add_library(urxe_provider OBJECT ${sources})
+urxe_unite(urxe_provider)
 urxe_export_headers(urxe_provider)
 target_include_directories(urxe_provider PUBLIC include)
 target_link_libraries(urxe_provider PUBLIC urxe_net ${CMAKE_DL_LIBS})

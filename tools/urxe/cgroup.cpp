@@ -9,7 +9,7 @@
 namespace urxe::cli {
 namespace {
 
-struct Arguments {
+struct CgroupArguments {
     std::string path;
     std::optional<std::string> optional_path;
     std::vector<std::string> limits;
@@ -55,13 +55,13 @@ Result<int> show(broker::Control& control, const std::optional<std::string>& pat
     return 0;
 }
 
-Result<int> show_groups(const Arguments& arguments) {
+Result<int> show_groups(const CgroupArguments& arguments) {
     Result<broker::Control> control = open_ledger();
     URXE_TRY(control);
     return show(*control, arguments.optional_path, arguments.json);
 }
 
-Result<int> set_limits(const Arguments& arguments) {
+Result<int> set_limits(const CgroupArguments& arguments) {
     std::string line;
     for (const std::string& word : arguments.limits) {
         line += word + ' ';
@@ -79,7 +79,7 @@ Result<int> set_limits(const Arguments& arguments) {
     return arguments.json ? show(*control, arguments.path, true) : 0;
 }
 
-Result<int> remove_group(const Arguments& arguments) {
+Result<int> remove_group(const CgroupArguments& arguments) {
     Result<broker::Control> control = open_ledger();
     URXE_TRY(control);
     URXE_TRY(control->remove_group(arguments.path));
@@ -97,7 +97,7 @@ Result<int> remove_group(const Arguments& arguments) {
 }  // namespace
 
 void add_cgroup(Command urxe) {
-    auto arguments = std::make_shared<Arguments>();
+    auto arguments = std::make_shared<CgroupArguments>();
     Command cgroup = urxe.add("cgroup", "Limit what groups of processes may create");
     cgroup.add("set", "Make a group, or change its limits; omitted keys stay")
         .required("PATH", arguments->path, "The group, as a cgroup path")

@@ -16,7 +16,7 @@ namespace {
 // As with env and timeout, a status that commands do not use.
 constexpr int own_failure_status = 125;
 
-struct Arguments {
+struct RunArguments {
     Flags flags;
     std::vector<std::string> words;
 };
@@ -52,7 +52,7 @@ Result<int> run_checked(const std::vector<std::string>& words) {
     return *status != 0 ? *status : W_EXITCODE(1, 0);
 }
 
-Result<int> run(const Arguments& arguments) {
+Result<int> run(const RunArguments& arguments) {
     auto settings = arguments.flags.resolve();
     URXE_TRY(settings);
     URXE_TRY(settle(*settings));
@@ -74,7 +74,7 @@ Result<int> run(const Arguments& arguments) {
 }  // namespace
 
 void add_run(Command urxe) {
-    auto arguments = std::make_shared<Arguments>();
+    auto arguments = std::make_shared<RunArguments>();
     Command command = urxe.add("run", "Run a command, and its children, with the device urxe0");
     arguments->flags.add_to(command);
     command.command_line(arguments->words, "The command and its arguments").action([arguments] {

@@ -10,7 +10,7 @@
 namespace urxe::cli {
 namespace {
 
-struct Arguments {
+struct StatsArguments {
     bool json = false;
     bool watch = false;
 };
@@ -74,7 +74,7 @@ Result<int> watch_rates(bool json) {
 }  // namespace
 
 void add_stats(Command urxe) {
-    auto arguments = std::make_shared<Arguments>();
+    auto arguments = std::make_shared<StatsArguments>();
     urxe.add("stats", "Show the device's counters")
         .flag("--watch", arguments->watch, "Show rates every second, until interrupted")
         .flag("--json", arguments->json, "Print JSON; with --watch, a line a second")

@@ -20,7 +20,7 @@ public:
     void describe() { lkey = rkey = object->key().value(); }
 };
 
-Status query_device(Binding& /*binding*/, urxedv_device_attr& result, std::size_t size) {
+Status query_extras(Binding& /*binding*/, urxedv_device_attr& result, std::size_t size) {
     constexpr urxedv_device_attr attributes = {limits::max_pages, limits::max_maps_per_fmr,
                                                limits::min_page_shift, limits::max_page_shift};
     std::memset(&result, 0, size);
@@ -66,8 +66,9 @@ Status unmap_fmrs(urxedv_fmr* const* first, std::size_t count) {
 
 // To libibverbs it is like a null region: its pages are not one range.
 Result<MrHandle*> alloc_fast_mr(PdHandle& pd, std::uint32_t max_pages) {
-    return MrHandle::make(pd, abi::MrType::null,
-                          [&](Pd& domain, MrHandle&) { return Mr::create_fast(domain, max_pages); });
+    return MrHandle::make(pd, abi::MrType::null, [&](Pd& domain, MrHandle&) {
+        return Mr::create_fast(domain, max_pages);
+    });
 }
 
 Status post_reg_mr(QpHandle& qp, const urxedv_reg_wr& wr) {
@@ -123,7 +124,7 @@ bool urxedv_is_supported(ibv_device* device) {
 int urxedv_query_device(ibv_context* context, urxedv_device_attr* attr, size_t attr_size) {
     return is_foreign(context)
                ? EOPNOTSUPP
-               : c_verb<"urxedv_query_device", query_device>(context, attr, attr_size);
+               : c_verb<"urxedv_query_device", query_extras>(context, attr, attr_size);
 }
 
 urxedv_fmr* urxedv_alloc_fmr(ibv_pd* pd, const urxedv_fmr_attr* attr) {

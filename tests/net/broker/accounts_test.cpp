@@ -9,7 +9,7 @@
 namespace urxe::broker::test {
 namespace {
 
-constexpr Cost qp{Kind::qp};
+constexpr Cost one_qp{Kind::qp};
 
 // Creates, destroys and forks until it is killed. A child adopts the account, and soon dies.
 [[noreturn]] void storm(const DeviceOptions& options, unsigned seed, const Pipe& progress) {
@@ -28,7 +28,7 @@ constexpr Cost qp{Kind::qp};
             held.clear();
             const auto own = Session::open(options).value();
             const auto adopted = own->adopt_account(token).value();
-            static_cast<void>(adopted->charge(qp));
+            static_cast<void>(adopted->charge(one_qp));
             raise(SIGKILL);
         } else if (dice < 45 && !held.empty()) {
             held.pop_back();
@@ -55,17 +55,17 @@ TEST_CASE_METHOD(Fixture, "Without a limit, charging needs no broker") {
 TEST_CASE_METHOD(Fixture, "A later limit binds an open account, until its group is removed") {
     const auto session = open();
     const auto account = must(session->open_account("job/step")).account;
-    must(account->charge(qp));
+    must(account->charge(one_qp));
 
     must(control().set_limits("/job", limits("qp=2")));
     must(control().set_limits("/job", limits("cq=1")));
-    must(account->charge(qp));
-    const Error refusal = error_of(account->charge(qp));
+    must(account->charge(one_qp));
+    const Error refusal = error_of(account->charge(one_qp));
     CHECK(refusal.code == EAGAIN);
     CHECK_THAT(refusal.reason, Contains("/job") && Contains("qp=2"));
 
     must(control().remove_group("/job"));
-    CHECK(account->charge(qp));
+    CHECK(account->charge(one_qp));
     CHECK(error_of(control().remove_group("/job")).code == ENOENT);
 }
 
@@ -81,7 +81,7 @@ TEST_CASE_METHOD(Fixture, "Eight processes that race for 1,000 objects get exact
             const auto account = session->open_account("/job").value().account;
             start.take();
             std::uint32_t count = 0;
-            while (account->charge(qp)) {
+            while (account->charge(one_qp)) {
                 ++count;
             }
             counts.put(count);
@@ -122,17 +122,17 @@ TEST_CASE_METHOD(Fixture, "A child charges its parent's account, and cannot unch
     const auto session = open();
     must(control().set_limits("/job", limits("qp=2")));
     const auto opened = must(session->open_account("/job"));
-    must(opened.account->charge(qp));
+    must(opened.account->charge(one_qp));
     Child child([&] {
         session->abandon();
-        opened.account->uncharge(qp);
+        opened.account->uncharge(one_qp);
         const auto own = Session::open(options).value();
         const auto adopted = own->adopt_account(opened.token).value();
-        return adopted->charge(qp) && !adopted->charge(qp) ? 0 : 1;
+        return adopted->charge(one_qp) && !adopted->charge(one_qp) ? 0 : 1;
     });
     CHECK(child.wait() == 0);
     CHECK(eventually([&] { return usage("/job", "qp").current == 1; }));
-    CHECK(opened.account->charge(qp));
+    CHECK(opened.account->charge(one_qp));
     CHECK(error_of(session->adopt_account(Fd())).code == EBADF);
 }
 
@@ -144,7 +144,7 @@ TEST_CASE_METHOD(Fixture, "A throw-away group goes with its lease, and binds on 
     CHECK(eventually([&] { return must(control().groups()).empty(); }));
 
     const auto session = open();
-    CHECK(error_of(must(session->open_account(group)).account->charge(qp)).code == EAGAIN);
+    CHECK(error_of(must(session->open_account(group)).account->charge(one_qp)).code == EAGAIN);
 }
 
 TEST_CASE_METHOD(Fixture, "Saved limits come back as they were") {

@@ -36,6 +36,7 @@ struct FakeLink final : Link {
         receiver.receive(arrival, {});
         return true;
     }
+    void look_everywhere() override {}
     void flush() override {}
     bool prepare_to_sleep(std::vector<pollfd>& /*descriptors*/) override { return true; }
 
