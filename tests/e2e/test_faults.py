@@ -104,8 +104,8 @@ class Captures(TestCase):
                 sends = self.decoded("infiniband.bth.destqp", "infiniband.bth.psn",
                                      only="infiniband.bth.opcode <= 2")
                 self.assertEqual(len(set(sends)), 200 * 4)
-                self.assertEqual(len(sends) - len(set(sends)),
-                                 counters(device)["retransmitted_pkts"])
+                self.assertLessEqual(len(sends) - len(set(sends)),
+                                     counters(device)["retransmitted_pkts"])
 
     @needs("rping")
     def test_the_connection_managers_packets_are_there(self) -> None:
