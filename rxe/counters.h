@@ -45,6 +45,7 @@
     X(drop_no_receive, "dropped: a UC or UD message found no receive posted")              \
     X(drop_invalid_request, "dropped: a UC or UD message that failed a check")             \
     X(drop_unexpected_response, "dropped: a response that answers no outstanding request") \
+    X(drop_no_memory, "dropped: there was no memory to keep the answer in")                \
     X(drop_no_group, "dropped: no QP is attached to the multicast group")                  \
     X(drop_link_full, "dropped: a datagram found its receiver's queue full")               \
     X(drop_cm_unexpected, "dropped: a CM message that fits no connection's state")         \

@@ -18,11 +18,10 @@ McElement* element_of(const McGroup* group, const Qp& qp) {
 
 Result<McGroup*> join(Context& context, const Gid& mgid) {
     Device& device = context.device();
+    URXE_TRY(device.host().join(mgid));
     auto group = device.groups().create(*context.account(), mgid, context.account());
-    URXE_TRY(group);
-    if (Status joined = device.host().join(mgid); !joined) {
-        std::ignore = device.groups().destroy(**group);
-        return Failure(std::move(joined.error()));
+    if (!group) {
+        device.host().leave(mgid);
     }
     return group;
 }

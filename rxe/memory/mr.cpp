@@ -114,6 +114,7 @@ Status Mr::register_pages(std::uint8_t tag, const PageList& list, unsigned acces
     auto storage = map_pages(device().host().memory(), list, max_pages_, access);
     URXE_TRY(storage);
     storage_ = std::move(*storage);
+    device().region_watch().add_pages(watched_);
     set_tag(tag);
     set_grant(Grant{first_address(list.address, access), list.length, access, &storage_});
     return {};
@@ -127,6 +128,7 @@ Status Mr::invalidate(std::optional<Qpn> receiver) {
         return fail(EINVAL, "MR {} cannot be invalidated while {} window(s) are bound to it", key(),
                     users());
     }
+    watched_.unlink();
     set_grant(std::nullopt);
     return {};
 }

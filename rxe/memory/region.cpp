@@ -60,7 +60,8 @@ Result<Storage> map_pages(AddressSpace& memory, const PageList& list, std::uint3
             from = to;
         }
     }
-    return Storage::paged({list.pages.begin(), list.pages.end()}, list.page_shift, skip);
+    const auto used = list.pages.first(list.length == 0 ? 0 : (end - 1) / page_size + 1);
+    return Storage::paged({used.begin(), used.end()}, list.page_shift, skip);
 }
 
 }  // namespace urxe

@@ -29,6 +29,7 @@ public:
     };
 
     void add(Entry& entry, std::uintptr_t address, std::uint64_t length);
+    void add_pages(Entry& entry);
     void apply(MappingChange change, std::uintptr_t address, std::uint64_t length,
                AddressSpace& memory);
 

@@ -11,6 +11,10 @@ std::byte* pointer_to(std::uintptr_t address) {
     return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
+std::uintptr_t address_of(Bytes bytes) {
+    return reinterpret_cast<std::uintptr_t>(bytes.data());
+}
+
 template <class Word>
 void copy_ending_with(MutableBytes target, const std::byte* source) {
     const std::size_t body = target.size() - sizeof(Word);
@@ -25,7 +29,7 @@ void copy_ending_with(MutableBytes target, const std::byte* source) {
 // Programs spin on the end of a message, often on a whole word. So the end lands last, and in one
 // store where it is aligned.
 void copy_in_order(MutableBytes target, const std::byte* source) {
-    const auto end = reinterpret_cast<std::uintptr_t>(target.data()) + target.size();
+    const auto end = address_of(target) + target.size();
     if (end % 8 == 0 && target.size() >= 8) {
         copy_ending_with<std::uint64_t>(target, source);
     } else if (end % 4 == 0 && target.size() >= 4) {
@@ -37,8 +41,9 @@ void copy_in_order(MutableBytes target, const std::byte* source) {
     }
 }
 
-Failure inaccessible(std::uintptr_t address, std::uint64_t length, std::string_view access) {
-    return fail(EFAULT, "the {} bytes at {:#x} are not all mapped {}", length, address, access);
+Failure inaccessible(Bytes run, std::string_view access) {
+    return fail(EFAULT, "the {} bytes at {:#x} are not all mapped {}", run.size(), address_of(run),
+                access);
 }
 
 }  // namespace
@@ -65,15 +70,23 @@ Storage Storage::paged(std::vector<std::uint64_t> pages, unsigned page_shift, st
     return storage;
 }
 
-void Storage::guard(AddressSpace& memory) {
-    type_ = Type::guarded;
-    memory_ = &memory;
+Storage::Range Storage::span_of_pages() const {
+    if (pages_.empty()) {
+        return {};
+    }
+    const auto [lowest, highest] = std::ranges::minmax(pages_);
+    return {lowest, highest + page_size()};
 }
 
-void Storage::lose(std::uint64_t offset, std::uint64_t length, AddressSpace& memory) {
+bool Storage::has_part_in(Range range) const {
+    return type_ != Type::paged || std::ranges::any_of(pages_, [&](std::uint64_t page) {
+               return range.overlaps({page, page + page_size()});
+           });
+}
+
+void Storage::lose(Range hole, AddressSpace& memory) {
     guard(memory);
-    Hole hole{offset, offset + length};
-    std::erase_if(holes_, [&hole](const Hole& other) {
+    std::erase_if(holes_, [&hole](const Range& other) {
         const bool touches = other.begin <= hole.end && hole.begin <= other.end;
         if (touches) {
             hole = {std::min(hole.begin, other.begin), std::max(hole.end, other.end)};
@@ -83,11 +96,12 @@ void Storage::lose(std::uint64_t offset, std::uint64_t length, AddressSpace& mem
     holes_.push_back(hole);
 }
 
-Status Storage::check_holes(std::uint64_t offset, std::uint64_t length) const {
-    for (const Hole& hole : holes_) {
-        if (offset < hole.end && hole.begin < offset + length) {
+Status Storage::check_holes(Bytes run) const {
+    const Range range{address_of(run), address_of(run) + run.size()};
+    for (const Range& hole : holes_) {
+        if (hole.overlaps(range)) {
             return fail(EFAULT, "the program unmapped {:#x} while it was registered",
-                        base_ + std::max(offset, hole.begin));
+                        std::max(range.begin, hole.begin));
         }
     }
     return {};
@@ -98,35 +112,30 @@ MutableBytes Storage::run_at(std::uint64_t offset, std::uint32_t length) const {
     if (type_ != Type::paged) {
         return {pointer_to(position), length};
     }
-    const std::uint64_t page_size = std::uint64_t{1} << page_shift_;
-    const std::uint64_t within = position & (page_size - 1);
+    const std::uint64_t within = position & (page_size() - 1);
     return {pointer_to(pages_[position >> page_shift_] + within),
-            std::min<std::uint64_t>(length, page_size - within)};
+            std::min<std::uint64_t>(length, page_size() - within)};
 }
 
 Status Storage::read(std::uint64_t offset, std::uint32_t length, Gather& gather) const {
     if (type_ == Type::null) {
-        std::ranges::fill(gather.add_scratch(length), std::byte{});
-    } else if (type_ == Type::guarded) {
-        URXE_TRY(check_holes(offset, length));
-        if (!memory_->read(base_ + offset, gather.add_scratch(length))) {
-            return inaccessible(base_ + offset, length, "readable");
-        }
-    } else {
-        while (length > 0) {
-            const Bytes run = run_at(offset, length);
+        std::memset(gather.add_scratch(length).data(), 0, length);
+        return {};
+    }
+    while (length > 0) {
+        const Bytes run = run_at(offset, length);
+        if (is_guarded()) [[unlikely]] {
+            URXE_TRY(read_guarded(run, gather.add_scratch(run.size())));
+        } else {
             gather.add(run);
-            offset += run.size();
-            length -= static_cast<std::uint32_t>(run.size());
         }
+        offset += run.size();
+        length -= static_cast<std::uint32_t>(run.size());
     }
     return {};
 }
 
 Status Storage::write(std::uint64_t offset, std::uint32_t length, Payload& payload) const {
-    if (type_ == Type::guarded) {
-        return write_guarded(offset, length, payload);
-    }
     if (type_ == Type::null) {
         payload.skip(length);
         return {};
@@ -134,37 +143,40 @@ Status Storage::write(std::uint64_t offset, std::uint32_t length, Payload& paylo
     while (length > 0) {
         const MutableBytes run = run_at(offset, length);
         const Bytes piece = payload.take(run.size());
-        copy_in_order(run.first(piece.size()), piece.data());
+        if (is_guarded()) [[unlikely]] {
+            URXE_TRY(write_guarded(run.first(piece.size()), piece));
+        } else {
+            copy_in_order(run.first(piece.size()), piece.data());
+        }
         offset += piece.size();
         length -= static_cast<std::uint32_t>(piece.size());
     }
     return {};
 }
 
-Status Storage::write_guarded(std::uint64_t offset, std::uint32_t length, Payload& payload) const {
-    URXE_TRY(check_holes(offset, length));
-    for (std::uint64_t done = 0; done < length;) {
-        const Bytes piece = payload.take(length - done);
-        if (!memory_->write(base_ + offset + done, piece)) {
-            return inaccessible(base_ + offset, length, "writable");
-        }
-        done += piece.size();
-    }
-    return {};
+Status Storage::read_guarded(Bytes run, MutableBytes target) const {
+    URXE_TRY(check_holes(run));
+    return memory_->read(address_of(run), target) ? Status() : inaccessible(run, "readable");
+}
+
+Status Storage::write_guarded(Bytes run, Bytes source) const {
+    URXE_TRY(check_holes(run));
+    return memory_->write(address_of(run), source) ? Status() : inaccessible(run, "writable");
 }
 
 Result<std::uint64_t*> Storage::word(std::uint64_t offset) const {
     constexpr std::uint32_t size = sizeof(std::uint64_t);
-    if (type_ == Type::guarded) {
-        URXE_TRY(check_holes(offset, size));
-        URXE_TRY(memory_->check(base_ + offset, size, true));
+    const MutableBytes run = run_at(offset, size);
+    if (address_of(run) % size != 0) {
+        return fail(EINVAL,
+                    "the region maps that address to {:#x}, which is not aligned to 8 bytes",
+                    address_of(run));
     }
-    std::byte* address = run_at(offset, size).data();
-    if (reinterpret_cast<std::uintptr_t>(address) % size != 0) {
-        return fail(EINVAL, "the region maps that address to {}, which is not aligned to 8 bytes",
-                    static_cast<void*>(address));
+    if (is_guarded()) {
+        URXE_TRY(check_holes(run));
+        URXE_TRY(memory_->check(address_of(run), size, true));
     }
-    return reinterpret_cast<std::uint64_t*>(address);
+    return reinterpret_cast<std::uint64_t*>(run.data());
 }
 
 }  // namespace urxe

@@ -60,29 +60,42 @@ public:
     // The aligned word that an atomic operation works on.
     [[nodiscard]] Result<std::uint64_t*> word(std::uint64_t offset) const;
 
-    // The program changes the rights of contiguous memory: from now on, a copy may fail.
-    void guard(AddressSpace& memory);
+    // Addresses in this process.
+    struct Range {
+        std::uintptr_t begin = 0;
+        std::uintptr_t end = 0;
+
+        [[nodiscard]] bool overlaps(Range other) const {
+            return begin < other.end && other.begin < end;
+        }
+    };
+    // From the lowest page to the highest.
+    [[nodiscard]] Range span_of_pages() const;
+    // False for a range that falls between its pages.
+    [[nodiscard]] bool has_part_in(Range range) const;
+
+    // The program changes the rights of a part of it: from now on, a copy may fail.
+    void guard(AddressSpace& memory) { memory_ = &memory; }
     // The program unmaps a part of it. Whatever is mapped there later is not this region's.
-    void lose(std::uint64_t offset, std::uint64_t length, AddressSpace& memory);
+    void lose(Range hole, AddressSpace& memory);
 
 private:
-    enum class Type : std::uint8_t { null, contiguous, guarded, paged };
-    struct Hole {
-        std::uint64_t begin;
-        std::uint64_t end;
-    };
+    enum class Type : std::uint8_t { null, contiguous, paged };
 
+    [[nodiscard]] bool is_guarded() const { return memory_ != nullptr; }
+    [[nodiscard]] std::uint64_t page_size() const { return std::uint64_t{1} << page_shift_; }
     // The contiguous bytes at `offset`, at most `length` of them.
     [[nodiscard]] MutableBytes run_at(std::uint64_t offset, std::uint32_t length) const;
-    [[nodiscard]] Status check_holes(std::uint64_t offset, std::uint64_t length) const;
-    Status write_guarded(std::uint64_t offset, std::uint32_t length, Payload& payload) const;
+    [[nodiscard]] Status check_holes(Bytes run) const;
+    [[nodiscard]] Status read_guarded(Bytes run, MutableBytes target) const;
+    [[nodiscard]] Status write_guarded(Bytes run, Bytes source) const;
 
     Type type_ = Type::null;
     std::uint8_t page_shift_ = 0;
     std::uintptr_t base_ = 0;  // for pages, the offset into the first
     AddressSpace* memory_ = nullptr;
     std::vector<std::uint64_t> pages_;
-    std::vector<Hole> holes_;
+    std::vector<Range> holes_;
 };
 
 }  // namespace urxe

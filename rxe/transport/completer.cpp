@@ -18,7 +18,8 @@ void Completer::receive(const Burst& burst) {
     const std::int64_t ahead = header.psn - flight_.psn_of(flight_.acked());
     const auto outstanding = static_cast<std::int64_t>(flight_.sent() - flight_.acked());
 
-    if (ahead + header.packets <= 0 || ahead + header.packets > outstanding) [[unlikely]] {
+    if (ahead + header.packets <= 0 || std::max<std::int64_t>(ahead, 0) >= outstanding)
+        [[unlikely]] {
         qp_.device().counters().add(Counter::drop_unexpected_response, header.packets);
         if (header.operation == Operation::acknowledge && outstanding > 0) {
             const bool is_ack = header.syndrome.type() == Syndrome::Type::ack;

@@ -57,6 +57,9 @@ void Flight::retire() {
     SendQueue& queue = qp_.send_queue();
     while (!queue.empty()) {
         if (const SendQueue::Fault* fault = queue.fault_at(queue.head())) [[unlikely]] {
+            if (qp_.state() == IBV_QPS_SQD && !has_begun_request()) {
+                break;
+            }
             qp_.fail_send(fault->status, std::string(fault->reason));
             return;
         }

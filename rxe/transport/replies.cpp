@@ -33,7 +33,6 @@ void Replies::make_room() {
 }
 
 void Replies::answer(const Answer& answer) {
-    make_room();
     answers_.push_back(answer);
     acknowledgement_.reset();  // the answer acknowledges all before it
     qp_.device().scheduler().wake(*this);
@@ -44,7 +43,6 @@ void Replies::replay(Answer answer) {
     if (replays_ >= limits::max_rd_atomic || std::ranges::any_of(answers_, is_same)) {
         return;
     }
-    make_room();
     answer.is_replay = true;
     answers_.insert(std::ranges::find_if(
                         answers_, [&](const Answer& other) { return other.psn - answer.psn > 0; }),

@@ -33,6 +33,8 @@ public:
     [[nodiscard]] bool is_full() const {
         return answers_.size() - replays_ >= limits::max_rd_atomic;
     }
+    // Each of the next two needs this first. Throws std::bad_alloc.
+    void make_room();
     void answer(const Answer& answer);
     void replay(Answer answer);
     // Sends as many answers as the path takes now.
@@ -54,7 +56,6 @@ private:
         Syndrome syndrome;
     };
 
-    void make_room();
     [[nodiscard]] bool send_next_answer();
     void fail_answer(const Refusal& refusal);
     void send(const Acknowledgement& acknowledgement);

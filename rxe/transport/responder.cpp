@@ -27,6 +27,10 @@ void Responder::stop() {
 
 void Responder::receive(const Burst& burst) {
     const Header& header = burst.header;
+    if (!is_message(header) && !make_room_to_answer(header)) [[unlikely]] {
+        qp_.device().counters().add(Counter::drop_no_memory);
+        return;
+    }
     const std::int32_t ahead = header.psn - expected_;
     if (ahead == 0) [[likely]] {
         on_expected(burst);
@@ -36,6 +40,19 @@ void Responder::receive(const Burst& burst) {
         on_expected(burst.slice(known, header.packets - known));
     } else {
         on_duplicate(header);
+    }
+}
+
+// Before anything is executed, so that a request can still be dropped, and come again.
+bool Responder::make_room_to_answer(const Header& header) {
+    try {
+        replies_.make_room();
+        if (is_atomic(header)) {
+            atomics_.set_capacity(limits::max_rd_atomic);
+        }
+        return true;
+    } catch (const std::bad_alloc&) {
+        return false;
     }
 }
 
@@ -106,7 +123,6 @@ Outcome<Answer> Responder::execute_query(const Burst& burst) {
                                   qp_.attributes().max_dest_rd_atomic));
     }
     if (is_atomic(header)) {
-        atomics_.set_capacity(limits::max_rd_atomic);
         auto original = executor_.atomic(header);
         URXE_TRY(original);
         atomics_.push_front({header.psn, *original});

@@ -25,6 +25,7 @@ private:
         std::uint64_t original;
     };
 
+    [[nodiscard]] bool make_room_to_answer(const Header& header);
     void on_expected(const Burst& burst);
     void on_duplicate(const Header& header);
     void on_gap(const Header& header);

@@ -23,8 +23,7 @@ Sender::Turn UnreliableRequester::take_turn() {
         qp_.device().scheduler().await_flush(*this);
         return {};
     }
-    if (const auto* fault = qp_.send_queue().fault_at(position());
-        fault != nullptr && qp_.can_send()) {
+    if (const auto* fault = qp_.send_queue().fault_at(position()); fault != nullptr && may_send()) {
         qp_.fail_send(fault->status, std::string(fault->reason));
         return {};
     }
@@ -36,6 +35,7 @@ bool UnreliableRequester::on_flush() {
     if (given_ > 0 && path().is_holding()) {
         return false;
     }
+    former_path_.reset();
     while (given_ > 0) {
         --given_;
         qp_.complete_send();
@@ -49,9 +49,7 @@ bool UnreliableRequester::on_flush() {
 
 const SendWqe* UnreliableRequester::next_request() const {
     const SendQueue& queue = qp_.send_queue();
-    const bool may_send =
-        qp_.state() == IBV_QPS_RTS || (qp_.state() == IBV_QPS_SQD && packets_given_ > 0);
-    if (!may_send || position() == queue.tail() || queue.fault_at(position()) != nullptr) {
+    if (!may_send() || position() == queue.tail() || queue.fault_at(position()) != nullptr) {
         return nullptr;
     }
     return &queue[position()];
@@ -124,7 +122,7 @@ bool UnreliableRequester::aim_at(const DatagramAddress& address) {
             {position(), IBV_WC_LOC_QP_OP_ERR, std::move(found.error().reason)});
         return false;
     }
-    datagram_path_ = std::move(*found);
+    former_path_ = std::exchange(datagram_path_, std::move(*found));
     route_ = address.route;
     block_ = address.qp.block();
     return true;

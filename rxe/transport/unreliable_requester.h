@@ -24,6 +24,9 @@ private:
     enum class Step : std::uint8_t { done, no_room, wait };
 
     [[nodiscard]] std::uint32_t position() const { return qp_.send_queue().head() + given_; }
+    [[nodiscard]] bool may_send() const {
+        return qp_.state() == IBV_QPS_RTS || (qp_.state() == IBV_QPS_SQD && packets_given_ > 0);
+    }
     [[nodiscard]] const SendWqe* next_request() const;
     [[nodiscard]] Path& path() const {
         return qp_.service() == Service::ud ? *datagram_path_ : qp_.path();
@@ -41,6 +44,8 @@ private:
     std::shared_ptr<Path> datagram_path_;  // the last one used, which leads to these:
     Route route_;
     Block block_{};
+    // Outlives the turn that gave it up, which may have come from its backlog.
+    std::shared_ptr<Path> former_path_;
 };
 
 }  // namespace urxe

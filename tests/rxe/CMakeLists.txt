@@ -1,0 +1,1 @@
+urxe_add_suite(objects urxe_sim)

@@ -1,0 +1,308 @@
+// Each handler of a reliable QP, with a past, an expected and a future packet.
+#include "tests/sim/fixtures.h"
+
+#include <catch2/catch.hpp>
+
+using namespace urxe;
+using namespace urxe::sim;
+using Catch::Contains;
+
+namespace {
+
+using enum Operation;
+
+constexpr Syndrome out_of_sequence = Syndrome::nak(Syndrome::Nak::psn_sequence_error);
+
+std::string name_of(const Header& header) {
+    static constexpr std::array operations{"send",         "write", "read", "swap", "add",
+                                           "atomic_write", "flush", "data", "ack",  "original"};
+    static constexpr std::array naks{"seq", "invalid", "access", "operational"};
+    switch (header.operation == acknowledge ? header.syndrome.type() : Syndrome::Type::ack) {
+        case Syndrome::Type::ack: return operations.at(static_cast<unsigned>(header.operation));
+        case Syndrome::Type::rnr_nak: return "rnr";
+        default: return naks.at(static_cast<unsigned>(header.syndrome.nak_code()));
+    }
+}
+
+// "write 100-102, ack 100"
+std::string text(const std::vector<Parcel>& parcels) {
+    std::string all;
+    for (const auto& [route, header, data] : parcels) {
+        const std::uint32_t psn = header.psn.value();
+        all += fmt::format("{}{} {}", all.empty() ? "" : ", ", name_of(header), psn);
+        all += header.packets > 1 ? fmt::format("-{}", psn + header.packets - 1) : "";
+    }
+    return all;
+}
+
+struct Script : Puppet {
+    using Puppet::Puppet;
+
+    Header request(Operation operation, std::uint32_t psn, std::uint32_t length = 8) {
+        return {.operation = operation,
+                .ack_request = true,
+                .psn = Psn(psn),
+                .mtu = 1024,
+                .placement = placement_global,
+                .address = memory.address(),
+                .rkey = memory.at().key,
+                .dma_length = length,
+                .swap_add = 1};
+    }
+    static Header response(Operation operation, std::uint32_t psn,
+                           Syndrome syndrome = Syndrome::ack()) {
+        return {.operation = operation, .syndrome = syndrome, .psn = Psn(psn), .mtu = 1024};
+    }
+    std::string say(const Header& header, const std::string& data = {}) {
+        return text(tell(header, data));
+    }
+    std::string post(ibv_wr_opcode opcode, std::size_t length, unsigned flags = 0) {
+        end.post({opcode, {memory.sge(0, length)}, {}, IBV_SEND_SIGNALED | flags});
+        return text(listen());
+    }
+    std::size_t completed() { return poll_all(end.send_cq).size(); }
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(Script, "A message is executed once: a repeat is acknowledged, a gap NAKed once") {
+    const Operation operation = GENERATE(send, write);
+    end.receive({memory.sge()});
+    end.receive({memory.sge()});
+    CHECK(say(request(operation, 100), "expected") == "ack 100");
+    CHECK(say(request(operation, 100), "repeated") == "ack 100");
+    CHECK(say(request(operation, 102), "too soon") == "seq 101");
+    CHECK(say(request(operation, 103), "too soon").empty());
+    CHECK(memory.data.starts_with("expected"));
+    CHECK(poll_all(end.recv_cq).size() == (operation == send ? 1 : 0));
+    CHECK(node.count(Counter::duplicate_request) == 1);
+    CHECK(node.count(Counter::out_of_seq_request) == 2);
+
+    CHECK(say(request(operation, 101), "the next") == "ack 101");
+    CHECK(say(request(operation, 103), "too soon") == "seq 102");
+}
+
+TEST_CASE_METHOD(Script, "One ACK answers the messages that arrive together, and counts them") {
+    for (const std::uint32_t psn : {100, 101, 102}) {
+        inject(request(write, psn), "12345678");
+    }
+    const std::vector<Parcel> answers = listen();
+    REQUIRE(text(answers) == "ack 102");
+    CHECK(answers[0].header.msn == 3);
+}
+
+TEST_CASE_METHOD(Script, "Of a burst that is partly known, only the rest is executed") {
+    Header header = request(write, 100, 2048);
+    header.last = false;
+    CHECK(say(header, std::string(1024, 'a')) == "ack 100");
+    header.last = true;
+    header.packets = 2;
+    CHECK(say(header, std::string(2048, 'b')) == "ack 101");
+    CHECK(memory.data.substr(1023, 2) == "ab");
+}
+
+TEST_CASE_METHOD(Script, "A repeated read is executed again, from any of its packets") {
+    CHECK(say(request(read, 100, 3000)) == "data 100-102");
+    memory.data.replace(0, 3, "new");
+    const std::vector<Parcel> again = tell(request(read, 102, 3));
+    REQUIRE(text(again) == "data 102");
+    CHECK(again[0].data == "new");
+    CHECK(say(request(read, 102, 3000)).empty());  // it would run past what was asked for
+    CHECK(say(request(read, 104)) == "seq 103");
+}
+
+TEST_CASE_METHOD(Script, "A late repeat of a read whose region is gone leaves the connection up") {
+    CHECK(say(request(read, 100)) == "data 100");
+    must(memory.deregister());
+    CHECK(say(request(read, 100)) == "access 100");
+    CHECK(end.qp.state() == IBV_QPS_RTS);
+}
+
+TEST_CASE_METHOD(Script, "A repeated atomic gets its saved answer, and is not executed again") {
+    const std::uint64_t before = memory.word();
+    for (const std::uint32_t psn : {100, 101, 100, 101}) {
+        const std::vector<Parcel> answers = tell(request(fetch_add, psn));
+        REQUIRE(text(answers) == fmt::format("original {}", psn));
+        CHECK(answers[0].header.swap_add == before + psn - 100);
+    }
+    CHECK(say(request(fetch_add, 99)).empty());
+    CHECK(say(request(fetch_add, 103)) == "seq 102");
+    CHECK(memory.word() == before + 2);
+}
+
+TEST_CASE_METHOD(Script, "An atomic write and a flush are answered like empty reads, repeats too") {
+    CHECK(say(request(atomic_write, 100), "expected") == "data 100");
+    CHECK(say(request(flush, 101)) == "data 101");
+    CHECK(say(request(atomic_write, 100), "repeated") == "data 100");
+    CHECK(say(request(flush, 101)) == "data 101");
+    CHECK(say(request(atomic_write, 103), "too soon") == "seq 102");
+    CHECK(memory.data.starts_with("expected"));
+}
+
+TEST_CASE_METHOD(Script, "A send without a receive gets an RNR NAK, and what follows it silence") {
+    CHECK(say(request(send, 100)) == "rnr 100");
+    CHECK(say(request(write, 101), "12345678").empty());
+    end.receive({});
+    CHECK(say(request(send, 100)) == "ack 100");
+    CHECK(memory.is_untouched());
+}
+
+TEST_CASE_METHOD(Script, "A request that breaks the rules of framing is invalid") {
+    Header header = request(write, 100, 2000);
+    std::size_t size = 1024;
+    std::string reason = "a write of 2000 bytes";
+    SECTION("shorter than it said") {}
+    SECTION("a middle without a first") {
+        header.first = header.last = false;
+        reason = "has not begun";
+    }
+    SECTION("larger than the MTU") {
+        size = 2000;
+        reason = "the MTUs disagree";
+    }
+    SECTION("a first packet that is not full") {
+        header.last = false;
+        size = 512;
+        reason = "the MTUs disagree";
+    }
+    SECTION("a read of more than 2 GiB") {
+        header = request(read, 100, limits::max_message + 1);
+        size = 0;
+        reason = "more than a message";
+    }
+    CHECK(say(header, std::string(size, 'x')) == "invalid 100");
+    CHECK(node.events == Events{IBV_EVENT_QP_REQ_ERR});
+    CHECK_THAT(node.explanations, Contains(reason));
+    CHECK(memory.is_untouched());
+}
+
+TEST_CASE_METHOD(Script, "A packet that is not for this connection is dropped, and counted") {
+    Header header = request(write, 100);
+    Counter counter = Counter::drop_wrong_peer;
+    SECTION("from another address") {
+        peer = gid_of(98);
+    }
+    SECTION("of another service") {
+        header.service = Service::uc;
+        counter = Counter::drop_wrong_service;
+    }
+    SECTION("of another partition") {
+        header.pkey = 0x8001;
+        counter = Counter::drop_bad_pkey;
+    }
+    SECTION("for a QP that has failed") {
+        end.move_to(IBV_QPS_ERR);
+        counter = Counter::drop_qp_state;
+    }
+    CHECK(say(header, "12345678").empty());
+    CHECK(node.count(counter) == 1);
+    CHECK(memory.is_untouched());
+}
+
+TEST_CASE_METHOD(Script,
+                 "In a conversation an ACK waits for the next request, or for its release") {
+    network.holds_acks = true;
+    CHECK(post(IBV_WR_RDMA_WRITE, 8) == "write 100");
+    CHECK(say(request(write, 100), "12345678").empty());
+    CHECK(post(IBV_WR_RDMA_WRITE, 8) == "write 101, ack 100");
+    CHECK(say(request(write, 101), "12345678").empty());
+    network.holds_acks = false;
+    CHECK(text(listen()) == "ack 101");
+}
+
+TEST_CASE_METHOD(Script, "An ACK completes all that it covers; a past or a future one, nothing") {
+    CHECK(post(IBV_WR_SEND, 8) == "send 100");
+    CHECK(post(IBV_WR_RDMA_WRITE, 2048) == "write 101-102");
+    for (const auto& [psn, completions] :
+         {std::pair{99, 0}, {103, 0}, {101, 1}, {101, 0}, {102, 1}}) {
+        CHECK(say(response(acknowledge, psn)).empty());
+        CHECK(std::cmp_equal(completed(), completions));
+    }
+    CHECK(node.count(Counter::drop_unexpected_response) == 3);
+}
+
+TEST_CASE_METHOD(Script, "A sequence NAK has the rest sent again at once, and once") {
+    post(IBV_WR_SEND, 8);
+    post(IBV_WR_RDMA_WRITE, 4096);
+    CHECK(say(response(acknowledge, 105, out_of_sequence)).empty());
+    CHECK(say(response(acknowledge, 102, out_of_sequence)) == "write 102-104");
+    CHECK(completed() == 1);
+    CHECK(say(response(acknowledge, 102, out_of_sequence)).empty());
+    CHECK(say(response(acknowledge, 101, out_of_sequence)).empty());
+}
+
+TEST_CASE_METHOD(Script,
+                 "A read is completed only by its own responses, and asks again for the missing") {
+    CHECK(post(IBV_WR_RDMA_READ, 3072) == "read 100");
+    CHECK(post(IBV_WR_SEND, 0) == "send 103");
+    CHECK(say(response(read_response, 100), std::string(1024, 'a')).empty());
+    CHECK(say(response(read_response, 100), std::string(1024, 'x')).empty());
+
+    const bool by_ack = GENERATE(true, false);
+    const std::vector<Parcel> again =
+        by_ack ? tell(response(acknowledge, 103))
+               : tell(response(read_response, 102), std::string(1024, 'x'));
+    REQUIRE(text(again) == "read 101, send 103");
+    CHECK(again[0].header.address == 1024);
+    CHECK(again[0].header.dma_length == 2048);
+    CHECK(completed() == 0);
+
+    Header rest = response(read_response, 101);
+    rest.packets = 2;
+    tell(rest, std::string(2048, 'b'));
+    CHECK(completed() == 1);
+    CHECK(memory.data.substr(0, 3072) == std::string(1024, 'a') + std::string(2048, 'b'));
+}
+
+TEST_CASE_METHOD(Script,
+                 "A response of the wrong kind or size is a bad response, and is not placed") {
+    const auto [opcode, operation, size] = GENERATE(table<ibv_wr_opcode, Operation, unsigned>(
+        {{IBV_WR_SEND, read_response, 8},
+         {IBV_WR_RDMA_READ, read_response, 9},
+         {IBV_WR_RDMA_READ, atomic_acknowledge, 0},
+         {IBV_WR_ATOMIC_FETCH_AND_ADD, read_response, 8}}));
+    post(opcode, 8);
+    tell(response(operation, 100), std::string(size, 'x'));
+    CHECK(statuses(end.send_cq) == Statuses{IBV_WC_BAD_RESP_ERR});
+    CHECK(memory.is_untouched());
+}
+
+TEST_CASE("No more reads are outstanding than max_rd_atomic, and a fence waits for all of them") {
+    Script script(IBV_QPT_RC, {.max_rd_atomic = 2});
+    CHECK(script.post(IBV_WR_RDMA_READ, 0) == "read 100");
+    CHECK(script.post(IBV_WR_RDMA_READ, 0) == "read 101");
+    CHECK(script.post(IBV_WR_RDMA_READ, 0).empty());
+    CHECK(script.post(IBV_WR_SEND, 0, IBV_SEND_FENCE).empty());
+    CHECK(script.say(Script::response(read_response, 100)) == "read 102");
+    CHECK(script.say(Script::response(read_response, 101)).empty());
+    CHECK(script.say(Script::response(read_response, 102)) == "send 103");
+}
+
+TEST_CASE_METHOD(Script, "After an RNR NAK the send waits as long as the peer asked") {
+    post(IBV_WR_SEND, 8);
+    post(IBV_WR_SEND, 8);
+    CHECK(say(response(acknowledge, 100, Syndrome::rnr_nak(20))).empty());  // 10.24 ms
+    CHECK(text(listen(10ms)).empty());
+    CHECK(text(listen(1ms)) == "send 100");
+    CHECK(say(response(acknowledge, 100)) == "send 101");
+}
+
+TEST_CASE_METHOD(Script, "After silence the oldest packet is a probe, which spends no retry") {
+    post(IBV_WR_RDMA_WRITE, 4096);
+    CHECK(text(listen(6ms)) == "write 100");
+    CHECK(node.count(Counter::completer_retry_err) == 0);
+    SECTION("if only the probe had to arrive, the rest follows") {
+        CHECK(say(response(acknowledge, 100)) == "write 101-103");
+    }
+    SECTION("if only the ACK was lost, nothing does") {
+        CHECK(say(response(acknowledge, 103)).empty());
+        CHECK(completed() == 1);
+    }
+}
+
+TEST_CASE_METHOD(Script, "A region that is gone when a retransmission needs it fails the request") {
+    post(IBV_WR_SEND, 8);
+    must(memory.deregister());
+    CHECK(text(listen(6ms)).empty());
+    CHECK(statuses(end.send_cq) == Statuses{IBV_WC_LOC_PROT_ERR});
+}
