@@ -24,15 +24,28 @@ add_library(urxe SHARED)
 target_link_libraries(urxe PRIVATE urxe_provider)
 target_include_directories(urxe INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_options(urxe PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-                    LINKER:-z,nodelete LINKER:--as-needed)
+                    LINKER:-z,nodelete LINKER:-z,now LINKER:--as-needed)
+if(NOT URXE_SANITIZE)  # Clang leaves a sanitizer's runtime to the program
+    target_link_options(urxe PRIVATE LINKER:-z,defs)
+endif()
 set_target_properties(urxe PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
 set(private_folder ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/urxe)
+
+# In a program built with TSan, TSan sees urxe's calls of libc but not the atomics that order them,
+# and would report races that are none. Where urxe itself is built with TSan, it sees all.
+set(tsan_suppression race:liburxe.so)
+if(URXE_SANITIZE MATCHES thread)
+    set(tsan_suppression "")
+endif()
+file(CONFIGURE OUTPUT ${private_folder}/tsan.supp CONTENT "${tsan_suppression}\n")
+install(FILES ${private_folder}/tsan.supp DESTINATION lib/urxe)
 
 # The shim enters every process under `urxe run`: it needs nothing but libc, not even a sanitizer.
 file(GLOB sources CONFIGURE_DEPENDS preload/*.cpp)
 add_library(urxe_preload MODULE ${sources})
 target_include_directories(urxe_preload PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/include)
+target_compile_definitions(urxe_preload PRIVATE URXE_TSAN_SUPPRESSION="${tsan_suppression}")
 target_compile_options(urxe_preload PRIVATE -fno-exceptions -fno-rtti -fno-sanitize=all
                        -fasynchronous-unwind-tables -U_FORTIFY_SOURCE)
 target_link_options(urxe_preload PRIVATE -fno-sanitize=all LINKER:--as-needed LINKER:-z,now)

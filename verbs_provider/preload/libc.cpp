@@ -47,4 +47,9 @@ URXE_HOOK(const char*, __asan_default_options, ()) {
     return "verify_asan_link_order=0";
 }
 
+// For a TSan program whose TSAN_OPTIONS do not name urxe's file. Only a shared runtime asks here.
+URXE_HOOK(const char*, __tsan_default_suppressions, ()) {
+    return URXE_TSAN_SUPPRESSION "\n";
+}
+
 }  // namespace urxe::preload

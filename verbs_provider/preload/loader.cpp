@@ -25,7 +25,7 @@ std::atomic<bool> load_failed;
 // The shim is PREFIX/lib/urxe/liburxe-preload.so, and the library PREFIX/lib/liburxe.so.
 void* open_library() {
     // A program that calls urxedv_* has a copy already, and there must be only one.
-    if (void* library = ::dlopen("liburxe.so", RTLD_LAZY | RTLD_NOLOAD)) {
+    if (void* library = ::dlopen("liburxe.so", RTLD_NOW | RTLD_NOLOAD)) {
         return library;
     }
     Dl_info self{};
@@ -36,7 +36,7 @@ void* open_library() {
             std::snprintf(folder, path.end() - folder, "/liburxe.so");
         }
     }
-    return ::dlopen(path[0] != '\0' ? path.data() : "liburxe.so", RTLD_LAZY | RTLD_LOCAL);
+    return ::dlopen(path[0] != '\0' ? path.data() : "liburxe.so", RTLD_NOW | RTLD_LOCAL);
 }
 
 iovec piece(const char* text) {

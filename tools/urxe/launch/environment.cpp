@@ -42,7 +42,8 @@ Result<Variables> loader_variables() {
     const std::string folder = *prefix + "/lib/urxe";
     const std::string shim = fmt::format("{}/{}", folder, shim_name);
     if (folder.find_first_of(":;") != std::string::npos) {
-        return fail(EINVAL, "the dynamic loader cannot use a path with ':' or ';'; move {} elsewhere",
+        return fail(EINVAL,
+                    "the dynamic loader cannot use a path with ':' or ';'; move {} elsewhere",
                     *prefix);
     }
     if (::access(shim.c_str(), R_OK) != 0) {
@@ -55,6 +56,12 @@ Result<Variables> loader_variables() {
         // For a program with an __asan_default_options of its own, which hides the shim's.
         with_entry("ASAN_OPTIONS", ":", "verify_asan_link_order=0", "verify_asan_link_order=0"),
     };
+    // TSan reads only one such file, and the user's comes first.
+    if (const std::string tsan = read_variable("TSAN_OPTIONS");
+        tsan.find("suppressions=") == std::string::npos) {
+        variables.push_back({"TSAN_OPTIONS", fmt::format(R"({}{}suppressions="{}/tsan.supp")", tsan,
+                                                         tsan.empty() ? "" : ":", folder)});
+    }
     // A space parts the entries of LD_PRELOAD, but not those of LD_LIBRARY_PATH.
     const bool has_space = folder.find(' ') != std::string::npos;
     variables.push_back(
