@@ -58,12 +58,12 @@ Status Channel::send(Request request) {
     }
 }
 
-Result<Reply> Channel::receive() {
+Result<Reply> Channel::receive(Packet room) {
     if (!socket_) {
         return closed();
     }
     URXE_TRY(wait_for(POLLIN));
-    Result<Reply> reply = receive_packet(socket_.get()).and_then(decode<Reply>);
+    Result<Reply> reply = receive_packet(socket_.get(), std::move(room)).and_then(decode<Reply>);
     if (!reply && reply.error().code != EMFILE) {
         return lose(reply.error());
     }

@@ -20,12 +20,15 @@ public:
 
     Status send(Request request);
     // A Refused becomes its error.
-    Result<Reply> receive();
+    Result<Reply> receive(Packet room = {});
 
     template <class Expected = reply::Done>
     Result<Expected> call(Request request) {
+        // If memory ran out after sending, a granted charge would be lost, and its reply would be
+        // taken for the next request's.
+        Packet room = reserve_packet();
         URXE_TRY(send(std::move(request)));
-        return receive().and_then(expect<Expected>);
+        return receive(std::move(room)).and_then(expect<Expected>);
     }
 
     // For a request that is answered by any number of `Item`, and then Done.

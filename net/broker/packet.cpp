@@ -23,8 +23,7 @@ Failure socket_failure() {
     return fail_errno("the connection failed");
 }
 
-std::vector<Fd> take_descriptors(msghdr& message) {
-    std::vector<Fd> descriptors;
+void take_descriptors(msghdr& message, std::vector<Fd>& descriptors) {
     for (cmsghdr* control = CMSG_FIRSTHDR(&message); control != nullptr;
          control = CMSG_NXTHDR(&message, control)) {
         if (control->cmsg_level != SOL_SOCKET || control->cmsg_type != SCM_RIGHTS) {
@@ -36,7 +35,6 @@ std::vector<Fd> take_descriptors(msghdr& message) {
             descriptors.emplace_back(descriptor);
         }
     }
-    return descriptors;
 }
 
 // The size of the next packet; 0 at the end of input.
@@ -78,7 +76,7 @@ Status send_packet(int socket, const Packet& packet) {
     return {};
 }
 
-Result<Packet> receive_packet(int socket) {
+Result<Packet> receive_packet(int socket, Packet room) {
     const ssize_t size = peek_size(socket);
     if (size < 0) {
         return socket_failure();
@@ -86,7 +84,7 @@ Result<Packet> receive_packet(int socket) {
     if (size == 0) {
         return fail(EPIPE, "the connection was closed");
     }
-    Packet packet;
+    Packet packet = std::move(room);
     packet.bytes.resize(std::min(static_cast<std::size_t>(size), max_packet_bytes));
     iovec data{packet.bytes.data(), packet.bytes.size()};
     ControlBuffer buffer;
@@ -99,7 +97,7 @@ Result<Packet> receive_packet(int socket) {
     if (received < 0) {
         return socket_failure();
     }
-    packet.descriptors = take_descriptors(message);
+    take_descriptors(message, packet.descriptors);
     if ((message.msg_flags & MSG_TRUNC) != 0) {
         return fail(EPROTO, "a message of {} bytes is too large", size);
     }
@@ -107,6 +105,13 @@ Result<Packet> receive_packet(int socket) {
         return fail(EMFILE, "the process has no file descriptors left; raise `ulimit -n`");
     }
     return packet;
+}
+
+Packet reserve_packet() {
+    Packet room;
+    room.bytes.reserve(max_packet_bytes);
+    room.descriptors.reserve(max_packet_descriptors);
+    return room;
 }
 
 Result<Fd> duplicate(int descriptor) {

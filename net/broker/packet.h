@@ -20,7 +20,10 @@ struct Packet {
 // Neither blocks. EAGAIN: not now. EPIPE: the other end has gone. EMFILE: a packet was lost,
 // because this process could not take its descriptors.
 Status send_packet(int socket, const Packet& packet);
-Result<Packet> receive_packet(int socket);
+Result<Packet> receive_packet(int socket, Packet room = {});
+
+// Room for any packet: receiving into it needs no more memory.
+Packet reserve_packet();
 
 // A close-on-exec copy, to put into a message. It is never one of the standard streams.
 Result<Fd> duplicate(int descriptor);

@@ -4,11 +4,12 @@
 import json
 import os
 import signal
+import unittest
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from harness import URXE, Device, TestCase, free_port, needs, program, wait_until
+from harness import RUNTIME, URXE, Device, TestCase, free_port, needs, program, wait_until
 
 QUOTA = program("quota")
 
@@ -52,6 +53,9 @@ class Limits(TestCase):
     def test_threads_and_children_charge_the_owner_of_the_context(self) -> None:
         self.device.run(QUOTA, "owner", options=("--limit", "pd=3"))
 
+    def test_fork_exec_system_and_daemonising_leave_the_parents_connection_alone(self) -> None:
+        self.device.run(QUOTA, "children", options=("--limit", "qp=4"))
+
     def test_a_process_belongs_to_a_group_by_its_real_cgroup(self) -> None:
         paths = {line.split(":", 2)[1]: line.split(":", 2)[2]
                  for line in Path("/proc/self/cgroup").read_text().splitlines()}
@@ -69,6 +73,19 @@ class Limits(TestCase):
         pools = json.loads(self.device.urxe("slabinfo", "--json").stdout)
         self.assertFalse(any(pool["active_objs"] for pool in pools.values()), pools)
         self.assertEqual(show(self.device, "/storm/0")["cq"]["peak"], 10)
+
+    @unittest.skipIf(RUNTIME, "a sanitizer has its own allocator")
+    def test_failing_each_step_of_each_creation_leaks_no_object_and_no_charge(self) -> None:
+        for options in ((), ("--limit", "hca_object=3")):
+            with self.subTest(options):
+                starved = self.device.start(program("no_memory"), options=options)
+                self.assertGreater(int(starved.wait_for_output(r"^(\d+) failures")[1]), 8)
+                charges = {key: row["current"] for key, row in show(self.device, "/").items()}
+                pools = json.loads(self.device.urxe("slabinfo", "--json").stdout)
+                self.assertEqual({key: count for key, count in charges.items() if count},
+                                 {"hca_handle": 1, "uc": 1})
+                self.assertEqual(sum(pool["active_objs"] for pool in pools.values()), 1)
+                starved.succeed()
 
     def test_the_broker_has_no_part_in_unlimited_creation_or_in_any_transfer(self) -> None:
         broker = json.loads(self.device.urxe("status", "--json").stdout)["broker_pid"]

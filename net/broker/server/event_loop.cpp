@@ -4,6 +4,8 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/steady_timer.hpp>
 
+#include <poll.h>
+
 #include <array>
 
 namespace urxe::broker {
@@ -64,9 +66,19 @@ private:
                                });
     }
 
+    // Asio recycles a closed descriptor's state with its event still queued, so a wait can end for
+    // no reason. That must not pass for a hang-up, or for the death of a process.
+    bool is_ready(Readiness readiness) {
+        static constexpr std::array<short, 3> events = {POLLIN, POLLOUT, 0};
+        pollfd entry{descriptor_.native_handle(), events.at(static_cast<std::size_t>(readiness)),
+                     0};
+        return poll(&entry, 1, 0) == 1;
+    }
+
     void fire(Readiness readiness) {
         interest(readiness).waiting = false;
-        if (const Callback callback = interest(readiness).callback) {
+        if (const Callback callback = interest(readiness).callback;
+            callback && is_ready(readiness)) {
             callback();
         }
         wait(readiness);

@@ -130,6 +130,32 @@ static void removal(void) {
     close_loop(&loop);
 }
 
+/* qp=4. Children come and go, and use the device, while the parent stays connected. */
+static void children(void) {
+    static struct loop loop;
+    static struct loop own;
+    open_loop(&loop);
+    CHECK(system("true") == 0);
+    transfer(&loop, 1);
+
+    int daemon_alive[2];
+    CHECK(pipe(daemon_alive) == 0);
+    const pid_t child = fork();
+    if (child == 0) {
+        close_loop(&loop);
+        CHECK(daemon(1, 1) == 0);
+        open_loop(&own);
+        transfer(&own, 2);
+        CHECK(write(daemon_alive[1], "!", 1) == 1);
+        execlp("true", "true", NULL);
+    }
+    char byte = 0;
+    CHECK(close(daemon_alive[1]) == 0 && exit_status_of(child) == 0);
+    CHECK(read(daemon_alive[0], &byte, 1) == 1 && read(daemon_alive[0], &byte, 1) == 0);
+    transfer(&loop, 3);
+    close_loop(&loop);
+}
+
 /* Any limits. Creates and destroys at random, as do its children, and each ends by SIGKILL. */
 static void storm(unsigned seed) {
     enum { SLOTS = 8 };
@@ -170,6 +196,7 @@ int main(int argc, char** argv) {
     } cases[] = {{"fill", fill},
                  {"memory", memory},
                  {"owner", owner},
+                 {"children", children},
                  {"create_alone", create_alone},
                  {"transfer_alone", transfer_alone},
                  {"removal", removal}};
