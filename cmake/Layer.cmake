@@ -34,3 +34,11 @@ function(urxe_add_layer target)
     urxe_unite(${target} ${ARGN})
     urxe_export_headers(${target})
 endfunction()
+
+# The data path is written as many small functions that return errors, which -O2 would call.
+function(urxe_inline_eagerly target)
+    set(options --param=max-inline-insns-auto=160 --param=max-inline-insns-single=240
+                --param=inline-unit-growth=100 --param=large-stack-frame=4096)
+    target_compile_options(${target} PRIVATE
+                           "$<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:${options}>")
+endfunction()

@@ -6,11 +6,6 @@
 namespace urxe {
 namespace {
 
-// With fewer in flight, a program may be waiting for the request that it posts.
-constexpr std::uint32_t requests_before_gathering = 4;
-constexpr std::uint32_t most_gathered = 32;
-constexpr std::uint32_t largest_gathered = 8 * 1024;
-
 thread_local Yielder yielder;
 
 }  // namespace
@@ -38,7 +33,7 @@ std::size_t Engine::poll_into(Cq& cq, std::span<Entry> completions) {
     // A completion that raised an event must be found, so only an empty CQ may skip the lock.
     if (!cq.empty()) {
         lock.lock();
-        if (std::exchange(parts.gathered_sends, 0) > 0) {
+        if (parts.gatherer.on_poll()) {
             parts.core.transmit();
             parts.thread->review();
         }
@@ -62,7 +57,7 @@ std::size_t Engine::poll_into(Cq& cq, std::span<Entry> completions) {
 // An ACK that this holds back leaves with the program's next post, or in its next call here.
 bool Engine::progress() {
     Core& core = parts_->core;
-    parts_->gathered_sends = 0;
+    parts_->gatherer.on_poll();
     core.release_held_acks();
     bool moved = core.transmit();
     if (core.receive()) {
@@ -92,7 +87,7 @@ Engine::Guard::~Guard() {
     Parts& parts = *engine_.parts_;
     try {
         if (!gathering_ && parts.core.device().scheduler().has_ready()) {
-            parts.gathered_sends = 0;
+            parts.gatherer.on_sent();
             parts.core.transmit();
         }
     } catch (const std::exception& error) {
@@ -118,16 +113,9 @@ void Engine::Guard::settle() {
 }
 
 void Engine::Guard::commit_sends(Qp& qp) {
-    const SendQueue& queue = qp.send_queue();
-    const std::uint32_t first = queue.tail();
-    const bool has_company = queue.size() >= requests_before_gathering &&
-                             qp.state() == IBV_QPS_RTS &&
-                             (qp.service() == Service::rc || qp.service() == Service::xrc);
+    const std::uint32_t first = qp.send_queue().tail();
     qp.commit_sends();
-    std::uint32_t& gathered = engine_.parts_->gathered_sends;
-    gathered += queue.tail() - first;
-    gathering_ = has_company && gathered < most_gathered && first != queue.tail() &&
-                 queue[first].is(WorkClass::message) && queue[first].length <= largest_gathered;
+    gathering_ = engine_.parts_->gatherer.may_wait(qp, first);
 }
 
 void Engine::Guard::arm(Cq& cq, bool solicited_only) {

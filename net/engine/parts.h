@@ -2,6 +2,7 @@
 #pragma once
 
 #include "net/engine/engine.h"
+#include "net/engine/gatherer.h"
 #include "net/engine/progress_thread.h"
 
 namespace urxe {
@@ -13,7 +14,7 @@ struct Engine::Parts {
     Options options;
     Core core;
     EngineLock lock;
-    std::uint32_t gathered_sends = 0;
+    Gatherer gatherer;
     std::unique_ptr<ProgressThread> thread;  // last, so that it ends first
 };
 

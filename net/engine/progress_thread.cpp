@@ -10,6 +10,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration sample_period = 150us;  // to which the kernel adds 50 of slack
+// Each sample can interrupt the poller for 10 us, so they grow rare while it keeps polling.
+constexpr Duration longest_sample_period = 1ms;
 constexpr Duration longest_ack_hold = 50us;
 constexpr Duration spin_time = 40us;
 // For a while after any activity the thread only naps, so that a post need not wake it to start
@@ -86,7 +88,7 @@ void ProgressThread::stand_by() {
     if (program_is_polling()) {  // again, for a `take_charge` that missed the new state
         polls_seen_ = polls_.load(std::memory_order_relaxed);
         descriptors_ = {{doorbell_.get(), POLLIN, 0}, {events_, POLLIN, 0}};
-        wait(sample_period);
+        wait(std::min(sample_period + samples_in_a_row_++ * 10us, longest_sample_period));
     }
     state_ = State::awake;
     tick_is_due_.store(true, std::memory_order_relaxed);
@@ -99,6 +101,7 @@ void ProgressThread::stand_by() {
 }
 
 void ProgressThread::be_in_charge() {
+    samples_in_a_row_ = 0;
     lock_.give_way();
     std::unique_lock lock(lock_);
     state_ = State::awake;

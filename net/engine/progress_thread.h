@@ -23,9 +23,11 @@ public:
     void note_poll() {
         polls_.store(polls_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
     }
-    // Whether a poller should read the clock, which it need not do between two samples.
+    // Whether a poller should read the clock, which it need not do in every poll.
     bool take_tick() {
-        const bool due = tick_is_due_.load(std::memory_order_relaxed);
+        constexpr std::uint64_t most_polls_between_ticks = 256;
+        const bool due = tick_is_due_.load(std::memory_order_relaxed) ||
+                         polls_.load(std::memory_order_relaxed) % most_polls_between_ticks == 0;
         if (due) {
             tick_is_due_.store(false, std::memory_order_relaxed);
         }
@@ -76,6 +78,7 @@ private:
     // The thread's own.
     std::vector<pollfd> descriptors_;
     int events_ = -1;
+    std::int64_t samples_in_a_row_ = 0;
     bool has_events_ = true;
     Time last_look_for_events_;
     Time last_work_;

@@ -11,6 +11,18 @@ constexpr std::uint32_t reserved_slots = 64;
 constexpr std::uint32_t slots_per_read = 128;
 constexpr std::uint32_t bytes_per_read = 2 * max_burst_bytes;
 
+// Far enough for a line to arrive from the other core before its turn.
+constexpr std::uint32_t prefetch_distance = 8;
+
+// Stores leave in order, so one that waits for a slot's line would hold up all behind it.
+void claim(const Ring::Slot& slot) {
+#ifdef __x86_64__
+    asm("prefetchw %0" : : "m"(slot));  // which the builtin emits only for named processors
+#else
+    __builtin_prefetch(&slot, 1);
+#endif
+}
+
 // Where in `data` a payload lies. It never wraps: it starts over at the beginning instead.
 struct Extent {
     std::uint32_t begin;
@@ -54,12 +66,13 @@ void RingWriter::write(const Route& route, const Burst& burst) {
         pack(route, slot.record);
         slot.stamp.store(++slots_, std::memory_order_release);
     }
+    claim(ring_.slots[(slots_ + prefetch_distance) % Ring::slot_count]);
     Payload payload = burst.payload;
     const std::uint32_t size = payload.size();
     Ring::Slot& slot = next_slot();
     if (size > inline_bytes) {
         const Extent extent = Extent::after(data_, size);
-        payload.copy_to(std::span(ring_.data).subspan(extent.begin % Ring::data_bytes, size));
+        copier_.copy(payload, std::span(ring_.data).subspan(extent.begin % Ring::data_bytes, size));
         data_ = extent.end;
     } else {
         payload.copy_to(std::span(slot.record.body.data).first(size));
@@ -90,6 +103,9 @@ bool RingReader::read(Receiver& receiver) {
            data_ - first_byte < bytes_per_read) {
         const Record record =
             ring_.slots[slots_++ % Ring::slot_count].record;  // what is checked cannot change
+        // An ACK may follow a lone message. In a longer run, the producer is well ahead.
+        const std::uint32_t ahead = slots_ - first_slot > 2 ? prefetch_distance / 2 : 0;
+        __builtin_prefetch(&ring_.slots[(slots_ + ahead) % Ring::slot_count]);
         deliver(record, receiver);
     }
     ring_.consumed_data.store(data_, std::memory_order_release);

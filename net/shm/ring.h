@@ -1,6 +1,7 @@
 // A ring in shared memory, which carries bursts one way between two processes.
 #pragma once
 
+#include "net/shm/copier.h"
 #include "net/shm/record.h"
 #include "rxe/counters.h"
 #include "rxe/path.h"
@@ -66,6 +67,7 @@ private:
     std::uint32_t data_ = 0;
     std::uint32_t consumed_slots_ = 0;  // as last read
     std::uint32_t consumed_data_ = 0;
+    Copier copier_;
     std::optional<Route> route_;
 };
 

@@ -9,6 +9,7 @@
 #include <boost/container/static_vector.hpp>
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -54,6 +55,10 @@ public:
     // Scattered pages that were found to be mapped. The region begins `skip` bytes into the first.
     static Storage paged(std::vector<std::uint64_t> pages, unsigned page_shift, std::uint64_t skip);
 
+    // A short cut past `read`, which only ordinary memory has.
+    [[nodiscard]] std::optional<Bytes> view(std::uint64_t offset, std::uint32_t length) const {
+        return type_ == Type::contiguous ? std::optional(run_at(offset, length)) : std::nullopt;
+    }
     Status read(std::uint64_t offset, std::uint32_t length, Gather& gather) const;
     // Takes `length` bytes from the payload. The last of them lands last, with release order.
     Status write(std::uint64_t offset, std::uint32_t length, Payload& payload) const;

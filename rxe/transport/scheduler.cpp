@@ -22,6 +22,9 @@ void Scheduler::release_all() {
 }
 
 void Scheduler::links_flushed() {
+    if (awaiting_flush_.empty()) [[likely]] {
+        return;
+    }
     List<Sender> waiting;
     waiting.swap(awaiting_flush_);
     while (!waiting.empty()) {

@@ -1,0 +1,54 @@
+// Decides whether a post leaves at once, or waits to share a system call or a fence with others.
+#pragma once
+
+#include "rxe/qp.h"
+
+#include <cstdint>
+#include <utility>
+
+namespace urxe {
+
+// A request waits only behind others that are in flight, so their ACK ends the wait at the latest.
+class Gatherer {
+public:
+    // For the requests from position `first` on, which were just committed.
+    bool may_wait(Qp& qp, std::uint32_t first) {
+        const SendQueue& queue = qp.send_queue();
+        const std::uint32_t posted = queue.tail() - first;
+        waiting_ += posted;
+        streak_ += posted;
+        if (posted == 0 || qp.state() != IBV_QPS_RTS || !is_reliable(qp.service()) || queue.size() <= posted) {
+            return false;
+        }
+        // A program that posts a few requests may then spin on memory. One that streams will not.
+        const bool has_company = is_streaming_ || queue.size() - posted >= few;
+        const std::uint32_t most = qp.path().window().medium() == Medium::lossy ? most_for_a_call : most_for_a_ring;
+        return has_company && waiting_ < most && queue[first].is(WorkClass::message) &&
+               queue[first].length <= largest;
+    }
+
+    void on_sent() { waiting_ = 0; }
+
+    // Says whether requests were waiting, which the poller must now send.
+    bool on_poll() {
+        if (streak_ > 0) {
+            is_streaming_ = std::exchange(streak_, 0) >= streak_of_a_stream;
+        }
+        return std::exchange(waiting_, 0) > 0;
+    }
+
+private:
+    static bool is_reliable(Service service) { return service == Service::rc || service == Service::xrc; }
+
+    static constexpr std::uint32_t few = 4;
+    static constexpr std::uint32_t streak_of_a_stream = 16;
+    static constexpr std::uint32_t most_for_a_call = 64;  // the segments of one GSO datagram
+    static constexpr std::uint32_t most_for_a_ring = 16;  // so that both ends work at once
+    static constexpr std::uint32_t largest = 8 * 1024;
+
+    std::uint32_t waiting_ = 0;
+    std::uint32_t streak_ = 0;  // posts since the last poll
+    bool is_streaming_ = false;
+};
+
+}  // namespace urxe
