@@ -20,6 +20,8 @@ namespace {
 
 using preload::Target;
 
+const preload::Shim* attached_shim = nullptr;
+
 // Gives the value of `body`, or sets errno and gives `failure`. A cancelled thread unwinds through.
 template <class T, class Body>
 T or_errno(T failure, Body body) {
@@ -110,10 +112,16 @@ constexpr preload::Backend backend = {
 };
 
 }  // namespace
+
+void replace_descriptor(int fd, const Fd& other) {
+    attached_shim->replace(fd, other.get());
+}
+
 }  // namespace urxe::provider
 
 const urxe::preload::Backend* urxe_attach_shim(const urxe::preload::Shim* shim) {
     static const urxe::FdGuard guard = {shim->reserve, shim->unreserve};
     urxe::fd_guard = &guard;
+    urxe::provider::attached_shim = shim;
     return &urxe::provider::backend;
 }

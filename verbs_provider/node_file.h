@@ -35,6 +35,9 @@ struct OpenNode {
 Result<OpenNode> open_verbs_node();  // /dev/infiniband/uverbsN
 Result<OpenNode> open_cm_node();     // /dev/infiniband/rdma_cm
 
+// Puts what is behind `other` behind a node's descriptor, whose commands still reach its file.
+void replace_descriptor(int fd, const Fd& other);
+
 // The file behind a descriptor that a command names, or null.
 std::shared_ptr<NodeFile> find_node_file(int fd);
 

@@ -25,6 +25,7 @@ Id::Id(Manager& manager, std::uint16_t space, ibv_qp_type qp_type)
 
 Id::~Id() {
     manager_->ports().unbind(binding_);
+    forget_server();
     if (state_ == State::connecting) {
         manager_->release(connection_);
     }
@@ -83,12 +84,15 @@ Status Id::bind(const SocketAddress& address) {
     if (address.family == AF_UNSPEC) {
         return fail(EINVAL, "the address to bind has no family");
     }
-    auto carrier = address.is_wildcard() ? Gid{} : carrier_of(port(), address);
-    URXE_TRY(carrier);
+    if (!address.is_wildcard()) {
+        URXE_TRY(carrier_of(port(), address));
+    }
     binding_.address = address;
     URXE_TRY(manager_->ports().bind(binding_));
     endpoint_.local = binding_.address;
-    endpoint_.path.source = *carrier;
+    // A loopback address that the device lacks does not name it, or libfabric would offer that
+    // address to other hosts.
+    endpoint_.path.source = port().index_of(address.ip) ? address.ip : Gid{};
     state_ = State::bound;
     return {};
 }

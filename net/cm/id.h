@@ -60,6 +60,8 @@ private:
     Status expect(State state, std::string_view action) const;
     void post(EventRecord record, std::string reason = {}, std::unique_ptr<Id> request = nullptr);
     void begin_connection(CommId connection);
+    [[nodiscard]] Manager::Servers::key_type server() const;
+    void forget_server();
     Result<CommId> send_request(const rdma_ucm_conn_param& parameters, Ece ece);
     Result<CommId> send_lookup(const rdma_ucm_conn_param& parameters);
     Status send_reply(const rdma_ucm_conn_param& parameters, Ece ece);
@@ -90,6 +92,7 @@ private:
     std::uint8_t type_of_service_ = 0;
     std::uint32_t backlog_ = 0;
     CommId connection_{};
+    bool has_server_ = false;  // is counted among the manager's servers
 };
 
 }  // namespace urxe::cm

@@ -7,6 +7,11 @@ namespace {
 constexpr std::uint8_t max_retry_count = 7;
 constexpr std::uint8_t target_ack_delay = 15;
 
+// Some servers close their listener after a first connection, say over it that they are ready, and
+// only then listen again. They win that race on hardware, where the client needs milliseconds to
+// make its QP. So a server that has a connection from here gets this long to listen.
+constexpr std::chrono::milliseconds listener_grace{500};
+
 Bytes private_data_of(const rdma_ucm_conn_param& parameters) {
     return bytes_of(parameters.private_data).first(parameters.private_data_len);
 }
@@ -87,6 +92,16 @@ void Id::begin_connection(CommId connection) {
     manager_->adopt(connection, *this);
 }
 
+Manager::Servers::key_type Id::server() const {
+    return {endpoint_.remote.ip, ServicePort{binding_.space, endpoint_.remote.port}.id()};
+}
+
+void Id::forget_server() {
+    if (std::exchange(has_server_, false)) {
+        manager_->servers().extract(server());
+    }
+}
+
 Result<CommId> Id::send_request(const rdma_ucm_conn_param& parameters, Ece ece) {
     auto transport = transport_of(endpoint_.qp_type);
     URXE_TRY(transport);
@@ -94,7 +109,7 @@ Result<CommId> Id::send_request(const rdma_ucm_conn_param& parameters, Ece ece) 
                       .responder_resources = parameters.responder_resources,
                       .initiator_depth = parameters.initiator_depth,
                       .retry_count = std::min(parameters.retry_count, max_retry_count)};
-    Req req{.service_id = ServicePort{binding_.space, endpoint_.remote.port}.id(),
+    Req req{.service_id = server().second,
             .transport = *transport,
             .qpn = Qpn(parameters.qp_num),
             .starting_psn = terms.receive_psn,
@@ -112,11 +127,12 @@ Result<CommId> Id::send_request(const rdma_ucm_conn_param& parameters, Ece ece) 
     }
     URXE_TRY(fill_request(req.private_data, parameters));
     endpoint_.terms = terms;
-    return manager_->agent().connect(endpoint_.path, req, now());
+    const Duration grace = manager_->servers().contains(server()) ? listener_grace : Duration{};
+    return manager_->agent().connect(endpoint_.path, req, now(), grace);
 }
 
 Result<CommId> Id::send_lookup(const rdma_ucm_conn_param& parameters) {
-    SidrReq req{.service_id = ServicePort{binding_.space, endpoint_.remote.port}.id()};
+    SidrReq req{.service_id = server().second};
     URXE_TRY(fill_request(req.private_data, parameters));
     return manager_->agent().look_up(endpoint_.path, req, now());
 }

@@ -106,10 +106,13 @@ void Id::on(const Rep& rep) {
     if (endpoint_.terms) {
         adopt_offer(*endpoint_.terms, rep, qpn);
     }
+    manager_->servers().insert(server());
+    has_server_ = true;
     post(offer(EventType::connect_response, rep, qpn, rep.private_data));
 }
 
 void Id::on(const Rej& rej) {
+    forget_server();
     EventRecord record = make_record(EventType::rejected, static_cast<int>(rej.reason));
     put_private_data(record.param.conn, rej.private_data);
     post(record, explain(rej, endpoint_));
@@ -148,6 +151,7 @@ void Id::on(event::TimedOut /*timed_out*/) {
 }
 
 void Id::on(event::Disconnected disconnected) {
+    forget_server();
     post(make_record(EventType::disconnected, disconnected.answered ? 0 : -ETIMEDOUT));
 }
 

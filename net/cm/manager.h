@@ -26,6 +26,9 @@ public:
     Psn random_psn() { return Psn(static_cast<std::uint32_t>(random_())); }
     void adopt(CommId connection, Id& id) { ids_.emplace(connection, &id); }
     void release(CommId connection);
+    // The address and service ID of each server, once for each connection that it has accepted.
+    using Servers = std::multiset<std::pair<Gid, std::uint64_t>>;
+    Servers& servers() { return servers_; }
 
 private:
     void dispatch(const Event& event);
@@ -46,6 +49,7 @@ private:
     Agent agent_;
     PortTable ports_;
     std::unordered_map<CommId, Id*> ids_;
+    Servers servers_;
 };
 
 }  // namespace urxe::cm

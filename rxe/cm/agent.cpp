@@ -30,10 +30,10 @@ std::optional<T> pop(std::deque<T>& queue) {
 Agent::Agent(std::uint64_t ca_guid, std::uint32_t first_id, Counters& counters)
     : ca_guid_(ca_guid), next_id_(first_id), outbox_{.counters = &counters} {}
 
-CommId Agent::connect(const Route& route, Req req, Time now) {
+CommId Agent::connect(const Route& route, Req req, Time now, Duration grace) {
     req.ca_guid = ca_guid_;
     const CommId id = create(route, std::nullopt);
-    std::ignore = change(id, [&](Connection& connection) { connection.start(req, now); });
+    std::ignore = change(id, [&](Connection& connection) { connection.start(req, now, grace); });
     return id;
 }
 

@@ -25,7 +25,8 @@ public:
     ~Agent() = default;
 
     // The agent fills in the IDs, its GUID and its timeouts, here and below.
-    CommId connect(const Route& route, Req req, Time now);
+    // During `grace`, a peer that has no listener is asked again.
+    CommId connect(const Route& route, Req req, Time now, Duration grace = {});
     CommId look_up(const Route& route, const SidrReq& req, Time now);
 
     Status accept(CommId id, Rep rep, Time now);

@@ -30,7 +30,8 @@ constexpr std::array<std::string_view, 10> state_names = {
 
 }  // namespace
 
-void Connection::start(Req req, Time now) {
+void Connection::start(Req req, Time now, Duration grace) {
+    grace_until_ = now + grace;
     req.local_id = id_;
     req.path = route_;
     req.remote_response_timeout = req.local_response_timeout = response_timeout;

@@ -42,7 +42,7 @@ public:
         : outbox_(&outbox), id_(id), route_(route), transaction_(transaction) {}
 
     // One of these four comes first.
-    void start(Req req, Time now);
+    void start(Req req, Time now, Duration grace);
     void start(SidrReq req, Time now);
     void admit(const Req& req);
     void admit(const SidrReq& req);
@@ -114,6 +114,7 @@ private:
     std::uint8_t retry_limit_ = max_retries;
     std::uint8_t retries_ = 0;
     Time excused_until_;  // by an MRA: until then, silence spends no retry
+    Time grace_until_;    // until then, a peer without a listener is asked again
     Time deadline_ = never;
 };
 

@@ -24,6 +24,14 @@ bool Connection::receive(const Mra& mra, Time now) {
 }
 
 bool Connection::receive(const Rej& rej, Time now) {
+    if (state_ == State::req_sent && rej.reason == RejectReason::invalid_service_id &&
+        now < grace_until_ && kept_) {
+        // In a new transaction, so that the peer does not take it for a duplicate.
+        kept_->transaction = transaction_ += std::uint64_t{1} << 32;
+        retries_ = 0;
+        deadline_ = now + std::chrono::milliseconds(20);
+        return true;
+    }
     switch (state_) {
         case State::req_received:
             kept_ = Mad{transaction_, Rej{.local_id = id_, .remote_id = remote_id_}};

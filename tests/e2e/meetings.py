@@ -6,7 +6,7 @@ from typing import Protocol
 
 from harness import Word, program, wait_until
 
-REFUSED = re.compile("Connection refused|_REJECTED|_UNREACHABLE|Unexpected CM event")
+REFUSED = re.compile("Connection refused|_REJECTED|_UNREACHABLE|Unexpected CM event|Couldn't connect")
 
 ports = itertools.count(7200)
 
@@ -56,8 +56,8 @@ def udaddy(server: Side, client: Side, address: str) -> None:
     meet(server, ["udaddy", "-b", address], client, ["udaddy", "-s", address], "return status 0")
 
 
-def perftest(server: Side, client: Side, address: str, name: str) -> None:
-    common: list[Word] = [name, "-R", "-F", "-n", 50, "-p", next(ports)]
+def perftest(server: Side, client: Side, address: str, *words: Word) -> None:
+    common: list[Word] = [*words, "-F", "-n", 50, "-p", next(ports)]
     meet(server, common, client, [*common, address], r"65536\s+50\s")
 
 

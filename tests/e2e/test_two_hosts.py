@@ -34,7 +34,7 @@ class Ethernet(harness.TestCase):
         meetings.checked_traffic(self.left, self.right, f"{address}%eth0", "rc")
 
     def test_perftest_runs(self) -> None:
-        meetings.perftest(self.left, self.right, "192.0.2.1", "ib_read_bw")
+        meetings.perftest(self.left, self.right, "192.0.2.1", "ib_read_bw", "-R")
         for gid in range(3):  # IPv4, global and link-local IPv6, in some order
             self.left.pair("ib_write_bw", "-F", "-n", 50, "-x", gid, client_on=self.right,
                            address="192.0.2.1")

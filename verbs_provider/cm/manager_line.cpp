@@ -2,6 +2,7 @@
 
 #include "net/broker/packet.h"
 #include "net/broker/service_client.h"
+#include "verbs_provider/node_file.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -53,8 +54,7 @@ bool wait_for_input(int socket) {
     return ready > 0;
 }
 
-// With the broker gone, a channel's socket is readable for ever. It gives way to one that never is,
-// by the bare system call, since to the shim a dup3 would mean that the channel was closed.
+// With the broker gone, a channel's socket is readable for ever. It gives way to one that never is.
 void silence(int fd) {
     int type = 0;
     socklen_t size = sizeof type;
@@ -62,9 +62,7 @@ void silence(int fd) {
         return;
     }
     const int status_flags = (::fcntl(fd, F_GETFL) & O_NONBLOCK) != 0 ? SOCK_NONBLOCK : 0;
-    const int descriptor_flags = (::fcntl(fd, F_GETFD) & FD_CLOEXEC) != 0 ? O_CLOEXEC : 0;
-    const Fd silent(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | status_flags, 0));
-    ::syscall(SYS_dup3, silent.get(), fd, descriptor_flags);
+    replace_descriptor(fd, Fd(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | status_flags, 0)));
 }
 
 }  // namespace

@@ -22,6 +22,7 @@ enum class MemoryChange : std::uint8_t {
 struct Shim {
     int (*reserve)(int fd);
     void (*unreserve)(int fd);
+    void (*replace)(int fd, int other);
 };
 
 // What the shim asks of liburxe.so. Failures return -1 or false, and set errno. No C++ exception
@@ -42,8 +43,7 @@ struct Backend {
 
     // These two are called only after the first `open`. See verbs_provider/process_events.h.
     void (*before_ending)();
-    void (*before_memory_change)(const void* address, std::size_t length,
-                                 MemoryChange change);
+    void (*before_memory_change)(const void* address, std::size_t length, MemoryChange change);
 };
 
 }  // namespace urxe::preload

@@ -103,4 +103,12 @@ void unreserve(int fd) {
     }
 }
 
+void replace(int fd, int other) {
+    const Role role = role_of(fd);
+    const int flags = (next.fcntl(fd, F_GETFD) & FD_CLOEXEC) != 0 ? O_CLOEXEC : 0;
+    if (role != Role::none && next.dup3(other, fd, flags) == fd) {
+        assign(fd, role);
+    }
+}
+
 }  // namespace urxe::preload

@@ -27,4 +27,7 @@ int next_with_role(unsigned fd);
 int reserve(int fd);
 void unreserve(int fd);
 
+// Puts the file of `other` behind `fd`, which keeps its role and its close-on-exec flag.
+void replace(int fd, int other);
+
 }  // namespace urxe::preload

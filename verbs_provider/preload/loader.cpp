@@ -16,7 +16,7 @@
 namespace urxe::preload {
 namespace {
 
-constexpr Shim shim = {.reserve = reserve, .unreserve = unreserve};
+constexpr Shim shim = {.reserve = reserve, .unreserve = unreserve, .replace = replace};
 
 std::atomic<const Backend*> loaded;
 std::atomic<const Backend*> active;

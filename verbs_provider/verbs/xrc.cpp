@@ -150,6 +150,8 @@ Result<QpHandle*> create_xrc_target(Binding& binding, ibv_qp_init_attr_ex& wante
         binding, (wanted.comp_mask & IBV_QP_INIT_ATTR_XRCD) != 0 ? wanted.xrcd : nullptr, "xrcd");
     URXE_TRY(xrcd);
     auto qp = std::make_unique<TargetHandle>(**xrcd, wanted.qp_context);
+    // It has no use for a PD, but librdmacm reads its ID's PD back from here.
+    qp->qp_base.pd = (wanted.comp_mask & IBV_QP_INIT_ATTR_PD) != 0 ? wanted.pd : nullptr;
     const Engine::Guard guard(binding.engine());
     URXE_TRY(qp->attach(
         Qp::create(binding.context(), {.type = IBV_QPT_XRC_RECV, .xrcd = &(*xrcd)->domain()})));

@@ -82,7 +82,7 @@ TEST_CASE_METHOD(OneHost, "a wildcard listener learns which of its addresses was
 }
 
 TEST_CASE_METHOD(TwoHosts, "on an interface, a loopback listener serves its own host only") {
-    server.serve(server.create(), "127.0.0.1");
+    CHECK(server.route(server.serve(server.create(), "127.0.0.1")).node_guid == 0);
     client.dial(client.create(), "192.0.2.1");
     client.expect(EventType::rejected, 8);
     Program neighbour(there);

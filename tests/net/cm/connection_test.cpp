@@ -144,6 +144,25 @@ TEST_CASE_METHOD(OneHost, "requests beyond the backlog wait, and none is lost") 
     CHECK(client.is_quiet());
 }
 
+TEST_CASE_METHOD(OneHost, "a server with a connection has a moment to listen on its port again") {
+    const auto listener = server.serve(server.create(), "::1");
+    client.dial(client.create(), "::1");
+    REQUIRE(server.accept(server.expect(EventType::connect_request).id, parameters(1)) == 0);
+    client.expect(EventType::connect_response);
+    server.destroy(listener);
+    client.dial(client.create(), "::1");
+    SECTION("and does") {
+        run_for(100ms);
+        server.serve(server.create(), "::1");
+        run_for(100ms);
+        server.expect(EventType::connect_request);
+    }
+    SECTION("and does not") {
+        run_for(600ms);
+        client.expect(EventType::rejected, 8);
+    }
+}
+
 TEST_CASE_METHOD(OneHost, "destroying a listener rejects the requests that it has not taken") {
     const auto listener = server.serve(server.create(), "::1");
     client.dial(client.create(), "::1");
