@@ -35,7 +35,7 @@ void Core::tick(Time now) {
 
 void Core::drain() {
     // Enough for a full ring or socket buffer. The bound is against a peer that keeps sending.
-    constexpr unsigned most_rounds = 256;
+    constexpr unsigned most_rounds = 1024;
     network_.look_everywhere();
     for (unsigned round = 0; round < most_rounds && receive(); ++round) {
         transmit();

@@ -17,12 +17,14 @@ public:
         const std::uint32_t posted = queue.tail() - first;
         waiting_ += posted;
         streak_ += posted;
-        if (posted == 0 || qp.state() != IBV_QPS_RTS || !is_reliable(qp.service()) || queue.size() <= posted) {
+        if (posted == 0 || qp.state() != IBV_QPS_RTS || !is_reliable(qp.service()) ||
+            queue.size() <= posted) {
             return false;
         }
         // A program that posts a few requests may then spin on memory. One that streams will not.
         const bool has_company = is_streaming_ || queue.size() - posted >= few;
-        const std::uint32_t most = qp.path().window().medium() == Medium::lossy ? most_for_a_call : most_for_a_ring;
+        const std::uint32_t most =
+            qp.path().window().medium() == Medium::lossy ? most_for_a_call : most_for_a_ring;
         return has_company && waiting_ < most && queue[first].is(WorkClass::message) &&
                queue[first].length <= largest;
     }
@@ -38,12 +40,14 @@ public:
     }
 
 private:
-    static bool is_reliable(Service service) { return service == Service::rc || service == Service::xrc; }
+    static bool is_reliable(Service service) {
+        return service == Service::rc || service == Service::xrc;
+    }
 
     static constexpr std::uint32_t few = 4;
     static constexpr std::uint32_t streak_of_a_stream = 16;
     static constexpr std::uint32_t most_for_a_call = 64;  // the segments of one GSO datagram
-    static constexpr std::uint32_t most_for_a_ring = 16;  // so that both ends work at once
+    static constexpr std::uint32_t most_for_a_ring = 32;  // so that both ends work at once
     static constexpr std::uint32_t largest = 8 * 1024;
 
     std::uint32_t waiting_ = 0;

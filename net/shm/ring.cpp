@@ -8,13 +8,13 @@ namespace {
 
 // Kept from bursts with a payload, so that an ACK finds room even when its sender is about to exit.
 constexpr std::uint32_t reserved_slots = 64;
-constexpr std::uint32_t slots_per_read = 128;
-constexpr std::uint32_t bytes_per_read = 2 * max_burst_bytes;
+// With this much payload a run ends by itself, so that the consumer copies while the producer does.
+constexpr std::uint32_t bytes_per_run = 16 * 1024;
 
 // Far enough for a line to arrive from the other core before its turn.
-constexpr std::uint32_t prefetch_distance = 8;
+constexpr std::uint32_t prefetch_distance = 12;
 
-// Stores leave in order, so one that waits for a slot's line would hold up all behind it.
+// Stores leave in order, each waiting for its line. Lines that are asked for travel side by side.
 void claim(const Ring::Slot& slot) {
 #ifdef __x86_64__
     asm("prefetchw %0" : : "m"(slot));  // which the builtin emits only for named processors
@@ -62,26 +62,50 @@ bool RingWriter::refresh() {
 void RingWriter::write(const Route& route, const Burst& burst) {
     if (route_ != route) [[unlikely]] {
         route_ = route;
-        Ring::Slot& slot = next_slot();
-        pack(route, slot.record);
-        slot.stamp.store(++slots_, std::memory_order_release);
+        pack(route, next_record());
     }
-    claim(ring_.slots[(slots_ + prefetch_distance) % Ring::slot_count]);
+    Record& record = next_record();
+    pack(burst, record);
     Payload payload = burst.payload;
     const std::uint32_t size = payload.size();
-    Ring::Slot& slot = next_slot();
-    if (size > inline_bytes) {
-        const Extent extent = Extent::after(data_, size);
-        copier_.copy(payload, std::span(ring_.data).subspan(extent.begin % Ring::data_bytes, size));
-        data_ = extent.end;
-    } else {
-        payload.copy_to(std::span(slot.record.body.data).first(size));
+    if (size <= inline_bytes) {
+        payload.copy_to(std::span(record.body.data).first(size));
+        return;
     }
-    pack(burst, slot.record);
-    slot.stamp.store(++slots_, std::memory_order_release);
+    const Extent extent = Extent::after(data_, size);
+    copier_.copy(payload, std::span(ring_.data).subspan(extent.begin % Ring::data_bytes, size));
+    data_ = extent.end;
+    if (data_ - run_data_ >= bytes_per_run) {
+        end_run();
+    }
+}
+
+Record& RingWriter::next_record() {
+    if (slots_ - run_begin_ == run_.size()) {
+        end_run();
+    }
+    claim(ring_.slot(slots_ + 1));
+    return run_[slots_++ - run_begin_];
+}
+
+void RingWriter::end_run() {
+    const std::uint32_t begin = std::exchange(run_begin_, slots_);
+    const std::uint32_t length = slots_ - begin;
+    run_data_ = data_;
+    for (std::uint32_t index = 1; index < length; ++index) {
+        claim(ring_.slot(begin + index));
+    }
+    // Backwards, so that the first is last. The others' stamps are rewritten only so that an old
+    // one cannot come true again when positions wrap.
+    for (std::uint32_t index = length; index-- > 0;) {
+        Ring::Slot& slot = ring_.slot(begin + index);
+        slot.record = run_[index];
+        slot.stamp.store(index == 0 ? slots_ : begin, std::memory_order_release);
+    }
 }
 
 bool RingWriter::publish() {
+    end_run();
     ring_.published.store(slots_);
     return ring_.consumer_is_awake.load() == 0 && ring_.consumer_is_awake.exchange(1) == 0;
 }
@@ -97,15 +121,14 @@ bool RingWriter::is_unread(std::uint32_t position) const {
 }
 
 bool RingReader::read(Receiver& receiver) {
-    const std::uint32_t first_slot = slots_;
-    const std::uint32_t first_byte = data_;
-    while (has_input() && slots_ - first_slot < slots_per_read &&
-           data_ - first_byte < bytes_per_read) {
+    const std::uint32_t end = slots_ + waiting_run();
+    for (std::uint32_t fetched = slots_; slots_ != end;) {
+        // Never past the run: those lines are the producer's.
+        for (; fetched != end && fetched - slots_ < prefetch_distance; ++fetched) {
+            __builtin_prefetch(&ring_.slot(fetched));
+        }
         const Record record =
-            ring_.slots[slots_++ % Ring::slot_count].record;  // what is checked cannot change
-        // An ACK may follow a lone message. In a longer run, the producer is well ahead.
-        const std::uint32_t ahead = slots_ - first_slot > 2 ? prefetch_distance / 2 : 0;
-        __builtin_prefetch(&ring_.slots[(slots_ + ahead) % Ring::slot_count]);
+            ring_.slot(slots_++).record;  // a copy, so what is checked cannot change
         deliver(record, receiver);
     }
     ring_.consumed_data.store(data_, std::memory_order_release);

@@ -16,14 +16,16 @@ inline constexpr std::size_t cache_line = 64;
 
 // Zeroed memory is an empty ring whose consumer sleeps.
 //
-// The consumer watches the next slot's stamp, so a small message costs one cache line. A larger
-// payload lies in `data`, at a place that both ends work out from the sizes so far.
+// Slots are handed over in runs. The consumer watches the stamp of a run's first slot, which is
+// written last: a lone small message costs one cache line, and in a stream the two ends never fight
+// over one. A larger payload lies in `data`, at a place that both work out from the sizes so far.
 struct Ring {
     static constexpr std::uint32_t slot_count = 1024;
     static constexpr std::uint32_t data_bytes = 8 * max_burst_bytes;
 
     struct alignas(cache_line) Slot {
-        std::atomic<std::uint32_t> stamp;  // its position plus one, once it is written
+        std::atomic<std::uint32_t>
+            stamp;  // ahead of its position if a run begins here: that run's end
         Record record;
     };
     static_assert(sizeof(Slot) == cache_line);
@@ -39,6 +41,8 @@ struct Ring {
 
     alignas(2 * cache_line) std::array<Slot, slot_count> slots;
     alignas(4096) std::array<std::byte, data_bytes> data;
+
+    Slot& slot(std::uint32_t position) { return slots[position % slot_count]; }
 };
 
 class RingWriter {
@@ -46,7 +50,7 @@ public:
     explicit RingWriter(Ring& ring) : ring_(ring) {}
 
     [[nodiscard]] bool has_room(std::uint32_t bytes);
-    // Needs room. A consumer that polls sees the burst at once.
+    // Needs room. The consumer sees the burst after `publish` at the latest.
     void write(const Route& route, const Burst& burst);
 
     // Says whether the consumer must be woken for what was written.
@@ -60,13 +64,17 @@ public:
 private:
     [[nodiscard]] bool fits(std::uint32_t bytes) const;
     bool refresh();
-    Ring::Slot& next_slot() { return ring_.slots[slots_ % Ring::slot_count]; }
+    Record& next_record();
+    void end_run();
 
     Ring& ring_;
     std::uint32_t slots_ = 0;
     std::uint32_t data_ = 0;
     std::uint32_t consumed_slots_ = 0;  // as last read
     std::uint32_t consumed_data_ = 0;
+    std::uint32_t run_begin_ = 0;
+    std::uint32_t run_data_ = 0;
+    std::array<Record, 64> run_{};  // built here, out of reach of the consumer's prefetching
     Copier copier_;
     std::optional<Route> route_;
 };
@@ -75,17 +83,19 @@ class RingReader {
 public:
     RingReader(Ring& ring, Counters& counters) : ring_(ring), counters_(counters) {}
 
-    [[nodiscard]] bool has_input() const {
-        return ring_.slots[slots_ % Ring::slot_count].stamp.load(std::memory_order_acquire) ==
-               slots_ + 1;
-    }
-    // Delivers a bounded number of bursts. Says whether the producer must be woken for the room.
+    [[nodiscard]] bool has_input() const { return waiting_run() > 0; }
+    // Delivers one run. Says whether the producer must be woken for the room.
     [[nodiscard]] bool read(Receiver& receiver);
 
     // Asks to be woken for more input. False if there is some already.
     [[nodiscard]] bool prepare_to_sleep();
 
 private:
+    [[nodiscard]] std::uint32_t waiting_run() const {
+        const std::uint32_t length =
+            ring_.slot(slots_).stamp.load(std::memory_order_acquire) - slots_;
+        return length <= Ring::slot_count ? length : 0;
+    }
     void deliver(const Record& record, Receiver& receiver);
 
     Ring& ring_;
