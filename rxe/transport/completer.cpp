@@ -21,6 +21,9 @@ void Completer::receive(const Burst& burst) {
     if (ahead + header.packets <= 0 || std::max<std::int64_t>(ahead, 0) >= outstanding)
         [[unlikely]] {
         qp_.device().counters().add(Counter::drop_unexpected_response, header.packets);
+        if (ahead < 0) {
+            timer_.on_duplicate_response();
+        }
         if (header.operation == Operation::acknowledge && outstanding > 0) {
             const bool is_ack = header.syndrome.type() == Syndrome::Type::ack;
             if (!is_ack || ahead >= 0) {

@@ -32,7 +32,10 @@ void RetryTimer::on_sent() {
 void RetryTimer::on_progress() {
     Timers& timers = qp_.device().timers();
     if (timed_since_ != never && flight_.acked() >= timed_packet_) {
-        qp_.path().window().on_round_trip(timers.now() - std::exchange(timed_since_, never));
+        doubtful_round_trip_ = timers.now() - std::exchange(timed_since_, never);
+        if (!probed_while_timing_) {
+            accept_round_trip();
+        }
     }
     // The pending deadline usually stays, which saves moving it for each ACK. A distant one cannot.
     if (probes_ > 0 || is_waiting_for_receiver()) [[unlikely]] {
@@ -42,6 +45,12 @@ void RetryTimer::on_progress() {
     probes_ = retries_ = rnr_retries_ = 0;
     rnr_total_ = {};
     peer_expects_.reset();
+}
+
+void RetryTimer::accept_round_trip() {
+    if (doubtful_round_trip_) {
+        qp_.path().window().on_round_trip(*std::exchange(doubtful_round_trip_, std::nullopt));
+    }
 }
 
 void RetryTimer::on_rnr_nak(std::uint8_t timer_code) {
@@ -77,6 +86,7 @@ Time RetryTimer::expire(Time now) {
             if (timed_since_ == never) {
                 timed_since_ = now;
                 timed_packet_ = flight_.sent();
+                probed_while_timing_ = false;
             }
             return restart(now);
         case Phase::rnr_announced: phase_ = Phase::rnr_waiting; return now + rnr_delay_;
@@ -123,6 +133,7 @@ Time RetryTimer::on_silence(Time now) {
 }
 
 void RetryTimer::probe() {
+    probed_while_timing_ = true;
     requester_.probe();
     path_position_ = qp_.path().position();
 }

@@ -18,6 +18,8 @@ public:
     // Packets were acknowledged, so the retries count from 0 again.
     void on_progress();
     void on_rnr_nak(std::uint8_t timer_code);
+    // A request was answered twice, so a probe was not needed and the round trip really is long.
+    void on_duplicate_response() { accept_round_trip(); }
     // A response that fits no request shows which PSN the peer expects.
     void on_stray_response(Psn expected) { peer_expects_ = expected; }
 
@@ -31,6 +33,7 @@ private:
     Time restart(Time now);
     Time on_silence(Time now);
     void probe();
+    void accept_round_trip();
     [[nodiscard]] Time timeout_from(Time now) const;
     [[nodiscard]] Time next_deadline(Time now) const;
 
@@ -50,6 +53,9 @@ private:
     // A round trip is timed from a tick until all that was sent by then is acknowledged.
     Time timed_since_ = never;
     std::uint64_t timed_packet_ = 0;
+    // With a probe in it, the time may be that of a loss, and would make the next probe later still.
+    bool probed_while_timing_ = false;
+    std::optional<Duration> doubtful_round_trip_;
 };
 
 }  // namespace urxe

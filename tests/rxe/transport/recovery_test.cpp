@@ -55,6 +55,25 @@ TEST_CASE("A silent peer costs retry_cnt + 1 timeouts, none shorter than the flo
     CHECK(pair.near.is_at_rest());
 }
 
+TEST_CASE("Losses among lone requests do not make later probes slower") {
+    Pair pair;
+    pair.network.weather.loss = 0.1;
+    constexpr unsigned count = 2000;
+    const Duration took = stream(pair.network, {{pair.client, {.opcode = IBV_WR_RDMA_WRITE}}}, 1, count);
+    CHECK(took < count * 500us);  // one in five waits for a probe, which is due after 1 ms
+}
+
+TEST_CASE("Probes stop once a long round trip is learnt") {
+    Pair pair;
+    pair.network.weather.latency = 10ms;
+    const Counters& counters = pair.near.device().counters();
+    stream(pair.network, {{pair.client, {.opcode = IBV_WR_RDMA_WRITE}}}, 1, 30);
+    const std::uint64_t while_learning = counters[Counter::tail_probes];
+    stream(pair.network, {{pair.client, {.opcode = IBV_WR_RDMA_WRITE}}}, 1, 30);
+    CHECK(while_learning > 0);
+    CHECK(counters[Counter::tail_probes] == while_learning);
+}
+
 TEST_CASE("With a timeout of 0 a request waits for ever") {
     Pair pair(IBV_QPT_RC, {.timeout = 0, .retry_cnt = 0});
     pair.network.weather.loss = 1;
