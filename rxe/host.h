@@ -18,7 +18,8 @@ public:
     AddressSpace& operator=(const AddressSpace&) = delete;
     virtual ~AddressSpace() = default;
 
-    // EFAULT unless the whole range is mapped with these rights. Touches no page.
+    // EFAULT unless the whole range is mapped with these rights. Touches no page, but for the last
+    // in a file.
     virtual Status check(std::uintptr_t address, std::uint64_t length, bool writable) = 0;
 
     // Copies that return false where a plain one would crash. The last byte lands last.

@@ -25,6 +25,10 @@ Status Qp::stage_send(const ibv_send_wr& wr, const SendExtras& extras) {
     if (!staged && staged.error().code == ENOMEM) [[unlikely]] {
         explain_stuck_send_queue();
     }
+    if (staged && extras.ah != nullptr && &extras.ah->pd() != &pd()) [[unlikely]] {
+        send_queue_.set_fault({send_queue_.last_staged(), IBV_WC_LOC_QP_OP_ERR,
+                               "the address handle belongs to another PD than the QP"});
+    }
     return staged;
 }
 

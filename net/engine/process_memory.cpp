@@ -15,7 +15,7 @@
 namespace urxe {
 namespace {
 
-// The beginning of the kernel's struct procmap_query, which older headers lack.
+// The kernel's struct procmap_query, which older headers lack.
 struct MapQuery {
     std::uint64_t size = sizeof(MapQuery);
     std::uint64_t flags = 0;
@@ -23,7 +23,10 @@ struct MapQuery {
     std::uint64_t begin = 0;
     std::uint64_t end = 0;
     std::uint64_t rights = 0;  // 1 to read, 2 to write
-    std::array<std::uint64_t, 7> rest{};
+    std::uint64_t page_size = 0;
+    std::uint64_t offset = 0;
+    std::uint64_t inode = 0;
+    std::array<std::uint64_t, 4> rest{};
 };
 constexpr unsigned long query_map = _IOWR('f', 17, MapQuery);
 
@@ -32,6 +35,7 @@ struct Area {
     std::uintptr_t end = 0;
     bool readable = false;
     bool writable = false;
+    bool is_file = false;
 };
 
 void* pointer_to(std::uintptr_t address) {
@@ -42,8 +46,17 @@ Failure not_mapped(std::uintptr_t address) {
     return fail(EFAULT, "the address {:#x} is not mapped", address);
 }
 
-// Moves `address` to the end of the area that should hold it.
-Status pass_through(const Area& area, std::uintptr_t& address, bool writable) {
+// A mapping can be longer than its file, and touching that part raises SIGBUS.
+Status check_within_file(std::uintptr_t address) {
+    const std::uintptr_t page = address - address % static_cast<std::uintptr_t>(getpagesize());
+    if (madvise(pointer_to(page), 1, MADV_POPULATE_READ) != 0 && errno == EFAULT) {
+        return fail(EFAULT, "the address {:#x} is past the end of the file that is mapped there", address);
+    }
+    return {};
+}
+
+// Moves `address` on through the area that should hold it, at most to `end`.
+Status pass_through(const Area& area, std::uintptr_t& address, std::uintptr_t end, bool writable) {
     if (area.begin > address) {
         return not_mapped(address);
     }
@@ -51,11 +64,11 @@ Status pass_through(const Area& area, std::uintptr_t& address, bool writable) {
         return fail(EFAULT, "the memory at {:#x} is not {}", address,
                     writable ? "writable, which IBV_ACCESS_LOCAL_WRITE needs" : "readable");
     }
-    address = area.end;
-    return {};
+    address = std::min(area.end, end);
+    return area.is_file ? check_within_file(address - 1) : Status();
 }
 
-// "7f3c5a000000-7f3c5a021000 rw-p ..."
+// "7f3c5a000000-7f3c5a021000 rw-p 00000000 08:01 1234   /path"
 Area parse_area(std::string_view line) {
     Area area;
     const char* const end = line.data() + line.size();
@@ -63,6 +76,7 @@ Area parse_area(std::string_view line) {
     next = std::from_chars(std::min(next + 1, end), end, area.end, 16).ptr;
     area.readable = end - next > 2 && next[1] == 'r';
     area.writable = end - next > 2 && next[2] == 'w';
+    area.is_file = line.find('/') != std::string_view::npos;
     return area;
 }
 
@@ -105,8 +119,7 @@ std::optional<Status> ProcessMemory::check_by_query(std::uintptr_t from, std::ui
             return errno == ENOENT ? std::optional<Status>(not_mapped(from)) : std::nullopt;
         }
         URXE_TRY(
-            pass_through({query.begin, query.end, (query.rights & 1) != 0, (query.rights & 2) != 0},
-                         from, writable));
+            pass_through({query.begin, query.end, (query.rights & 1) != 0, (query.rights & 2) != 0, query.inode != 0}, from, to, writable));
     }
     return Status();
 }
@@ -125,7 +138,7 @@ Status ProcessMemory::check_by_text(std::uintptr_t from, std::uintptr_t to, bool
         for (std::size_t end = 0; from < to && (end = rest.find('\n')) != std::string_view::npos;
              rest.remove_prefix(end + 1)) {
             if (const Area area = parse_area(rest.substr(0, end)); area.end > from) {
-                URXE_TRY(pass_through(area, from, writable));
+                URXE_TRY(pass_through(area, from, to, writable));
             }
         }
         text.erase(0, text.size() - rest.size());

@@ -57,7 +57,8 @@ public:
 
     // A short cut past `read`, which only ordinary memory has.
     [[nodiscard]] std::optional<Bytes> view(std::uint64_t offset, std::uint32_t length) const {
-        return type_ == Type::contiguous ? std::optional(run_at(offset, length)) : std::nullopt;
+        const bool is_ordinary = type_ == Type::contiguous && !is_guarded();
+        return is_ordinary ? std::optional(run_at(offset, length)) : std::nullopt;
     }
     Status read(std::uint64_t offset, std::uint32_t length, Gather& gather) const;
     // Takes `length` bytes from the payload. The last of them lands last, with release order.

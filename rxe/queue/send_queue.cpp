@@ -36,9 +36,13 @@ Status fill_bind(SendWqe& wqe, const ibv_send_wr& wr, const SendExtras& extras) 
     if (extras.mr == nullptr && bind.length > 0) {
         return fail(EINVAL, "a bind of {} bytes needs an MR", bind.length);
     }
+    MemoryKey region;
+    if (extras.mr != nullptr) {
+        // The handle has the key that a registration ahead in the queue is yet to give the MR.
+        region = bind.mr != nullptr ? MemoryKey(bind.mr->lkey) : extras.mr->key();
+    }
     wqe.details = BindRequest{MemoryKey(extras.mw->index(), MemoryKey(wr.bind_mw.rkey).tag()),
-                              extras.mr != nullptr ? extras.mr->key() : MemoryKey(), bind.addr,
-                              bind.length, bind.mw_access_flags};
+                              region, bind.addr, bind.length, bind.mw_access_flags};
     return {};
 }
 

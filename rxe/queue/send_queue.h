@@ -69,6 +69,7 @@ public:
     };
     // Only the earliest matters: all behind it are flushed.
     void set_fault(Fault fault);
+    [[nodiscard]] std::uint32_t last_staged() const { return staged_ - 1; }
     [[nodiscard]] const Fault* fault_at(std::uint32_t position) const {
         return fault_ && fault_->position == position ? &*fault_ : nullptr;
     }
