@@ -39,7 +39,8 @@ Device::~Device() {
 
 Result<Context*> Device::open(std::shared_ptr<Account> account, EventSink& events) {
     URXE_TRY(check_present());
-    auto context = pools_.of<Context>().create(*account, 0, *this, account, events);
+    Account& payer = *account;
+    auto context = pools_.of<Context>().create(payer, 0, *this, std::move(account), events);
     URXE_TRY(context);
     contexts_.push_back(**context);
     return context;

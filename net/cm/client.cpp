@@ -8,9 +8,9 @@ constexpr std::size_t max_ids = 1U << 20;
 
 }  // namespace
 
-Reply Client::serve(const Request& request, std::function<void()> ring) {
+Reply Client::serve(const Request& request, const std::function<void()>& ring) {
     Reply reply;
-    if (const Status status = execute(request, std::move(ring), reply); !status) {
+    if (const Status status = execute(request, ring, reply); !status) {
         reply.error = static_cast<std::uint16_t>(status.error().code);
         reply.reason.assign(status.error().reason);
     }
@@ -25,12 +25,12 @@ void Client::port_changed(const Port& before) {
     }
 }
 
-Status Client::execute(const Request& request, std::function<void()> ring, Reply& reply) {
+Status Client::execute(const Request& request, const std::function<void()>& ring, Reply& reply) {
     if (request.type == Request::Type::open_channel) {
         if (!ring) {
             return fail(EMFILE, "the broker has no descriptor left for another event channel");
         }
-        channels_.try_emplace(request.channel, std::move(ring));
+        channels_.try_emplace(request.channel, ring);
         return {};
     }
     const auto found = channels_.find(request.channel);

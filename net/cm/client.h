@@ -15,7 +15,7 @@ public:
     explicit Client(Manager& manager) : manager_(&manager) {}
 
     // `ring` is for a request that opens a channel: it makes that channel's descriptor readable.
-    Reply serve(const Request& request, std::function<void()> ring = {});
+    Reply serve(const Request& request, const std::function<void()>& ring = {});
     void port_changed(const Port& before);
 
 private:
@@ -26,7 +26,7 @@ private:
         Reply& reply;
     };
 
-    Status execute(const Request& request, std::function<void()> ring, Reply& reply);
+    Status execute(const Request& request, const std::function<void()>& ring, Reply& reply);
     void close_channel(ChannelId channel);
     Status run(const Call& call);
 

@@ -71,8 +71,8 @@ Status pass_through(const Area& area, std::uintptr_t& address, std::uintptr_t en
 // "7f3c5a000000-7f3c5a021000 rw-p 00000000 08:01 1234   /path"
 Area parse_area(std::string_view line) {
     Area area;
-    const char* const end = line.data() + line.size();
-    const char* next = std::from_chars(line.data(), end, area.begin, 16).ptr;
+    const char* const end = line.end();
+    const char* next = std::from_chars(line.begin(), end, area.begin, 16).ptr;
     next = std::from_chars(std::min(next + 1, end), end, area.end, 16).ptr;
     area.readable = end - next > 2 && next[1] == 'r';
     area.writable = end - next > 2 && next[2] == 'w';

@@ -75,6 +75,7 @@ TEST_CASE_METHOD(Fixture, "Eight processes that race for 1,000 objects get exact
     const Pipe start;
     const Pipe counts;
     std::vector<Child> racers;
+    racers.reserve(8);
     for (int i = 0; i < 8; ++i) {
         racers.emplace_back([&] {
             const auto session = Session::open(options).value();
@@ -104,6 +105,7 @@ TEST_CASE_METHOD(Fixture, "A storm of creates, destroys, forks and kills ends at
     for (unsigned round = 0; round < 10; ++round) {
         const Pipe progress;
         std::vector<Child> processes;
+        processes.reserve(4);
         for (unsigned i = 0; i < 4; ++i) {
             processes.emplace_back([&]() -> int { storm(options, (round * 4) + i, progress); });
         }

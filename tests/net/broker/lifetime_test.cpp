@@ -71,6 +71,7 @@ TEST_CASE_METHOD(Fixture, "64 processes that open at once get one device") {
     const Pipe start;
     const Pipe blocks;
     std::vector<Child> children;
+    children.reserve(64);
     for (int i = 0; i < 64; ++i) {
         children.emplace_back([&] {
             start.take();

@@ -66,7 +66,8 @@ TEST_CASE("A message with a value out of range, or the wrong descriptors, is ref
     CHECK_FALSE(decode<Request>({encode<Request>(request::OfferRing{Block{1}}).bytes}));
     Packet extra = encode<Request>(request::AcquireBlock{});
     extra.descriptors.emplace_back();
-    CHECK_FALSE(decode<Request>(std::move(extra)));
+    const bool is_decoded = decode<Request>(std::move(extra)).has_value();
+    CHECK_FALSE(is_decoded);
 }
 
 TEST_CASE_METHOD(Fixture, "Junk ends its own connection, and no other") {

@@ -118,6 +118,14 @@ TEST_CASE_METHOD(UdPair, "A datagram needs the Q_Key, a receive, and room for it
     CHECK_THAT(far.explanations, Contains("needs 40 for the GRH"));
 }
 
+TEST_CASE_METHOD(UdPair, "A datagram's address handle must be in its QP's PD") {
+    Work work = datagram();
+    Pd& other = must(near.device().make_pd(near.context()));
+    work.extras.ah = &must(Ah::create(other, address_vector(gid_of(2))));
+    CHECK(run(work) == IBV_WC_LOC_QP_OP_ERR);
+    CHECK_THAT(near.explanations, Contains("another PD"));
+}
+
 TEST_CASE_METHOD(UdPair, "A datagram needs an address and a path, and must fit the MTU") {
     CHECK(code_of(client.stage({})) == EINVAL);
     CHECK(run(datagram(4096)) == IBV_WC_SUCCESS);
