@@ -9,6 +9,10 @@ constexpr std::uint32_t max_backlog = 1024;  // Linux's net.rdma_ucm.max_backlog
 constexpr std::size_t max_written_events = 65536;
 constexpr std::uint32_t max_ack_timeout = 31;
 
+// Some servers tell their client the port between bind and listen. They win that race on hardware,
+// where the client needs milliseconds to make its QP.
+constexpr std::chrono::milliseconds time_to_listen{500};
+
 constexpr std::array<std::string_view, 6> state_names = {
     "is not bound",
     "is bound, with no address resolved",
@@ -88,6 +92,7 @@ Status Id::bind(const SocketAddress& address) {
         URXE_TRY(carrier_of(port(), address));
     }
     binding_.address = address;
+    binding_.awaited_until = now() + time_to_listen;
     URXE_TRY(manager_->ports().bind(binding_));
     endpoint_.local = binding_.address;
     // A loopback address that the device lacks does not name it, or libfabric would offer that

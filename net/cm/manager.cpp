@@ -61,7 +61,12 @@ void Manager::admit(const Event& event, const Req& req) {
     const auto [listener, header] = match(event.route, req.service_id, req.private_data);
     const std::uint32_t mtu = host_->port().mtu;
     if (listener == nullptr) {
-        std::ignore = agent_.reject(event.id, {.reason = RejectReason::invalid_service_id});
+        const auto service = ServicePort::from_id(req.service_id);
+        if (service && ports_.awaits_listener(*service, host_->now())) {
+            agent_.postpone(event.id);
+        } else {
+            std::ignore = agent_.reject(event.id, {.reason = RejectReason::invalid_service_id});
+        }
     } else if (listener->endpoint().qp_type != passive_type(req.transport)) {
         std::ignore = agent_.reject(event.id, {.reason = RejectReason::invalid_transport});
     } else if (mtu_bytes(req.mtu) > mtu) {

@@ -56,6 +56,13 @@ Id* PortTable::listener(ServicePort service, const Gid& destination) const {
     return nullptr;
 }
 
+bool PortTable::awaits_listener(ServicePort service, Time now) const {
+    const auto [first, end] = bindings_.equal_range(service);
+    return std::any_of(first, end, [&](const auto& entry) {
+        return !entry.second->listening && now < entry.second->awaited_until;
+    });
+}
+
 Status PortTable::check_free(const Binding& binding, bool may_share) const {
     for (auto [entry, end] = bindings_.equal_range(key_of(binding)); entry != end; ++entry) {
         const Binding& other = *entry->second;

@@ -18,6 +18,7 @@ struct Binding {
     bool reuse = false;        // RDMA_OPTION_ID_REUSEADDR
     bool family_only = false;  // RDMA_OPTION_ID_AFONLY: "::" leaves IPv4 to others
     bool listening = false;
+    Time awaited_until;  // it was bound so lately that it may be about to listen
 };
 
 class PortTable {
@@ -33,6 +34,7 @@ public:
     void unbind(const Binding& binding);
 
     [[nodiscard]] Id* listener(ServicePort service, const Gid& destination) const;
+    [[nodiscard]] bool awaits_listener(ServicePort service, Time now) const;
 
 private:
     Status check_free(const Binding& binding, bool may_share) const;

@@ -41,6 +41,9 @@ std::size_t Engine::poll_into(Cq& cq, std::span<Entry> completions) {
         return cq.poll(completions);
     }
 
+    // It yields before it looks, so that "empty" is never old news. A program that next sees its
+    // peer's disconnect would destroy the QP, and with it completions that came meanwhile.
+    yielder.on_miss();
     parts.thread->note_poll();
     if (lock.try_lock()) {
         const bool moved = progress();
@@ -50,7 +53,6 @@ std::size_t Engine::poll_into(Cq& cq, std::span<Entry> completions) {
         }
         lock.unlock();
     }
-    yielder.on_miss();
     return 0;
 }
 

@@ -75,6 +75,6 @@ def mckey(receiver: Side, receiver_address: str, sender: Side, sender_address: s
     """The sender does not wait for its completions, so it sends more than is needed."""
     member = receiver.start("stdbuf", "-oL", "mckey", "-m", group, "-b", receiver_address, "-C", 10)
     member.wait_for_output("joined dgid")
-    talker = sender.start("mckey", "-m", group, "-b", sender_address, "-C", 200, "-s")
+    talker = sender.start("mckey", "-m", group, "-b", sender_address, "-C", 4000, "-s")
     check(talker, "return status 0", member)
     check(member, "data transfers complete", talker)

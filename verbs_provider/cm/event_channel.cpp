@@ -1,8 +1,8 @@
 #include "verbs_provider/cm/event_channel.h"
 
+#include "net/cancellation.h"
 #include "net/engine/engine.h"
 #include "net/log.h"
-#include "net/cancellation.h"
 #include "verbs_provider/cm/program_memory.h"
 
 #include <sys/socket.h>
@@ -22,10 +22,15 @@ Result<std::uint32_t> option_of(const rdma_ucm_set_option& body) {
 // A peek waits as the kernel's GET_EVENT does: it honours O_NONBLOCK, a signal interrupts it unless
 // its handler has SA_RESTART, and the thread can be cancelled in it.
 Status wait_for_event(int fd) {
-    if (char token = 0; ::recv(fd, &token, 1, MSG_PEEK) < 0 && errno != ECONNRESET) {
-        return Failure(Error{.code = errno});
+    if (char token = 0; ::recv(fd, &token, 1, MSG_PEEK) >= 0 || errno == ECONNRESET) {
+        return {};
     }
-    return {};
+    // Another thread has closed the descriptor since this call began. The kernel's would go on
+    // waiting, and programs that exit with a thread in it rely on that.
+    if (errno == EBADF) {
+        ::pause();
+    }
+    return Failure(Error{.code = errno});
 }
 
 // A child may tidy up what it inherited, and that must not touch the parent's connections.

@@ -163,6 +163,21 @@ TEST_CASE_METHOD(OneHost, "a server with a connection has a moment to listen on 
     }
 }
 
+TEST_CASE_METHOD(OneHost, "a server that has just bound its port has a moment to listen") {
+    const auto listener = server.create();
+    REQUIRE(server.bind(listener, "::1", Program::service_port) == 0);
+    client.dial(client.create(), "::1");
+    SECTION("and does") {
+        REQUIRE(server.listen(listener) == 0);
+        run_for(600ms);
+        server.expect(EventType::connect_request);
+    }
+    SECTION("and does not") {
+        run_for(600ms);
+        client.expect(EventType::rejected, 8);
+    }
+}
+
 TEST_CASE_METHOD(OneHost, "destroying a listener rejects the requests that it has not taken") {
     const auto listener = server.serve(server.create(), "::1");
     client.dial(client.create(), "::1");
