@@ -73,6 +73,13 @@ def free_port() -> int:
             return port
 
 
+def footprint(pid: int) -> tuple[int, int]:
+    """Bytes of private memory, and descriptors."""
+    found = re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+    assert found
+    return int(found[1]) * 1024, len(list(Path(f"/proc/{pid}/fd").iterdir()))
+
+
 def clean_environment() -> dict[str, str]:
     """This process's variables, without the developer's own settings for urxe."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("URXE_")}
@@ -254,6 +261,10 @@ class Device:
     def broker(self) -> int:
         """The process id of the running device's broker."""
         return int(json.loads(self.urxe("status", "--json").stdout)["broker_pid"])
+
+    def counters(self) -> dict[str, int]:
+        totals: dict[str, int] = json.loads(self.urxe("stats", "--json").stdout)
+        return totals
 
     def processes(self) -> list[int]:
         """All that run with this device's name in their environment, urxe's own too."""

@@ -3,19 +3,11 @@
 
 import json
 import re
-from pathlib import Path
 
 import harness
 
 CYCLES = 10_000
 SLACK = 64 * 1024  # a leak of eight bytes a cycle would show
-
-
-def footprint(pid: int) -> tuple[int, int]:
-    """Bytes of private memory, and descriptors."""
-    found = re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
-    assert found
-    return int(found[1]) * 1024, len(list(Path(f"/proc/{pid}/fd").iterdir()))
 
 
 class Cycles(harness.TestCase):
@@ -25,7 +17,7 @@ class Cycles(harness.TestCase):
         pools = json.loads(device.urxe("slabinfo", "--json").stdout)
         in_use = {name: row["active_objs"] for name, row in pools.items() if row["active_objs"]}
         self.assertEqual(in_use, {"rxe-uc": 1, "rxe-pd": 1}, "librdmacm's own")
-        broker = footprint(device.broker())
+        broker = harness.footprint(device.broker())
         return user.succeed(), broker
 
     def test_memory_descriptors_and_pools_stay_flat(self) -> None:

@@ -1,18 +1,12 @@
 """Faults on purpose, and captures."""
 # labels: sanitize
 
-import json
 from collections import Counter
 
 from harness import Device, TestCase, free_port, needs, program
 
 LINKS = ("auto", "udp")
 VICTIM = program("victim")
-
-
-def counters(device: Device) -> dict[str, int]:
-    totals: dict[str, int] = json.loads(device.urxe("stats", "--json").stdout)
-    return totals
 
 
 class Faults(TestCase):
@@ -27,7 +21,7 @@ class Faults(TestCase):
             with self.subTest(link):
                 device = self.held_device(link)
                 device.run(VICTIM, "exchange", options=("--fault", spec))
-                totals = counters(device)
+                totals = device.counters()
                 for name in ("fault_lost", "fault_duplicated", "fault_reordered", "drop_icrc",
                              "retransmitted_pkts"):
                     self.assertGreater(totals[name], 0, name)
@@ -36,11 +30,11 @@ class Faults(TestCase):
         device = self.held_device()
         device.urxe("fault", "dup=50%")
         device.run(VICTIM, "exchange")
-        duplicated = counters(device)["fault_duplicated"]
+        duplicated = device.counters()["fault_duplicated"]
         self.assertGreater(duplicated, 0)
         device.urxe("fault", "none")
         device.run(VICTIM, "exchange")
-        self.assertEqual(counters(device)["fault_duplicated"], duplicated)
+        self.assertEqual(device.counters()["fault_duplicated"], duplicated)
 
     def test_a_program_hears_of_its_port_and_of_its_failed_qp(self) -> None:
         device = self.host.device()
@@ -105,7 +99,7 @@ class Captures(TestCase):
                                      only="infiniband.bth.opcode <= 2")
                 self.assertEqual(len(set(sends)), 200 * 4)
                 self.assertLessEqual(len(sends) - len(set(sends)),
-                                     counters(device)["retransmitted_pkts"])
+                                     device.counters()["retransmitted_pkts"])
 
     @needs("rping")
     def test_the_connection_managers_packets_are_there(self) -> None:

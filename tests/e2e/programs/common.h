@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <infiniband/verbs.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,10 +44,9 @@ static inline struct ibv_context* open_device(void) {
     return context;
 }
 
-/* Takes `qp` to RTS, connected to a QP of the same device through GID 0. */
-static inline void connect_qp(struct ibv_qp* qp, uint32_t peer) {
-    struct ibv_qp_attr attr = {
-        .qp_state = IBV_QPS_INIT,
+/* The attributes of a connection to a QP of the same device, through GID 0. */
+static inline struct ibv_qp_attr connection_to(uint32_t peer) {
+    return (struct ibv_qp_attr){
         .port_num = 1,
         .qp_access_flags = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ,
         .path_mtu = IBV_MTU_1024,
@@ -59,17 +59,30 @@ static inline void connect_qp(struct ibv_qp* qp, uint32_t peer) {
         .retry_cnt = 7,
         .rnr_retry = 7,
     };
-    CHECK(ibv_query_gid(qp->context, 1, 0, &attr.ah_attr.grh.dgid) == 0);
-    CHECK(ibv_modify_qp(qp, &attr,
-                        IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS) == 0);
-    attr.qp_state = IBV_QPS_RTR;
-    CHECK(ibv_modify_qp(qp, &attr,
-                        IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-                            IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER) == 0);
-    attr.qp_state = IBV_QPS_RTS;
-    CHECK(ibv_modify_qp(qp, &attr,
-                        IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
-                            IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC) == 0);
+}
+
+static inline bool enter_state(struct ibv_qp* qp, enum ibv_qp_state state, struct ibv_qp_attr attr,
+                               int mask) {
+    attr.qp_state = state;
+    return ibv_modify_qp(qp, &attr, IBV_QP_STATE | mask) == 0;
+}
+
+/* Takes `qp` to RTS, with its own GID as the peer's. */
+static inline bool bring_up(struct ibv_qp* qp, struct ibv_qp_attr attr) {
+    struct ibv_global_route* route = &attr.ah_attr.grh;
+    return ibv_query_gid(qp->context, 1, route->sgid_index, &route->dgid) == 0 &&
+           enter_state(qp, IBV_QPS_INIT, attr,
+                       IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS) &&
+           enter_state(qp, IBV_QPS_RTR, attr,
+                       IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+                           IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER) &&
+           enter_state(qp, IBV_QPS_RTS, attr,
+                       IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+                           IBV_QP_MAX_QP_RD_ATOMIC);
+}
+
+static inline void connect_qp(struct ibv_qp* qp, uint32_t peer) {
+    CHECK(bring_up(qp, connection_to(peer)));
 }
 
 static inline void open_loop(struct loop* loop) {

@@ -1,0 +1,91 @@
+"""Runs programs/mix.c, which checks every byte of a seeded mix of operations."""
+
+import os
+import random
+import re
+import secrets
+import signal
+import time
+from collections.abc import Sequence
+
+from harness import Device, Host, Process, Word, program, wait_until
+
+LINKS = ("auto", "udp")
+MIX = program("mix")
+BROKEN = 3  # its status once it has survived the end of its connection
+SHORT_TIMEOUT = 13
+SHORT_BUDGET = 8 * 4.096e-6 * 2**SHORT_TIMEOUT  # seconds, with seven retries
+
+
+def held_device(host: Host, link: str) -> Device:
+    device = host.device("--link", link)
+    device.hold()
+    return device
+
+
+def start(device: Device, *options: Word, peers: int = 1, listener: Sequence[Word] = (),
+          wrapper: Sequence[Word] = ()) -> list[Process]:
+    """The listener, with options of its own, and then its peers, each under `wrapper`."""
+    socket = secrets.token_hex(8)
+    return [device.start(MIX, "-l", peers, *options, *listener, socket),
+            *(device.start(*wrapper, MIX, *options, socket) for _ in range(peers))]
+
+
+def start_running(device: Device, *options: Word) -> list[Process]:
+    ends = start(device, *options)
+    for end in ends:
+        end.wait_for_output("^running$")
+    return ends
+
+
+def finish(ends: Sequence[Process]) -> None:
+    for end in ends:
+        end.close_stdin()
+    if any([end.wait() for end in ends]):
+        raise AssertionError("failed: " + "\n".join(str(end) for end in ends if end.status))
+
+
+def kill_one(device: Device, seed: int) -> int:
+    """Kills an end or the broker, while the ends connect, work and reconnect.
+
+    Returns the most milliseconds that a survivor waited for its error completion.
+    """
+    dice = random.Random(seed)
+    victim = dice.choice(("listener", "joiner", "broker"))
+    options: list[Word] = ["-k", "-S", seed, "-r", 10**9, "-n", dice.choice((1, 30, 10**9))]
+    if victim != "broker":
+        options += ["-t", SHORT_TIMEOUT]
+    ends = start(device, *options)
+    for end in ends:
+        end.wait_for_output("^open$")
+    survivors = list(ends)
+    pid = device.broker() if victim == "broker" else survivors.pop(victim == "joiner").pid
+    time.sleep(dice.uniform(0, 0.01))
+    os.kill(pid, signal.SIGKILL)
+
+    waits = [0]
+    for survivor in survivors:
+        if survivor.wait() != BROKEN:
+            raise AssertionError(f"seed {seed}, after the {victim} was killed: {survivor}")
+        waits += map(int, re.findall(r"failed after (\d+) ms", survivor.stdout))
+    # One end may hear of it first from the other.
+    heard = any("event: local catastrophic error" in end.stdout for end in survivors)
+    if heard != (victim == "broker"):
+        raise AssertionError(f"seed {seed}, the wrong events for the {victim}: {survivors[0]}")
+    for end in ends:
+        end.end()
+    return max(waits)
+
+
+def kill_many(host: Host, link: str, seeds: range) -> int:
+    """Rounds of `kill_one` on one device, of which nothing may be left."""
+    runtime = host.test.folder / secrets.token_hex(4)
+    runtime.mkdir(mode=0o700)
+    device = Host(host.test, env={"XDG_RUNTIME_DIR": str(runtime)}).device("--link", link)
+    longest = max(kill_one(device, seed) for seed in seeds)
+    finish(start(device, "-n", 100))
+    wait_until(lambda: not device.processes(), "urxe's processes to end")
+    left = [path for path in runtime.rglob("*") if not path.is_dir()]
+    if left:
+        raise AssertionError(f"left behind: {left}")
+    return longest

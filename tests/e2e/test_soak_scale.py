@@ -1,0 +1,14 @@
+"""100,000 QPs and 500,000 MRs in one process."""
+# labels: soak
+
+import re
+
+from harness import TestCase, program
+
+
+class Scale(TestCase):
+    def test_the_second_half_takes_as_much_memory_as_the_first(self) -> None:
+        shown = self.host.device().start(program("multitude"), 100_000, 500_000).succeed(600).stdout
+        print(shown)
+        none, half, full, _ = map(int, re.findall(r"(\d+) KiB", shown))
+        self.assertLess(full - half, 1.2 * (half - none))
