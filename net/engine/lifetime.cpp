@@ -97,7 +97,9 @@ struct Engine::Registry {
 
 Result<std::shared_ptr<Engine>> Engine::acquire() {
     Registry& registry = Registry::get();
-    std::shared_ptr<Engine> engine;  // let go of only after the lock, which `retire` takes
+    // These are let go of only after the lock, which `retire` takes.
+    std::unique_ptr<Engine, void (*)(Engine*)> made(nullptr, Registry::retire);
+    std::shared_ptr<Engine> engine;
     std::shared_ptr<Engine> previous;
     const std::lock_guard guard(registry.mutex);
 
@@ -120,7 +122,9 @@ Result<std::shared_ptr<Engine>> Engine::acquire() {
     URXE_TRY(thread);
     parts->thread = std::move(*thread);
 
-    engine.reset(new Engine(std::move(parts)), Registry::retire);
+    // Without memory, a shared_ptr made from a raw pointer would `retire` it under the lock.
+    made.reset(new Engine(std::move(parts)));
+    engine = std::move(made);
     registry.engines.push_back(engine.get());
     registry.current = engine;
     Registry::owner = getpid();

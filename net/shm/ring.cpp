@@ -1,5 +1,6 @@
 #include "net/shm/ring.h"
 
+#include <algorithm>
 #include <tuple>
 #include <utility>
 
@@ -141,13 +142,14 @@ void RingReader::deliver(const Record& record, Receiver& receiver) {
         route_ = unpack_route(record);
         return;
     }
+    // A refused burst's payload is passed over too, or those that follow would get its bytes.
+    const Extent extent = Extent::after(data_, std::min(record.size, max_burst_bytes));
+    data_ = extent.end;
     Burst burst;
     if (!route_ || record.size > max_burst_bytes || !unpack(record, burst.header)) [[unlikely]] {
         counters_.add(Counter::drop_malformed);
         return;
     }
-    const Extent extent = Extent::after(data_, record.size);
-    data_ = extent.end;
     burst.payload =
         Payload(record.size > inline_bytes
                     ? Bytes(ring_.data).subspan(extent.begin % Ring::data_bytes, record.size)

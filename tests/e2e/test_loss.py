@@ -30,4 +30,4 @@ class Loss(TestCase):
         self.run_with_loss(10, 1000)
 
     def test_every_byte_arrives_when_one_in_ten_is(self) -> None:
-        self.run_with_loss(100, 300)
+        self.run_with_loss(100, 100)

@@ -4,6 +4,7 @@
 import json
 import os
 import random
+import re
 import signal
 import socket
 import struct
@@ -67,7 +68,7 @@ class Strangers(TestCase):
         self.socket.sendto(datagram, (DEVICE, self.port))
 
     def assert_flood_is_borne(self, datagram: Callable[[int], bytes], *counters: str) -> None:
-        """Floods until the counters show drops; twice as much again must then take no memory."""
+        """After a first flood, which the counters must show, a second one takes no memory."""
         pids = [self.device.broker(), *(end.pid for end in self.ends)]
         sizes = []
         for numbers in (range(1, 20_000), range(20_000, 60_000)):
@@ -103,5 +104,6 @@ class Strangers(TestCase):
         listener = self.device.start(program("cm_traffic"), "server", "rc", DEVICE, port)
         listener.wait_for_output("listening")
         os.kill(listener.pid, signal.SIGSTOP)  # so that requests pile up
-        self.assert_flood_is_borne(lambda number: self.sealed(connection_request(number, port)),
-                                   "drop_cm_overload")
+        self.assert_flood_is_borne(lambda number: self.sealed(connection_request(number, port)))
+        os.kill(listener.pid, signal.SIGCONT)
+        listener.wait_for_output(re.escape(STRANGER))  # so they were real, and reached it

@@ -9,13 +9,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define CHECK(condition)                                                                  \
-    do {                                                                                  \
-        if (!(condition)) {                                                               \
+#define CHECK(condition)                                                                        \
+    do {                                                                                        \
+        if (!(condition)) {                                                                     \
             fprintf(stderr, "%s:%d: %s is false (errno: %s)\n", __FILE__, __LINE__, #condition, \
-                    strerror(errno));                                                     \
-            exit(1);                                                                      \
-        }                                                                                 \
+                    strerror(errno));                                                           \
+            exit(1);                                                                            \
+        }                                                                                       \
     } while (0)
 
 enum { LOOP_BYTES = 4096 };

@@ -30,8 +30,13 @@ static struct {
     uint32_t peers, count, rounds, depth, largest, mtu, timeout, gid, seed, pause, buffer;
     enum sizes sizes;
     bool is_quiet, is_mortal, leaves_at_once;
-} options = {.count = UINT32_MAX, .rounds = 1, .depth = 16, .largest = 100000, .mtu = 1024,
-             .timeout = 18, .seed = 1};
+} options = {.count = UINT32_MAX,
+             .rounds = 1,
+             .depth = 16,
+             .largest = 100000,
+             .mtu = 1024,
+             .timeout = 18,
+             .seed = 1};
 
 static struct ibv_context* context;
 static struct ibv_pd* pd;
@@ -108,12 +113,15 @@ static void meet_peers(const char* path) {
 }
 
 static void exchange(const struct lane* lane, const void* ours, void* theirs, size_t size) {
-    SURVIVE(send(lane->socket, ours, size, MSG_NOSIGNAL) > 0 && read(lane->socket, theirs, size) > 0);
+    SURVIVE(send(lane->socket, ours, size, MSG_NOSIGNAL) > 0 &&
+            read(lane->socket, theirs, size) > 0);
 }
 
 static void wait_for_peers(void) {
     char token = 0;
-    FOR_EACH_LANE { exchange(lane, &token, &token, 1); }
+    FOR_EACH_LANE {
+        exchange(lane, &token, &token, 1);
+    }
 }
 
 static void open_all(void) {
@@ -163,15 +171,25 @@ static struct plan plan_from(uint64_t seed) {
 
 static void connect_lane(struct lane* lane) {
     /* PSNs start just short of where they wrap. */
-    const struct card own = {lane->qp->qp_num,  0xffffff - roll(&dice, 4096), lane->mr->rkey,
-                             noise->rkey,       (uintptr_t)lane->mr->addr,    (uintptr_t)noise->addr,
+    const struct card own = {lane->qp->qp_num,
+                             0xffffff - roll(&dice, 4096),
+                             lane->mr->rkey,
+                             noise->rkey,
+                             (uintptr_t)lane->mr->addr,
+                             (uintptr_t)noise->addr,
                              roll(&dice, UINT32_MAX)};
     struct card peer;
     memset(lane->mr->addr, 0, sizeof(uint64_t));
     exchange(lane, &own, &peer, sizeof own);
-    *lane = (struct lane){.socket = lane->socket, .depth = options.depth, .mtu = options.mtu,
-                          .qp = lane->qp, .mr = lane->mr, .noise = noise, .peer = peer,
-                          .ours = plan_from(own.seed), .theirs = plan_from(peer.seed),
+    *lane = (struct lane){.socket = lane->socket,
+                          .depth = options.depth,
+                          .mtu = options.mtu,
+                          .qp = lane->qp,
+                          .mr = lane->mr,
+                          .noise = noise,
+                          .peer = peer,
+                          .ours = plan_from(own.seed),
+                          .theirs = plan_from(peer.seed),
                           .bytes_verified = lane->bytes_verified};
 
     struct ibv_qp_attr attr = connection_to(peer.qpn);
@@ -262,7 +280,9 @@ static void run_round(void) {
     const bool follows_input = options.count == UINT32_MAX;
     uint64_t count = options.is_quiet ? 0 : follows_input ? UINT64_MAX : options.count;
     last_success = seconds();
-    FOR_EACH_LANE { fill(lane, count); }
+    FOR_EACH_LANE {
+        fill(lane, count);
+    }
     while (!is_done()) {
         const struct ibv_wc completion = await_completion();
         struct lane* lane = take_completion(&completion);
@@ -324,7 +344,9 @@ int main(int argc, char** argv) {
         wait_for_peers(); /* the last ACK may have been lost */
     }
     uint64_t bytes = 0;
-    FOR_EACH_LANE { bytes += lane->bytes_verified; }
+    FOR_EACH_LANE {
+        bytes += lane->bytes_verified;
+    }
     printf("%llu completions, %llu bytes verified\n", (unsigned long long)operations,
            (unsigned long long)bytes);
     close_all();

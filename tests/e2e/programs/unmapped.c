@@ -14,7 +14,8 @@ static enum ibv_wc_status outcome(enum ibv_wr_opcode opcode, enum side side, int
     struct ibv_mr* mrs[2];
     open_loop(&loop);
     for (int i = 0; i < 2; ++i) {
-        pages[i] = mmap(NULL, LOOP_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        pages[i] =
+            mmap(NULL, LOOP_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         CHECK(mrs[i] = ibv_reg_mr(loop.pd, pages[i], LOOP_BYTES, rights));
     }
     CHECK((protection == UNMAPPED ? munmap(pages[side], LOOP_BYTES)

@@ -1,0 +1,2 @@
+urxe_add_suite(engine urxe_net LABELS threads)
+add_dependencies(test_engine urxe_command)

@@ -1,0 +1,1 @@
+urxe_add_suite(shm urxe_net LABELS threads)
