@@ -83,9 +83,13 @@ def kill_many(host: Host, link: str, seeds: range) -> int:
     runtime.mkdir(mode=0o700)
     device = Host(host.test, env={"XDG_RUNTIME_DIR": str(runtime)}).device("--link", link)
     longest = max(kill_one(device, seed) for seed in seeds)
-    finish(start(device, "-n", 100))
+
+    def files() -> list[str]:
+        return [name for _, _, names in os.walk(runtime) for name in names]
+
+    ends = start_running(device, "-p", 1000)
+    host.test.assertNotEqual(files(), [])
+    finish(ends)
     wait_until(lambda: not device.processes(), "urxe's processes to end")
-    left = [path for path in runtime.rglob("*") if not path.is_dir()]
-    if left:
-        raise AssertionError(f"left behind: {left}")
+    host.test.assertEqual(files(), [])
     return longest

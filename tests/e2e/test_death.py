@@ -22,14 +22,19 @@ class Death(TestCase):
                 with self.subTest(link=link, seed=seed):
                     mixing.finish(mixing.start(device, "-x", "-n", 5 * seed, "-S", seed))
 
-    def test_a_stopped_peer_is_waited_for_on_the_default_link(self) -> None:
-        device = self.host.device()
-        ends = mixing.start_running(device, "-t", mixing.SHORT_TIMEOUT, "-p", 1000)
+    def stop_each_end_for_a_while(self, link: str, timeout: int) -> None:
+        ends = mixing.start_running(self.host.device("--link", link), "-t", timeout, "-p", 1000)
         for end in ends:
             os.kill(end.pid, signal.SIGSTOP)
             time.sleep(3 * mixing.SHORT_BUDGET)
             os.kill(end.pid, signal.SIGCONT)
         mixing.finish(ends)
+
+    def test_a_stopped_peer_is_waited_for_on_the_default_link(self) -> None:
+        self.stop_each_end_for_a_while("auto", mixing.SHORT_TIMEOUT)
+
+    def test_a_stopped_peer_is_waited_for_over_udp_if_there_is_no_timeout(self) -> None:
+        self.stop_each_end_for_a_while("udp", 0)
 
     def test_a_stopped_peer_counts_as_dead_over_udp(self) -> None:
         device = self.host.device("--link", "udp")
@@ -50,7 +55,7 @@ class Death(TestCase):
                 try:
                     for end in ends:
                         end.close_stdin()
-                    wait_until(lambda: all("verified" in end.stdout for end in ends), "the last byte")
+                    wait_until(lambda: all("verified" in end.stdout for end in ends), "the end")
                 finally:
                     os.kill(broker, signal.SIGCONT)
                 mixing.finish(ends)

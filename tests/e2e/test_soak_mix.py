@@ -22,7 +22,7 @@ class Soak(TestCase):
         for link in mixing.LINKS:
             device = mixing.held_device(self.host, link)
             device.urxe("fault", "loss=0.1%,dup=0.1%,reorder=0.1%,seed=1")
-            # Each slot soon holds a message of about the full size, so the program's memory is flat.
+            # With small slots, the program soon has touched all of its own memory.
             runs[link] = mixing.start_running(device, "-p", PAUSE, "-s", 20000)
             pids[f"{link} listener"], pids[f"{link} joiner"] = (end.pid for end in runs[link])
             pids[f"{link} broker"] = device.broker()

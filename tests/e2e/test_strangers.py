@@ -84,7 +84,8 @@ class Strangers(TestCase):
         qp = self.qps()[0]
         for ahead in range(50):
             psn = (qp["expected_psn"] + ahead) % 2**24
-            self.send(self.sealed(bth(RC_WRITE_ONLY, qp["qpn"], psn) + struct.pack("!QII4x", 0, 0, 4)))
+            write = bth(RC_WRITE_ONLY, qp["qpn"], psn) + struct.pack("!QII4x", 0, 0, 4)
+            self.send(self.sealed(write))
         wait_until(lambda: self.device.counters()["drop_wrong_peer"] == 50, "the drops")
         mixing.finish(self.ends)
 

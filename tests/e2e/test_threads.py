@@ -1,6 +1,7 @@
 """The program's threads and urxe's own, for the sanitized builds to watch."""
 # labels: threads sanitize
 
+import mixing
 from harness import TestCase, program
 
 
@@ -15,3 +16,8 @@ class Threads(TestCase):
 
     def test_messages_land_while_the_program_makes_no_call(self) -> None:
         self.run_on_both_links("passive")
+
+    def test_two_processes_poll_and_sleep_in_turn(self) -> None:
+        for link in mixing.LINKS:
+            with self.subTest(link=link):
+                mixing.finish(mixing.start(self.host.device("--link", link), "-r", 3, "-n", 200))
