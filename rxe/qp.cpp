@@ -86,6 +86,15 @@ Status check(const Context& context, const QpSpec& spec) {
 
 }  // namespace
 
+Result<Route> resolve_peer(Device& device, const ibv_ah_attr& vector) {
+    auto route = resolve_address(device, vector);
+    if (route && route->destination.is_multicast()) {
+        return fail(EINVAL, "a connected QP cannot send to the multicast GID {}",
+                    route->destination);
+    }
+    return route;
+}
+
 Result<Qp*> Qp::create(Context& context, const QpSpec& spec) {
     const QpSpec relevant = relevant_part(spec);
     URXE_TRY(check(context, relevant));
@@ -179,18 +188,33 @@ Status Qp::connect(const ibv_qp_attr& wanted, unsigned mask) {
     if (attributes_.sq_draining != 0) {
         return fail(EBUSY, "the address cannot change until the send queue has drained");
     }
-    auto route = resolve_address(device(), wanted.ah_attr);
+    auto route = resolve_peer(device(), wanted.ah_attr);
     URXE_TRY(route);
     const Qpn destination = (mask & IBV_QP_DEST_QPN) != 0 ? Qpn(wanted.dest_qp_num) : peer();
-    if (route->destination.is_multicast()) {
-        return fail(EINVAL, "a connected QP cannot send to the multicast GID {}",
-                    route->destination);
-    }
     auto path = device().host().path_to(*route, destination);
     URXE_TRY(path);
     route_ = *route;
     path_ = std::move(*path);
     return {};
+}
+
+Status Qp::mirror(const ibv_qp_attr& attributes, const Route& route) {
+    if (!path_ || route != route_) {
+        auto path = device().host().path_to(route, Qpn(attributes.dest_qp_num));
+        URXE_TRY(path);
+        route_ = route;
+        path_ = std::move(*path);
+    }
+    if (!transport_) {
+        transport_ = make_transport(*this);
+    }
+    attributes_ = attributes;
+    mtu_shift_ = std::countr_zero(mtu_bytes(attributes.path_mtu));
+    return {};
+}
+
+Responder& Qp::responder() {
+    return *transport_->responder();
 }
 
 void Qp::enter(ibv_qp_state next) {

@@ -11,6 +11,7 @@
 
 namespace urxe {
 
+class Responder;
 class Transport;
 
 struct QpSpec {
@@ -24,6 +25,9 @@ struct QpSpec {
     bool signal_all = false;
 };
 
+// The route of a connected QP with this address vector.
+Result<Route> resolve_peer(Device& device, const ibv_ah_attr& vector);
+
 class Qp final : public Object {
 public:
     static constexpr Kind pool_kind = Kind::qp;
@@ -32,7 +36,7 @@ public:
     Qp(Context& context, const QpSpec& spec);
     ~Qp() override;
 
-    [[nodiscard]] Qpn number() const { return Qpn(index()); }
+    [[nodiscard]] Qpn number() const { return Qpn(alias_ != 0 ? alias_ : index()); }
     [[nodiscard]] ibv_qp_type type() const { return type_; }
     [[nodiscard]] ibv_qp_state state() const { return attributes_.qp_state; }
     [[nodiscard]] bool signals_all() const { return signal_all_; }
@@ -55,6 +59,12 @@ public:
 
     // Moves to the error state, and lets go of every path: the links are about to close.
     void disconnect();
+
+    // An XRC_RECV QP can stand for a target that is kept elsewhere, and shows that one's number.
+    void stand_for(Qpn target) { alias_ = target.value(); }
+    // Takes over the attributes of that target, which is connected, and is then ready to receive.
+    Status mirror(const ibv_qp_attr& attributes, const Route& route);
+    Responder& responder();  // after `mirror`
 
     // The rest is for the transport.
 
@@ -106,6 +116,7 @@ private:
     bool established_ = false;
     bool told_of_stuck_send_queue_ = false;
     unsigned mtu_shift_ = 8;
+    std::uint32_t alias_ = 0;
     Ref<Pd> pd_;
     Ref<Xrcd> xrcd_;
     Ref<Cq> send_cq_;

@@ -5,6 +5,8 @@
 #include "net/tap/fault_spec.h"
 #include "rxe/port.h"
 #include "rxe/qp_report.h"
+#include "rxe/transport/sequencing.h"
+#include "rxe/verbs.h"
 #include "rxe/wire/burst.h"
 #include "rxe/wire/route.h"
 
@@ -17,6 +19,10 @@ namespace urxe::broker {
 
 // One process of the device. Never used twice by one broker.
 enum class ClientId : std::uint32_t {};
+
+// An XRC domain that was opened from a file. A process numbers its own domains below these.
+enum class DomainId : std::uint64_t {};
+inline constexpr std::uint64_t first_shared_domain = std::uint64_t{1} << 63;
 
 // The socket at which packets for one block arrive on one local address.
 struct BlockSocket {
@@ -53,7 +59,7 @@ struct RingOffered {
 struct PeerGone {
     ClientId id{};
 };
-// A multicast datagram for a group that this process joined.
+// A multicast datagram for a group that this process joined. Inside other messages, any burst.
 struct Datagram {
     Route route;
     Header header;
@@ -83,6 +89,25 @@ struct PacketFaults {
 struct QpFault {
     Qpn qp;
 };
+// A request that a shared XRC target has received. To be answered by `Session::report_progress`.
+struct TargetRequest {
+    DomainId domain{};
+    std::uint64_t connection = 0;
+    ibv_qp_attr attributes{};
+    Route route;                           // to the requester
+    std::optional<Sequencing> sequencing;  // absent if it follows on this process's last request
+    Datagram request;
+};
+// A target whose requests this process had was reset, has failed or is gone.
+struct TargetDisconnected {
+    Qpn target;
+};
+// An asynchronous event, for one of this process's handles on a target.
+struct TargetEvent {
+    Qpn target;
+    Qpn placeholder;
+    ibv_event_type type{};
+};
 // The last event: `urxe down`, or the broker died.
 struct Removed {
     std::string reason;
@@ -91,6 +116,7 @@ struct Removed {
 
 using Event = std::variant<event::PortChanged, event::SocketAdded, event::RingOffered,
                            event::PeerGone, event::Datagram, event::ReportWanted, event::Reported,
-                           event::PacketFaults, event::QpFault, event::Removed>;
+                           event::PacketFaults, event::QpFault, event::TargetRequest,
+                           event::TargetDisconnected, event::TargetEvent, event::Removed>;
 
 }  // namespace urxe::broker

@@ -3,13 +3,14 @@
 #include "net/broker/protocol.h"
 
 #include "net/broker/fields.h"
+#include "net/broker/relay.h"
 
 #include <cstring>
 
 namespace urxe::broker {
 namespace {
 
-constexpr unsigned revision = 1;  // raise it with any change to a message or a shared page
+constexpr unsigned revision = 2;  // raise it with any change to a message or a shared page
 constexpr std::size_t max_datagram_bytes = 4096;
 
 template <class T, template <class...> class Template>
@@ -20,14 +21,18 @@ constexpr bool is_a<Template<Arguments...>, Template> = true;
 template <class T>
 concept Number = std::is_arithmetic_v<T> || std::is_enum_v<T> || std::same_as<T, Duration>;
 template <class T>
+concept Verbatim = Number<T> || std::same_as<T, ibv_qp_attr> || std::same_as<T, MemoryKey>;
+template <class T>
 concept Sequence = is_a<T, std::vector> || is_a<T, std::basic_string>;
 template <class T>
 concept Array = requires(T array) { array.fill({}); };
 
-// Only UD packets pass through the broker.
+// Only UD packets and XRC requests pass through the broker.
 auto parts_of(Header& h) {
     return std::tie(h.service, h.trailer, h.solicited, h.destination, h.psn, h.pkey,
-                    h.trailer_value, h.qkey, h.source);
+                    h.trailer_value, h.qkey, h.source, h.operation, h.first, h.last, h.ack_request,
+                    h.packets, h.mtu, h.placement, h.selectivity, h.address, h.rkey, h.dma_length,
+                    h.srqn, h.swap_add, h.compare);
 }
 auto parts_of(auto& value) {
     return fields_of(value);
@@ -56,9 +61,16 @@ bool is_valid(const Port& port) {
     return port.gids.size() <= gid_table_length;
 }
 bool is_valid(const event::Datagram& datagram) {
-    return datagram.header.service == urxe::Service::ud &&
-           datagram.header.trailer <= Trailer::immediate &&
+    const Header& header = datagram.header;
+    if (header.service != urxe::Service::ud) {
+        return datagram.payload.size() <= max_relayed_bytes && is_relayable(datagram.burst());
+    }
+    return header.operation == Operation::send && header.first && header.last &&
+           header.packets == 1 && header.trailer <= Trailer::immediate &&
            datagram.payload.size() <= max_datagram_bytes;
+}
+bool is_valid(const request::Multicast& request) {
+    return request.datagram.header.service == urxe::Service::ud;
 }
 
 class Writer {
@@ -67,7 +79,7 @@ public:
 
     template <class T>
     void write(T& value) {
-        if constexpr (Number<T>) {
+        if constexpr (Verbatim<T>) {
             append(&value, sizeof value);
         } else if constexpr (std::same_as<T, Fd>) {
             packet_.descriptors.push_back(std::move(value));
@@ -127,7 +139,7 @@ public:
 private:
     template <class T>
     bool read_unchecked(T& value) {
-        if constexpr (Number<T>) {
+        if constexpr (Verbatim<T>) {
             return take(&value, sizeof value);
         } else if constexpr (std::same_as<T, Qpn> || std::same_as<T, Psn>) {
             std::uint32_t number = 0;

@@ -78,6 +78,50 @@ struct Report {
 struct ShareCapture {
     Fd file;
 };
+// -> DomainOpened
+struct OpenDomain {
+    Fd file;
+    std::int32_t flags = 0;
+};
+// -> Done
+struct CloseDomain {
+    DomainId domain{};
+};
+// -> TargetHeld. Without a target, makes one.
+struct HoldTarget {
+    DomainId domain{};
+    std::optional<Qpn> target;
+    Qpn placeholder;
+};
+// -> Done
+struct ReleaseTarget {
+    Qpn target;
+    Qpn placeholder;
+};
+// -> Done
+struct ModifyTarget {
+    Qpn target;
+    ibv_qp_attr attributes{};
+    std::uint32_t mask = 0;
+    Route route;  // with IBV_QP_AV
+};
+// -> TargetAttributes
+struct QueryTarget {
+    Qpn target;
+};
+struct Relay {
+    event::Datagram request;
+};
+struct TargetProgress {
+    Qpn target;
+    std::uint64_t connection = 0;
+    std::optional<Sequencing> sequencing;  // absent if the QP has failed
+};
+struct TargetRaised {
+    Qpn target;
+    std::uint64_t connection = 0;
+    ibv_event_type type{};
+};
 
 // From a lease or from control.
 
@@ -128,14 +172,15 @@ struct FailCreation {
 };
 }  // namespace request
 
-using Request =
-    std::variant<request::Hello, request::OpenShare, request::CloseShare, request::Charge,
-                 request::AcquireBlock, request::OfferRing, request::Join, request::Leave,
-                 request::Multicast, request::Inquire, request::Report, request::ShareCapture,
-                 request::ConfigureGroup, request::HoldGroup, request::SetLimits,
-                 request::RemoveGroup, request::ShowGroups, request::ShowDevice,
-                 request::ShowProcesses, request::RemoveDevice, request::SetPacketFaults,
-                 request::HoldPortDown, request::FailQp, request::FailCreation>;
+using Request = std::variant<
+    request::Hello, request::OpenShare, request::CloseShare, request::Charge, request::AcquireBlock,
+    request::OfferRing, request::Join, request::Leave, request::Multicast, request::Inquire,
+    request::Report, request::ShareCapture, request::ConfigureGroup, request::HoldGroup,
+    request::SetLimits, request::RemoveGroup, request::ShowGroups, request::ShowDevice,
+    request::ShowProcesses, request::RemoveDevice, request::SetPacketFaults, request::HoldPortDown,
+    request::FailQp, request::FailCreation, request::OpenDomain, request::CloseDomain,
+    request::HoldTarget, request::ReleaseTarget, request::ModifyTarget, request::QueryTarget,
+    request::Relay, request::TargetProgress, request::TargetRaised>;
 
 namespace reply {
 struct Refused {
@@ -161,11 +206,21 @@ struct QpList {
     std::vector<QpReport> reports;
     bool last = true;
 };
+struct DomainOpened {
+    DomainId domain{};
+};
+struct TargetHeld {
+    Qpn target;
+};
+struct TargetAttributes {
+    ibv_qp_attr attributes{};
+};
 }  // namespace reply
 
-using Reply = std::variant<reply::Refused, reply::Done, reply::Welcome, reply::SessionOpened,
-                           reply::ShareOpened, BlockGrant, Peer, GroupReport, DeviceReport,
-                           ProcessReport, reply::QpList>;
+using Reply =
+    std::variant<reply::Refused, reply::Done, reply::Welcome, reply::SessionOpened,
+                 reply::ShareOpened, BlockGrant, Peer, GroupReport, DeviceReport, ProcessReport,
+                 reply::QpList, reply::DomainOpened, reply::TargetHeld, reply::TargetAttributes>;
 
 // `Message` is Request, Reply or Event.
 template <class Message>

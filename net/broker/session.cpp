@@ -5,6 +5,8 @@
 #include "net/broker/shared_account.h"
 #include "net/broker/user_paths.h"
 
+#include <fcntl.h>
+
 namespace urxe::broker {
 
 struct Session::State {
@@ -127,6 +129,56 @@ void Session::leave(const Gid& group) {
 
 void Session::multicast(const Route& route, const Burst& burst) {
     state_->tell(request::Multicast{event::Datagram::copy_of(route, burst)});
+}
+
+Result<DomainId> Session::open_domain(int file, int flags) {
+    // Unlike a duplicate, this neither keeps the program's locks on the file nor drops them.
+    Fd path(::open(fmt::format("/proc/thread-self/fd/{}", file).c_str(), O_PATH | O_CLOEXEC));
+    Result<Fd> copy = path ? std::move(path) : duplicate(file);
+    URXE_TRY(copy);
+    return state_->requests->call<reply::DomainOpened>(request::OpenDomain{std::move(*copy), flags})
+        .map([](const reply::DomainOpened& opened) { return opened.domain; });
+}
+
+// This and `release_target` wait, so that what any process asks next finds it done. They fail only
+// if the broker is gone, and then there is nothing to give back.
+void Session::close_domain(DomainId domain) {
+    static_cast<void>(state_->requests->call(request::CloseDomain{domain}));
+}
+
+Result<Qpn> Session::hold_target(DomainId domain, std::optional<Qpn> target, Qpn placeholder) {
+    return state_->requests
+        ->call<reply::TargetHeld>(request::HoldTarget{domain, target, placeholder})
+        .map([](const reply::TargetHeld& held) { return held.target; });
+}
+
+void Session::release_target(Qpn target, Qpn placeholder) {
+    static_cast<void>(state_->requests->call(request::ReleaseTarget{target, placeholder}));
+}
+
+Status Session::modify_target(Qpn target, const ibv_qp_attr& attributes, int mask,
+                              const Route& route) {
+    URXE_TRY(state_->requests->call(
+        request::ModifyTarget{target, attributes, static_cast<std::uint32_t>(mask), route}));
+    return {};
+}
+
+Result<ibv_qp_attr> Session::query_target(Qpn target) {
+    return state_->requests->call<reply::TargetAttributes>(request::QueryTarget{target})
+        .map([](const reply::TargetAttributes& found) { return found.attributes; });
+}
+
+void Session::relay(const Route& route, const Burst& burst) {
+    state_->tell(request::Relay{event::Datagram::copy_of(route, burst)});
+}
+
+void Session::report_progress(Qpn target, std::uint64_t connection,
+                              std::optional<Sequencing> reached) {
+    state_->tell(request::TargetProgress{target, connection, reached});
+}
+
+void Session::report_event(Qpn target, std::uint64_t connection, ibv_event_type type) {
+    state_->tell(request::TargetRaised{target, connection, type});
 }
 
 void Session::inquire(Qpn qp) {

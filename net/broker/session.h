@@ -61,6 +61,20 @@ public:
     // To every member of the group on this device, this process too, and to the network.
     void multicast(const Route& route, const Burst& burst);
 
+    // Shared XRC domains, and their targets. A handle is known by its placeholder QP's own number.
+    Result<DomainId> open_domain(int file, int flags);
+    void close_domain(DomainId domain);
+    // Makes a target, unless one is named.
+    Result<Qpn> hold_target(DomainId domain, std::optional<Qpn> target, Qpn placeholder);
+    void release_target(Qpn target, Qpn placeholder);
+    Status modify_target(Qpn target, const ibv_qp_attr& attributes, int mask, const Route& route);
+    Result<ibv_qp_attr> query_target(Qpn target);
+    // Sends a target a request, as `cut_for_relay` gives it.
+    void relay(const Route& route, const Burst& burst);
+    // What a stand-in has made of a request; nothing, if it has failed.
+    void report_progress(Qpn target, std::uint64_t connection, std::optional<Sequencing> reached);
+    void report_event(Qpn target, std::uint64_t connection, ibv_event_type type);
+
     // Asks, without waiting, what the owner of a QP of this device says about it.
     void inquire(Qpn qp);
     void report(std::uint32_t ticket, std::span<const QpReport> reports);

@@ -56,7 +56,7 @@ void Core::settle() {
 }
 
 void Core::handle_events() {
-    // Bounded, since multicast arrives this way.
+    // Bounded, since multicast and the requests of shared XRC targets arrive this way.
     constexpr unsigned most_events = 256;
     for (unsigned count = 0; count < most_events; ++count) {
         std::optional<broker::Event> event = session_->next_event();
@@ -111,6 +111,21 @@ void Core::handle(const broker::event::QpFault& event) {
     }
 }
 
+void Core::handle(const broker::event::TargetRequest& event) {
+    stand_ins_.execute(event);
+}
+
+void Core::handle(const broker::event::TargetDisconnected& event) {
+    stand_ins_.dismiss(event.target);
+}
+
+void Core::handle(const broker::event::TargetEvent& event) {
+    if (Qp* qp = device_.find<Qp>(event.placeholder.value());
+        qp != nullptr && qp->number() == event.target) {
+        qp->raise(event.type);
+    }
+}
+
 void Core::handle(const broker::event::Removed& event) {
     drain();
     release_held_acks();
@@ -124,6 +139,7 @@ void Core::remove(std::string_view reason) {
     }
     log::error("urxe0 is gone: {}", reason);
     device_.remove();
+    stand_ins_.dismiss_all();
     network_.close();
     session_->hang_up();
     descriptors_changed_ = true;

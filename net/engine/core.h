@@ -3,6 +3,7 @@
 
 #include "net/engine/network.h"
 #include "net/engine/process_memory.h"
+#include "net/engine/stand_ins.h"
 
 namespace urxe {
 
@@ -56,6 +57,9 @@ private:
     void handle(const broker::event::Reported& event);
     void handle(const broker::event::PacketFaults& event);
     void handle(const broker::event::QpFault& event);
+    void handle(const broker::event::TargetRequest& event);
+    void handle(const broker::event::TargetDisconnected& event);
+    void handle(const broker::event::TargetEvent& event);
     void handle(const broker::event::Removed& event);
 
     AddressSpace& memory() override { return memory_; }
@@ -75,6 +79,7 @@ private:
     ProcessMemory memory_;
     Network network_;  // outlives the device, whose QPs hold its paths
     Device device_;
+    StandIns stand_ins_{device_, *session_};
     bool descriptors_changed_ = false;
 };
 

@@ -27,6 +27,7 @@ Network::Network(const DeviceOptions& options, broker::Session& session, Device&
             return session.offer_ring(block, memory);
         };
         links_.push_back(&direct_.emplace(tap_, device).link);
+        links_.push_back(&relay_.emplace(tap_, session).link);
         links_.push_back(&shm_.emplace(tap_, offer, session.doorbell(), session.counters()).link);
     }
     if (const std::uint16_t port = session.device().udp_port; port != 0) {
@@ -50,6 +51,9 @@ Result<std::shared_ptr<Path>> Network::path_to(const Route& route, Qpn destinati
     URXE_TRY(device_.check_present());
     if (route.destination.is_multicast()) {
         return multicast_;
+    }
+    if (relay_ && destination.block() == broker_block && is_local(route.destination)) {
+        return relay_->link.path_to(route, destination);
     }
     if (direct_ && shm_ && is_local(route.destination)) {
         return (device_.owns(destination.block()) ? direct_->link : shm_->link)
@@ -142,6 +146,7 @@ void Network::close() {
     links_.clear();
     direct_.reset();
     shm_.reset();
+    relay_.reset();
     udp_.reset();
     tap_.set_capture(std::nullopt);
 }

@@ -3,6 +3,7 @@
 
 #include "net/broker/session.h"
 #include "net/engine/direct_link.h"
+#include "net/engine/relay_link.h"
 #include "net/shm/shm_link.h"
 #include "net/tap/tapped_link.h"
 #include "net/udp/udp_link.h"
@@ -60,8 +61,9 @@ private:
     Tap tap_;
     std::optional<Tapped<DirectLink>> direct_;
     std::optional<Tapped<ShmLink>> shm_;
+    std::optional<Tapped<RelayLink>> relay_;
     std::optional<Tapped<UdpLink>> udp_;
-    std::vector<TappedLink*> links_;  // those three, as far as they exist
+    std::vector<TappedLink*> links_;  // those four, as far as they exist
     std::shared_ptr<Path> multicast_;
     std::uint32_t quiet_udp_polls_ = 0;
 };

@@ -36,6 +36,12 @@ public:
 
     // Flushes the receive of a message that will not end.
     void stop();
+    // Another executor has had the requests since, so none continues a message of this one.
+    void forget_message() {
+        stop();
+        target_ = {};
+        placed_ = 0;
+    }
 
 private:
     [[nodiscard]] Outcome<Protection> protection_for(std::uint32_t srqn) const;

@@ -18,6 +18,9 @@ public:
     }
     void abandon() { open_.reset(); }
 
+    [[nodiscard]] std::optional<Operation> open() const { return open_; }
+    void resume(std::optional<Operation> open) { open_ = open; }
+
 private:
     std::optional<Operation> open_;  // a message that is begun and not ended
 };

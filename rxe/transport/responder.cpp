@@ -25,6 +25,16 @@ void Responder::stop() {
     qp_.device().scheduler().release(replies_);
 }
 
+void Responder::resume(const Sequencing& sequencing) {
+    if (sequencing.expected != expected_) {
+        executor_.forget_message();
+    }
+    expected_ = sequencing.expected;
+    msn_ = sequencing.msn;
+    framing_.resume(sequencing.open);
+    has_sent_nak_ = sequencing.has_sent_nak;
+}
+
 void Responder::receive(const Burst& burst) {
     const Header& header = burst.header;
     if (!is_message(header) && !make_room_to_answer(header)) [[unlikely]] {

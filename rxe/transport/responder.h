@@ -3,6 +3,7 @@
 
 #include "rxe/transport/framing.h"
 #include "rxe/transport/replies.h"
+#include "rxe/transport/sequencing.h"
 
 namespace urxe {
 
@@ -18,6 +19,12 @@ public:
 
     [[nodiscard]] Psn expected() const { return expected_; }
     Replies& replies() { return replies_; }
+
+    // The responders of a shared XRC target, one in each process, take turns by these.
+    [[nodiscard]] Sequencing sequencing() const {
+        return {expected_, msn_, framing_.open(), has_sent_nak_};
+    }
+    void resume(const Sequencing& sequencing);
 
 private:
     struct SavedAtomic {

@@ -45,6 +45,7 @@ public:
     [[nodiscard]] bool is_sending() const override { return flight_.has_begun_request(); }
     [[nodiscard]] Psn send_psn() const override { return flight_.psn_of(flight_.sent()); }
     [[nodiscard]] Psn expected_psn() const override { return responder_.expected(); }
+    Responder* responder() override { return &responder_; }
 
 private:
     Scheduler& scheduler_;

@@ -10,6 +10,7 @@
 namespace urxe {
 
 class Qp;
+class Responder;
 
 class Transport {
 public:
@@ -34,6 +35,8 @@ public:
     [[nodiscard]] virtual bool is_sending() const = 0;
     [[nodiscard]] virtual Psn send_psn() const = 0;
     [[nodiscard]] virtual Psn expected_psn() const = 0;
+    // Null unless the service is reliable.
+    virtual Responder* responder() { return nullptr; }
 };
 
 std::unique_ptr<Transport> make_transport(Qp& qp);

@@ -20,7 +20,6 @@ Result<AhHandle*> create_ah(PdHandle& pd, const ibv_ah_attr& vector) {
 template <Status (*change)(Qp&, const Gid&)>
 Status change_membership(QpHandle& qp, const ibv_gid& group, std::uint16_t /*lid*/) {
     const Engine::Guard guard(qp.engine());
-    URXE_TRY(qp.check_alive());
     return change(*qp.object, Gid::from_ipv6(group.raw));
 }
 

@@ -50,7 +50,6 @@ Status post_recv(ibv_qp_ex& handle, ibv_recv_wr* first, ibv_recv_wr** bad) {
     URXE_TRY(QpHandle::admit(handle));
     QpHandle& qp = QpHandle::of(handle);
     const Engine::Guard guard(qp.engine());
-    URXE_TRY(qp.check_alive());
     return requests.for_each([&](const ibv_recv_wr& wr) { return qp.object->post_receive(wr); });
 }
 
@@ -85,7 +84,6 @@ Posting::~Posting() {
 }
 
 Status Posting::stage(const ibv_send_wr& wr, SendExtras extras) {
-    URXE_TRY(qp_.check_alive());
     if (wr.opcode == IBV_WR_BIND_MW) [[unlikely]] {
         URXE_TRY(find_window(wr, extras));
     } else if (qp_.qp_base.qp_type == IBV_QPT_UD &&
@@ -122,7 +120,8 @@ Status Posting::find_window(const ibv_send_wr& wr, SendExtras& extras) const {
         const auto mw = MwHandle::find(qp_.binding(), wr.bind_mw.mw, "bind_mw.mw");
         URXE_TRY(mw);
         if ((*mw)->type != IBV_MW_TYPE_2) {
-            return fail(EINVAL, "a window of type 1 is bound by ibv_bind_mw, not by a work request");
+            return fail(EINVAL,
+                        "a window of type 1 is bound by ibv_bind_mw, not by a work request");
         }
         extras.mw = (*mw)->object;
     }

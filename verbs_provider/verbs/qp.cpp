@@ -101,9 +101,8 @@ Result<QpHandle*> create_qp(PdHandle& pd, ibv_qp_init_attr& wanted) {
 
 Status modify_qp(QpHandle& qp, const ibv_qp_attr& attributes, int mask) {
     Engine::Guard guard(qp.engine());
-    URXE_TRY(qp.check_alive());
     guard.settle();
-    URXE_TRY(qp.object->modify(attributes, mask));
+    URXE_TRY(qp.modify(guard, attributes, mask));
     if (check::Checker* checker = qp.binding().checker()) {
         if (qp.object->state() == IBV_QPS_RTR) {
             checker->census.mark_connected(static_cast<Handle*>(&qp));
@@ -117,8 +116,9 @@ Status modify_qp(QpHandle& qp, const ibv_qp_attr& attributes, int mask) {
 // Gives every attribute, whatever the mask asks for.
 Status query_qp(QpHandle& qp, ibv_qp_attr& attributes, int /*mask*/, ibv_qp_init_attr& initial) {
     const Engine::Guard guard(qp.engine());
-    URXE_TRY(qp.check_alive());
-    attributes = qp.object->query();
+    const Result<ibv_qp_attr> current = qp.query(guard);
+    URXE_TRY(current);
+    attributes = *current;
     initial = {
         .qp_context = qp.qp_base.qp_context,
         .send_cq = qp.qp_base.send_cq,

@@ -18,12 +18,12 @@ public:
     // Shows the program the object's number, type and state.
     void describe();
 
-    // Under the engine's lock, and before `object` is used: an opened XRC QP can lose that.
-    [[nodiscard]] Status check_alive() const {
-        if (object == nullptr) [[unlikely]] {
-            return fail(EINVAL, "QP {:#x} went with the context that made it", qp_base.qp_num);
-        }
-        return {};
+    // These two need the engine's lock.
+    virtual Status modify(Engine::Guard& /*guard*/, const ibv_qp_attr& attributes, int mask) {
+        return object->modify(attributes, mask);
+    }
+    virtual Result<ibv_qp_attr> query(const Engine::Guard& /*guard*/) const {
+        return object->query();
     }
 
     void raise(ibv_event_type type) override { events_.raise(type); }

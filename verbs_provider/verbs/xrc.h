@@ -3,26 +3,27 @@
 
 #include "verbs_provider/verbs/qp.h"
 
-#include <memory>
+#include <optional>
 
 namespace urxe::provider {
 
-struct XrcDomain;
-
-// One opening of a domain.
+// One opening of a domain. Without a file, it is the only one.
 class XrcdHandle final : public HandleOf<XrcdHandle, ibv_xrcd> {
 public:
     static constexpr std::string_view name = "XRC domain";
 
-    XrcdHandle(Binding& binding, std::shared_ptr<XrcDomain> shared)
-        : HandleOf(binding), shared_(std::move(shared)) {}
+    XrcdHandle(Binding& binding, std::uint64_t identity) : HandleOf(binding), domain_(identity) {}
 
-    [[nodiscard]] Xrcd& domain() const;
+    [[nodiscard]] Xrcd& domain() { return domain_; }
+    // What the broker calls it, if it was opened from a file.
+    [[nodiscard]] std::optional<broker::DomainId> shared_as() const;
+
+    void abandon(Engine::Guard& guard) override { static_cast<void>(release(guard)); }
 
 private:
     Status release(Engine::Guard& guard) override;
 
-    std::shared_ptr<XrcDomain> shared_;
+    Xrcd domain_;
 };
 
 // ibv_create_qp_ex for IBV_QPT_XRC_RECV.

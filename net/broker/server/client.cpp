@@ -24,6 +24,7 @@ Client::Client(Server& server, ClientId id, std::int32_t pid, Fd socket)
 
 Client::~Client() {
     if (role_ == Role::session) {
+        xrc().forget(id_);
         switchboard().remove(id_);
         server_.device()->captures().remove(id_);
     }
@@ -201,10 +202,20 @@ void Client::serve(request::Multicast& request) {
 }
 
 void Client::serve(request::Inquire& request) {
-    switchboard().inquire(id_, request.qp);
+    if (request.qp.block() == broker_block) {
+        switchboard().pass_on_reports(id_, std::array{xrc().report(request.qp)});
+    } else {
+        switchboard().inquire(id_, request.qp);
+    }
 }
 
 void Client::serve(request::Report& request) {
+    // Of a shared target a process has only a placeholder.
+    for (QpReport& report : request.reports) {
+        if (report.number.block() == broker_block) {
+            report = xrc().report(report.number);
+        }
+    }
     if (Client* asker = server_.find(ClientId{request.ticket})) {
         asker->take_report(id_, std::move(request));
     }
@@ -212,6 +223,54 @@ void Client::serve(request::Report& request) {
 
 void Client::serve(request::ShareCapture& request) {
     answer(server_.device()->captures().add(id_, std::move(request.file)));
+}
+
+void Client::serve(request::OpenDomain& request) {
+    answer(xrc().domains().open(id_, std::move(request.file), request.flags).map([](DomainId id) {
+        return reply::DomainOpened{id};
+    }));
+}
+
+void Client::serve(request::CloseDomain& request) {
+    xrc().domains().close(id_, request.domain);
+    send(reply::Done{});
+}
+
+void Client::serve(request::HoldTarget& request) {
+    answer(xrc().hold(id_, request).map([](Qpn target) { return reply::TargetHeld{target}; }));
+}
+
+void Client::serve(request::ReleaseTarget& request) {
+    xrc().release(id_, request);
+    send(reply::Done{});
+}
+
+void Client::serve(request::ModifyTarget& request) {
+    answer(xrc().find_held(id_, request.target).and_then([&](XrcTarget* target) {
+        return target->modify(request, server_.device()->port());
+    }));
+}
+
+void Client::serve(request::QueryTarget& request) {
+    answer(xrc().find_held(id_, request.target).map([](const XrcTarget* target) {
+        return reply::TargetAttributes{target->query()};
+    }));
+}
+
+void Client::serve(request::Relay& request) {
+    xrc().receive(request.request.route, request.request.burst());
+}
+
+void Client::serve(request::TargetProgress& request) {
+    if (XrcTarget* target = xrc().find(request.target)) {
+        target->learn(id_, request);
+    }
+}
+
+void Client::serve(request::TargetRaised& request) {
+    if (XrcTarget* target = xrc().find(request.target)) {
+        target->learn(request);
+    }
 }
 
 void Client::administer(request::ConfigureGroup& request) {
@@ -267,7 +326,14 @@ void Client::administer(request::HoldPortDown& request) {
 }
 
 void Client::administer(request::FailQp& request) {
-    answer(need_device().and_then([&] { return switchboard().fail_qp(request.qp); }));
+    answer(need_device().and_then([&] {
+        XrcTarget* target = xrc().find(request.qp);
+        if (target == nullptr) {
+            return switchboard().fail_qp(request.qp);
+        }
+        target->fail_with(IBV_EVENT_QP_FATAL);
+        return Status();
+    }));
 }
 
 void Client::administer(request::FailCreation& request) {
@@ -284,6 +350,10 @@ Result<reply::ShareOpened> Client::open_share(const std::string& path) {
     const ShareId share{++shares_opened_};
     shares_[share] = std::move(opened->share);
     return reply::ShareOpened{share, std::move(opened->tally)};
+}
+
+SharedXrc& Client::xrc() {
+    return server_.device()->xrc();
 }
 
 Switchboard& Client::switchboard() {

@@ -9,6 +9,7 @@
 namespace urxe::broker {
 
 class Server;
+class SharedXrc;
 class Switchboard;
 
 // Whatever is malformed, or out of place for the client's role, ends the connection.
@@ -53,6 +54,15 @@ private:
     void serve(request::Inquire& request);
     void serve(request::Report& request);
     void serve(request::ShareCapture& request);
+    void serve(request::OpenDomain& request);
+    void serve(request::CloseDomain& request);
+    void serve(request::HoldTarget& request);
+    void serve(request::ReleaseTarget& request);
+    void serve(request::ModifyTarget& request);
+    void serve(request::QueryTarget& request);
+    void serve(request::Relay& request);
+    void serve(request::TargetProgress& request);
+    void serve(request::TargetRaised& request);
 
     void administer(request::ConfigureGroup& request);
     void administer(request::HoldGroup& request);
@@ -70,6 +80,7 @@ private:
     Result<reply::ShareOpened> open_share(const std::string& path);
     [[nodiscard]] Status need_device() const;
     Switchboard& switchboard();
+    SharedXrc& xrc();
 
     Server& server_;
     ClientId id_;

@@ -65,6 +65,7 @@ Status Device::attach() {
         info_.udp_port = network_->port();
     }
     switchboard_.emplace(loop_, network_.get(), counters_);
+    xrc_.emplace(*switchboard_, counters_);
     switchboard_->set_multicast_interface(reaches_network() ? attachment->ifindex : 0);
     port_ = {attachment->up, attachment->roce_mtu, updated_gid_table({}, attachment->addresses)};
     return publish();
@@ -188,7 +189,9 @@ void Device::receive(const Route& route, const Burst& burst) {
                    !switchboard_->fan_out(event::Datagram::copy_of(route, burst))) {
             counters_.add(Counter::drop_no_group);
         }
-    } else if (burst.header.destination != gsi_qpn || !service_) {
+    } else if (burst.header.destination != gsi_qpn) {
+        xrc_->receive(route, burst);
+    } else if (!service_) {
         counters_.add(Counter::drop_no_peer);
     } else if (!is_datagram) {
         counters_.add(Counter::drop_wrong_service);

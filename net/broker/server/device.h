@@ -5,6 +5,7 @@
 #include "net/broker/server/captures.h"
 #include "net/broker/server/interfaces.h"
 #include "net/broker/server/service.h"
+#include "net/broker/server/shared_xrc.h"
 #include "net/broker/server/switchboard.h"
 #include "net/broker/server/sysfs_tree.h"
 
@@ -27,6 +28,7 @@ public:
 
     [[nodiscard]] const DeviceOptions& options() const { return options_; }
     Switchboard& switchboard() { return *switchboard_; }
+    SharedXrc& xrc() { return *xrc_; }
     Captures& captures() { return captures_; }
     Service* service() { return service_.get(); }
 
@@ -60,6 +62,7 @@ private:
     InterfaceWatch interface_watch_;
     std::unique_ptr<Network> network_;
     std::optional<Switchboard> switchboard_;
+    std::optional<SharedXrc> xrc_;
     std::vector<event::Datagram> looped_back_;
     Timer loopback_timer_;
     std::unique_ptr<Service> service_;

@@ -19,6 +19,8 @@ public:
     // Frees all that the process had, keeps its counts, and tells its peers.
     void remove(ClientId id);
     [[nodiscard]] bool empty() const { return processes_.empty(); }
+    [[nodiscard]] const Process& process(ClientId id) const { return processes_.at(id); }
+    Process* owner_of(Block block);
 
     Result<BlockGrant> acquire_block(ClientId id);
     // Gives each block a socket on a new address.
@@ -50,7 +52,6 @@ public:
     [[nodiscard]] std::vector<ProcessReport> describe_processes() const;
 
 private:
-    Process* owner_of(Block block);
     void mark_pages();
 
     EventLoop& loop_;
