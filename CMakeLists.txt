@@ -4,6 +4,7 @@ project(urxe VERSION 0.1.0 DESCRIPTION "A RoCEv2 RDMA device in user space" LANG
 option(URXE_TESTS "Build the tests" ON)
 option(URXE_UNITY "Compile each folder as one unit; turn off for an editor's compile commands" ON)
 option(URXE_WERROR "Treat compiler warnings as errors" OFF)
+option(URXE_FUZZ "Build the fuzzers with libFuzzer, which needs Clang" OFF)
 set(URXE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/Compiler.cmake)

@@ -29,5 +29,12 @@ if(URXE_SANITIZE)
     add_link_options(-fsanitize=${URXE_SANITIZE})
 endif()
 
+if(URXE_FUZZ)
+    add_compile_options(-fsanitize=fuzzer-no-link -O1)
+endif()
+
+# Clang names a template of fmt 9 differently from the GCC that built the distribution's library.
+add_compile_definitions($<$<CXX_COMPILER_ID:Clang>:FMT_HEADER_ONLY>)
+
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

@@ -10,6 +10,7 @@ declare -A packages=(
             ethtool"
     [slow]="clang-19 libclang-rt-19-dev valgrind gdb git dpkg-dev file man-db
             ucx-utils libfabric-bin openmpi-bin libopenmpi-dev"
+    [fuzz]="clang-19 libclang-rt-19-dev"
     [interop]="qemu-system-x86 xz-utils zstd"
     [lint]="git clang-format-19 clang-tidy-19 shellcheck flake8 mypy"
 )
