@@ -11,8 +11,9 @@ add_dependencies(threaded_tests product e2e_programs)
 
 # Builds the sources of this folder as the Catch2 program test_<name>, linked with the rest of the
 # arguments. After the word LABELS come its ctest labels, if any: slow, interop, soak, threads, root.
+# With the word ON_DEVICE it runs under `urxe run --private`, once for each link.
 function(urxe_add_suite name)
-    cmake_parse_arguments(PARSE_ARGV 1 suite "" "" LABELS)
+    cmake_parse_arguments(PARSE_ARGV 1 suite ON_DEVICE "" LABELS)
     file(GLOB sources CONFIGURE_DEPENDS *.cpp)
     add_executable(test_${name} ${sources})
     urxe_unite(test_${name})
@@ -21,8 +22,18 @@ function(urxe_add_suite name)
     # Optimising Catch2's macros takes far longer than it saves.
     target_compile_options(test_${name} PRIVATE -O0)
     target_link_libraries(test_${name} PRIVATE urxe_test_main ${suite_UNPARSED_ARGUMENTS})
-    add_test(NAME ${name} COMMAND test_${name})
-    set_tests_properties(${name} PROPERTIES LABELS "unit;${suite_LABELS}")
+    if(suite_ON_DEVICE)
+        add_dependencies(test_${name} product)
+        foreach(link auto udp)
+            add_test(NAME ${name}.${link} COMMAND urxe_command run --private --link ${link} --
+                                                  $<TARGET_FILE:test_${name}>)
+            list(APPEND tests ${name}.${link})
+        endforeach()
+    else()
+        add_test(NAME ${name} COMMAND test_${name})
+        set(tests ${name})
+    endif()
+    set_tests_properties(${tests} PROPERTIES LABELS "unit;${suite_LABELS}")
     if(threads IN_LIST suite_LABELS)
         add_dependencies(threaded_tests test_${name})
     endif()

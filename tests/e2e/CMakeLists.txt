@@ -3,15 +3,16 @@
 # labelled threads in the TSan build.
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 
-# Each programs/<name>.c is an ordinary verbs program, built as tests/bin/<name>.
+# Each programs/<name>.c is an ordinary verbs program, built as tests/bin/<name>. So is each example.
 add_custom_target(e2e_programs)
-file(GLOB sources CONFIGURE_DEPENDS programs/*.c)
+file(GLOB sources CONFIGURE_DEPENDS programs/*.c ${PROJECT_SOURCE_DIR}/examples/*.c)
 foreach(source IN LISTS sources)
     cmake_path(GET source STEM name)
     add_executable(e2e_${name} ${source})
     set_target_properties(e2e_${name} PROPERTIES OUTPUT_NAME ${name}
                           RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
     target_compile_definitions(e2e_${name} PRIVATE _GNU_SOURCE)
+    target_compile_options(e2e_${name} PRIVATE -g)  # for --check to name their lines
     target_link_libraries(e2e_${name} PRIVATE PkgConfig::ibverbs PkgConfig::rdmacm Threads::Threads)
     file(STRINGS ${source} uses_extras REGEX "#include <urxe/urxedv.h>")
     if(uses_extras)

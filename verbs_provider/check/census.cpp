@@ -22,7 +22,8 @@ struct Registry {
     List<Census> all;
 };
 
-// Null until the first census. A forked child starts anew: what it inherits is its parent's to free.
+// Null until the first census. A forked child starts anew: what it inherits is its parent's to
+// free.
 std::atomic<Registry*> current_registry;
 
 Registry& registry() {
@@ -59,11 +60,11 @@ void Census::remove(const void* handle) {
     began_to_free_ = true;
 }
 
-void Census::mark_connected(const void* handle) {
+void Census::advance(const void* handle, Stage stage) {
     const std::scoped_lock lock(registry().mutex);
     if (const auto entry = entries_.find(handle); entry != entries_.end()) {
-        entry->second.connected = true;
-        began_to_free_ = false;
+        entry->second.stage = std::max(entry->second.stage, stage);
+        began_to_free_ = began_to_free_ && stage != Stage::connected;
     }
 }
 
@@ -75,7 +76,9 @@ void Census::report_at_close() const {
 // Many sound programs leave their whole connection to exit, as they leave their heap. One that
 // frees some things and not others, or never used what it made, has lost track of them.
 void Census::report_at_exit() const {
-    const auto is_connected = [](const auto& entry) { return entry.second.connected; };
+    const auto is_connected = [](const auto& entry) {
+        return entry.second.stage == Stage::connected;
+    };
     if (began_to_free_ || std::ranges::none_of(entries_, is_connected)) {
         report("exit");
         return;
@@ -92,7 +95,10 @@ void Census::report_at_exit() const {
                         list));
 }
 
+// Programs that only send, or only connect, commonly forget a CQ that a QP obliged them to make.
 void Census::report(std::string_view when) const {
+    const auto is_idle_cq = [](const auto& entry) { return entry.second.stage == Stage::attached; };
+    const auto tell = std::ranges::all_of(entries_, is_idle_cq) ? warning : error;
     std::map<std::pair<std::string_view, Origin>, std::size_t> counts;
     for (const auto& [handle, entry] : entries_) {
         ++counts[{entry.type, entry.origin}];
@@ -100,12 +106,12 @@ void Census::report(std::string_view when) const {
     std::size_t lines = 0;
     for (const auto& [key, count] : counts) {
         if (lines++ == most_lines) {
-            error(fmt::format("leaked at {}: more, made in {} other places", when,
-                              counts.size() - most_lines));
+            tell(fmt::format("leaked at {}: more, made in {} other places", when,
+                             counts.size() - most_lines));
             break;
         }
-        error(fmt::format("leaked at {}: {} {}, made in {}", when, count, key.first,
-                          key.second.describe()));
+        tell(fmt::format("leaked at {}: {} {}, made in {}", when, count, key.first,
+                         key.second.describe()));
     }
 }
 

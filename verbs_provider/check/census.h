@@ -4,6 +4,7 @@
 #include "rxe/list.h"
 #include "verbs_provider/check/origin.h"
 
+#include <cstdint>
 #include <string_view>
 #include <unordered_map>
 
@@ -20,8 +21,15 @@ public:
     // `type` is a constant.
     void add(const void* handle, std::string_view type);
     void remove(const void* handle);
-    // The handle is a QP that has reached RTR.
-    void mark_connected(const void* handle);
+
+    // How far a handle has come. It never goes back.
+    enum class Stage : std::uint8_t {
+        made,
+        attached,   // a CQ that was given to a QP
+        polled,     // a CQ that has given a completion
+        connected,  // a QP that has reached RTR
+    };
+    void advance(const void* handle, Stage stage);
 
     void report_at_close() const;
 
@@ -29,7 +37,7 @@ private:
     struct Entry {
         std::string_view type;
         Origin origin;
-        bool connected = false;
+        Stage stage = Stage::made;
     };
 
     [[gnu::destructor]] static void report_all_at_exit();

@@ -59,7 +59,9 @@ void WorkWatch::add(const Cq& cq, int entries) {
 }
 
 void WorkWatch::add(Qp& qp, const QpSpec& spec) {
-    const std::uint32_t receives = spec.srq == nullptr ? spec.capabilities.max_recv_wr : 0;
+    // A program that never receives asks for a queue of one.
+    const std::uint32_t wanted = spec.capabilities.max_recv_wr;
+    const std::uint32_t receives = spec.srq == nullptr && wanted > 1 ? wanted : 0;
     QpState& state = qps_[&qp] = {
         .qp = &qp,
         .number = qp.index(),
@@ -141,7 +143,11 @@ void WorkWatch::staged(Qp& qp, std::uint32_t position) {
     const SendWqe& wqe = qp.send_queue()[position];
     if (wqe.is(WorkClass::message) && !wqe.sges().empty()) {
         if (const auto print = fingerprint(qp.device(), wqe.sges())) {
-            state.sent.push_back({position, *print, wqe, {wqe.sges().begin(), wqe.sges().end()}, state.receives_polled});
+            state.sent.push_back({position,
+                                  *print,
+                                  wqe,
+                                  {wqe.sges().begin(), wqe.sges().end()},
+                                  heard_from_peer(state)});
         }
     }
 }
@@ -169,16 +175,26 @@ void WorkWatch::polled(const ibv_wc& wc) {
     state.receives_polled += (wc.opcode & IBV_WC_RECV) != 0 ? 1 : 0;
 }
 
+// A number that changes whenever a request comes from another QP.
+std::uint64_t WorkWatch::heard_from_peer(const QpState& state) {
+    const Qp& qp = *state.qp;
+    if (qp.type() == IBV_QPT_UD) {
+        return state.receives_polled;
+    }
+    return qp.peer() != qp.number() ? qp.query().rq_psn : 0;
+}
+
 void WorkWatch::verify(QpState& state, const Sent& sent) {
     const auto print = fingerprint(state.qp->device(), sent.sges);
     if (print == sent.fingerprint) {
         return;
     }
     const std::string finding =
-        fmt::format("the send buffer of {} was {} before its completion was polled", describe(*state.qp, sent.request),
-                    print ? "changed" : "unmapped");
-    // An answer from the peer may have told the program that the data had arrived.
-    if (is_signalled(*state.qp, sent.request) && sent.receives_polled == state.receives_polled) {
+        fmt::format("the send buffer of {} was {} before its completion was polled",
+                    describe(*state.qp, sent.request), print ? "changed" : "unmapped");
+    // An answer from the peer may have told the program that the data had arrived, or may
+    // itself have landed in the buffer.
+    if (is_signalled(*state.qp, sent.request) && sent.heard == heard_from_peer(state)) {
         if (!std::exchange(state.told_of_change, true)) {
             error(finding);
         }

@@ -35,7 +35,7 @@ private:
         // Copies, since another thread may fill the slot again as soon as it is released.
         SendWqe request;
         std::vector<ibv_sge> sges;
-        std::uint64_t receives_polled;  // by then
+        std::uint64_t heard;  // by then
     };
     struct QpState {
         Qp* qp;
@@ -53,6 +53,7 @@ private:
         bool told = false;
     };
 
+    static std::uint64_t heard_from_peer(const QpState& state);
     static void verify(QpState& state, const Sent& sent);
     void check_unused(const Region& region) const;
 

@@ -18,16 +18,21 @@ public:
 
     [[nodiscard]] std::shared_ptr<void> owner() const { return bytes_; }
 
-    // Hardware takes only offsets that are multiples of four.
-    Result<std::byte*> at(std::uint64_t offset, std::size_t length) const {
+    [[nodiscard]] Result<std::byte*> at(std::uint64_t offset, std::size_t length) const {
         if (length > bytes_->size() || offset > bytes_->size() - length) {
             return fail(EFAULT, "{} bytes at offset {} are not within the {} that were allocated",
                         length, offset, bytes_->size());
         }
-        if (offset % 4 != 0) {
-            return fail(EINVAL, "offset {} is not a multiple of 4", offset);
-        }
         return bytes_->data() + offset;
+    }
+
+    // Hardware copies only whole words.
+    [[nodiscard]] Result<std::byte*> words_at(std::uint64_t offset, std::size_t length) const {
+        if (offset % 4 != 0 || length % 4 != 0) {
+            return fail(EINVAL, "offset {} and length {} are not both multiples of 4", offset,
+                        length);
+        }
+        return at(offset, length);
     }
 
 private:
@@ -40,11 +45,15 @@ private:
 };
 
 Status copy_to(DmHandle& dm, std::uint64_t offset, const void* source, std::size_t length) {
-    return dm.at(offset, length).map([&](std::byte* place) { std::memcpy(place, source, length); });
+    return dm.words_at(offset, length).map([&](std::byte* place) {
+        std::memcpy(place, source, length);
+    });
 }
 
 Status copy_from(void* target, DmHandle& dm, std::uint64_t offset, std::size_t length) {
-    return dm.at(offset, length).map([&](std::byte* place) { std::memcpy(target, place, length); });
+    return dm.words_at(offset, length).map([&](std::byte* place) {
+        std::memcpy(target, place, length);
+    });
 }
 
 Result<DmHandle*> alloc_dm(Binding& binding, const ibv_alloc_dm_attr& attributes) {

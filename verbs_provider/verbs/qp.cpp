@@ -78,6 +78,11 @@ Result<QpHandle*> create_qp_ex(Binding& binding, ibv_qp_init_attr_ex& wanted) {
     wanted.cap = qp->object->capabilities();
     if (check::Checker* checker = binding.checker()) {
         checker->work.add(*qp->object, *spec);
+        for (const Cq* cq : {spec->send_cq, spec->recv_cq}) {
+            if (cq != nullptr) {
+                checker->census.advance(Handle::of(*cq), check::Census::Stage::attached);
+            }
+        }
     }
     return publish(std::move(qp));
 }
@@ -105,7 +110,7 @@ Status modify_qp(QpHandle& qp, const ibv_qp_attr& attributes, int mask) {
     URXE_TRY(qp.modify(guard, attributes, mask));
     if (check::Checker* checker = qp.binding().checker()) {
         if (qp.object->state() == IBV_QPS_RTR) {
-            checker->census.mark_connected(static_cast<Handle*>(&qp));
+            checker->census.advance(static_cast<Handle*>(&qp), check::Census::Stage::connected);
         } else if (qp.object->state() == IBV_QPS_RESET) {
             checker->work.was_reset(*qp.object);
         }
