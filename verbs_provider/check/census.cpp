@@ -95,10 +95,17 @@ void Census::report_at_exit() const {
                         list));
 }
 
-// Programs that only send, or only connect, commonly forget a CQ that a QP obliged them to make.
+// Programs that only send commonly forget the CQ that a QP obliged them to make. And librdmacm
+// never closes its contexts, on which programs keep a PD or a CQ for all of their connections.
+bool Census::is_harmless(const Entry& entry) const {
+    return entry.stage == Stage::attached ||
+           (opened_by_librdmacm_ && (entry.type == "PD" || entry.type == "CQ"));
+}
+
 void Census::report(std::string_view when) const {
-    const auto is_idle_cq = [](const auto& entry) { return entry.second.stage == Stage::attached; };
-    const auto tell = std::ranges::all_of(entries_, is_idle_cq) ? warning : error;
+    const bool all_harmless = std::ranges::all_of(
+        entries_, [this](const auto& each) { return is_harmless(each.second); });
+    const auto tell = all_harmless ? warning : error;
     std::map<std::pair<std::string_view, Origin>, std::size_t> counts;
     for (const auto& [handle, entry] : entries_) {
         ++counts[{entry.type, entry.origin}];

@@ -41,10 +41,12 @@ private:
     };
 
     [[gnu::destructor]] static void report_all_at_exit();
+    [[nodiscard]] bool is_harmless(const Entry& entry) const;
     void report_at_exit() const;
     void report(std::string_view when) const;
 
     std::unordered_map<const void*, Entry> entries_;
+    bool opened_by_librdmacm_ = Origin::here().is_through_librdmacm();
     bool began_to_free_ = false;  // since the last QP was connected
 };
 

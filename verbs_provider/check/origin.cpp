@@ -51,8 +51,9 @@ std::vector<Line> lines_at([[maybe_unused]] std::uintptr_t address) {
 }
 
 bool is_plumbing(std::string_view library) {
-    return std::ranges::any_of(std::array{"liburxe", "libibverbs", "librdmacm", "libasan", "libtsan"},
-                               [&](const char* name) { return library.starts_with(name); });
+    return std::ranges::any_of(
+        std::array{"liburxe", "libibverbs", "librdmacm", "libasan", "libtsan"},
+        [&](const char* name) { return library.starts_with(name); });
 }
 
 }  // namespace
@@ -61,6 +62,14 @@ Origin Origin::here() {
     Origin origin;
     ::backtrace(origin.return_addresses_.data(), static_cast<int>(origin.return_addresses_.size()));
     return origin;
+}
+
+bool Origin::is_through_librdmacm() const {
+    return std::ranges::any_of(return_addresses_, [](void* frame) {
+        Dl_info object{};
+        return ::dladdr(frame, &object) != 0 &&
+               file_name(object.dli_fname).starts_with("librdmacm");
+    });
 }
 
 std::string Origin::describe() const {
@@ -82,8 +91,9 @@ std::string Origin::describe() const {
             }
         }
         if (lines.empty()) {
-            places.push_back(fmt::format("{}+{:#x}", file_name(object.dli_fname),
-                                         call - reinterpret_cast<std::uintptr_t>(object.dli_fbase)));
+            places.push_back(
+                fmt::format("{}+{:#x}", file_name(object.dli_fname),
+                            call - reinterpret_cast<std::uintptr_t>(object.dli_fbase)));
         }
     }
     std::string text = places.empty() ? "an unknown place" : places.front();

@@ -15,6 +15,8 @@ public:
     // offsets for addr2line.
     [[nodiscard]] std::string describe() const;
 
+    [[nodiscard]] bool is_through_librdmacm() const;
+
     auto operator<=>(const Origin&) const = default;
 
 private:
