@@ -64,7 +64,10 @@ void Census::advance(const void* handle, Stage stage) {
     const std::scoped_lock lock(registry().mutex);
     if (const auto entry = entries_.find(handle); entry != entries_.end()) {
         entry->second.stage = std::max(entry->second.stage, stage);
-        began_to_free_ = began_to_free_ && stage != Stage::connected;
+    }
+    if (stage == Stage::connected) {
+        ever_connected_ = true;
+        began_to_free_ = false;
     }
 }
 
@@ -95,11 +98,12 @@ void Census::report_at_exit() const {
                         list));
 }
 
-// Programs that only send commonly forget the CQ that a QP obliged them to make. And librdmacm
+// Programs that only send commonly forget the receive CQ that they never used. And librdmacm
 // never closes its contexts, on which programs keep a PD or a CQ for all of their connections.
 bool Census::is_harmless(const Entry& entry) const {
-    return entry.stage == Stage::attached ||
-           (opened_by_librdmacm_ && (entry.type == "PD" || entry.type == "CQ"));
+    const bool is_cq = entry.type == "CQ";
+    return (is_cq && ever_connected_ && entry.stage == Stage::made) ||
+           (opened_by_librdmacm_ && (is_cq || entry.type == "PD"));
 }
 
 void Census::report(std::string_view when) const {

@@ -25,7 +25,6 @@ public:
     // How far a handle has come. It never goes back.
     enum class Stage : std::uint8_t {
         made,
-        attached,   // a CQ that was given to a QP
         polled,     // a CQ that has given a completion
         connected,  // a QP that has reached RTR
     };
@@ -47,6 +46,7 @@ private:
 
     std::unordered_map<const void*, Entry> entries_;
     bool opened_by_librdmacm_ = Origin::here().is_through_librdmacm();
+    bool ever_connected_ = false;
     bool began_to_free_ = false;  // since the last QP was connected
 };
 

@@ -78,11 +78,6 @@ Result<QpHandle*> create_qp_ex(Binding& binding, ibv_qp_init_attr_ex& wanted) {
     wanted.cap = qp->object->capabilities();
     if (check::Checker* checker = binding.checker()) {
         checker->work.add(*qp->object, *spec);
-        for (ibv_cq* given : {wanted.send_cq, wanted.recv_cq}) {
-            // An XRC QP ignores its recv_cq, which may be anything: only the address is used.
-            const Handle* cq = static_cast<CqHandle*>(reinterpret_cast<ibv_cq_ex*>(given));
-            checker->census.advance(cq, check::Census::Stage::attached);
-        }
     }
     return publish(std::move(qp));
 }
