@@ -121,6 +121,7 @@ bool ProgressThread::work(Time now) {
         core_.handle_events();
         events_ = core_.session().event_descriptor();
     }
+    core_.device().timers().set_now(now);
     const bool received = core_.receive();
     if (!core_.device().scheduler().has_held()) {
         acks_held_since_ = never;

@@ -38,7 +38,9 @@ public:
 
     void tick(Time now);
 
-    // As of the last tick.
+    // Tells the time without a tick, for the packets that are received before the next.
+    void set_now(Time now) { now_ = now; }
+    // As last told.
     [[nodiscard]] Time now() const { return now_; }
     [[nodiscard]] Time next_deadline() const {
         return timers_.empty() ? never : timers_.begin()->deadline_;

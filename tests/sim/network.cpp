@@ -34,6 +34,9 @@ std::shared_ptr<Link> Network::make_link(const Gid& destination) {
 }
 
 bool Network::step(Time limit) {
+    for (Node& node : nodes_) {
+        node.device().timers().set_now(now_);
+    }
     bool worked = land_packets();
     for (const auto& link : links_) {
         worked |= link->drain();
