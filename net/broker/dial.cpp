@@ -13,9 +13,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Pauses grow by a millisecond a time: these come to five seconds, and to a third of one.
+// Pauses grow by a millisecond a time: these come to five seconds, and to almost two.
 constexpr int max_attempts = 100;
-constexpr int max_attempts_on_taken_port = 25;
+constexpr int max_attempts_on_taken_port = 60;
 constexpr int max_spawns = 8;
 
 // Blocking, and not one of the standard streams: a program that has closed those still prints.
@@ -48,7 +48,8 @@ bool may_pass(const Error& error, int attempt) {
         case ECONNREFUSED:  // the name is bound, and nobody listens yet
         case EAGAIN:        // the backlog is full
         case ECONNRESET: return attempt < max_attempts;
-        // The processes of a device that was just removed have yet to close its UDP sockets.
+        // An idle device keeps its port for a second, and the processes of a removed one have yet
+        // to close its UDP sockets.
         case EADDRINUSE: return attempt < max_attempts_on_taken_port;
         default: return false;
     }

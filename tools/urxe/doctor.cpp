@@ -1,4 +1,5 @@
 // `urxe doctor`: checks what the device needs, and names the fix for what is amiss.
+#include "net/broker/control.h"
 #include "tools/urxe/commands.h"
 #include "tools/urxe/doctor/examinations.h"
 #include "tools/urxe/launch/flags.h"
@@ -36,6 +37,11 @@ int examine(const Flags& flags) {
         return report.exit_status();
     }
     report.add("settings", {.text = settings->file.empty() ? "no configuration file" : settings->file});
+    // The transfers use private devices, which read no saved limits and meet no other broker.
+    if (const auto control = broker::Control::connect_or_start(settings->options.device.instance);
+        !control) {
+        report.add("broker", {Finding::Grade::failed, control.error().reason});
+    }
     report.add("rdma-core", examine_rdma_core());
     report.add("UDP port", examine_port(settings->options.device));
     report.add("socket buffers", examine_socket_buffers());

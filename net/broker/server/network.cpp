@@ -20,6 +20,12 @@ Result<std::unique_ptr<Network>> Network::open(EventLoop& loop, const DeviceOpti
         if (bound) {
             return network;
         }
+        if (bound.error().code == EADDRINUSE && !options.netdev.empty()) {
+            return fail(EADDRINUSE,
+                        "{}; the port is taken by another urxe device (`ss -ulpn sport = {}` shows "
+                        "whose) or by the kernel's Soft-RoCE (`modprobe -r rdma_rxe`)",
+                        bound.error().reason, roce_udp_port);
+        }
         if (bound.error().code != EADDRINUSE || attempt == max_attempts) {
             return Failure(bound.error());
         }

@@ -2,6 +2,7 @@
 
 #include "net/broker/lease.h"
 #include "net/fd.h"
+#include "rxe/wire/route.h"
 #include "tools/urxe/launch/environment.h"
 #include "tools/urxe/launch/process.h"
 
@@ -29,7 +30,6 @@ using enum Finding::Grade;
 
 constexpr int oldest_release = 39;
 constexpr int newest_release = 65;
-constexpr std::uint16_t roce_port = 4791;
 constexpr long ample_socket_buffer = 4 << 20;
 
 // IPv6, UDP, BTH, RETH, immediate data and ICRC.
@@ -39,7 +39,7 @@ constexpr int largest_roce_mtu = 4096;
 
 bool is_port_free() {
     const Fd probe(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-    const sockaddr_in any = {.sin_family = AF_INET, .sin_port = htons(roce_port)};
+    const sockaddr_in any = {.sin_family = AF_INET, .sin_port = htons(roce_udp_port)};
     return ::bind(probe.get(), reinterpret_cast<const sockaddr*>(&any), sizeof any) == 0;
 }
 
@@ -102,15 +102,15 @@ Finding examine_port(const DeviceOptions& options) {
     if (!options.netdev.empty()) {
         // Only the device can tell: the port's holder may be this very device, already running.
         const auto lease = broker::Lease::take(options);
-        return lease ? Finding{ok, fmt::format("{} is urxe's on {}", roce_port, options.netdev)}
+        return lease ? Finding{ok, fmt::format("{} is urxe's on {}", roce_udp_port, options.netdev)}
                      : Finding{failed, lease.error().reason};
     }
     if (is_port_free()) {
-        return {ok, fmt::format("{} is free", roce_port)};
+        return {ok, fmt::format("{} is free", roce_udp_port)};
     }
-    return {note, fmt::format("{} is taken, which matters only with --netdev", roce_port),
+    return {note, fmt::format("{} is taken, which matters only with --netdev", roce_udp_port),
             fmt::format("see who has it with `ss -ulpn sport = {}`; if nobody is named, it is the "
-                        "kernel's Soft-RoCE: `modprobe -r rdma_rxe`", roce_port)};
+                        "kernel's Soft-RoCE: `modprobe -r rdma_rxe`", roce_udp_port)};
 }
 
 Finding examine_socket_buffers() {
