@@ -42,23 +42,41 @@ void emit(Level level, std::string_view text) {
     [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, line.data(), line.size());
 }
 
-// Lets a burst of lines through in each period, and says so when it starts to hold them back.
-bool admit_warning() {
+// The same for lines that differ only in their numbers.
+std::size_t shape_of(std::string_view line) {
+    std::size_t shape = 0;
+    bool is_in_number = false;
+    for (const char letter : line) {
+        is_in_number = (letter >= '0' && letter <= '9') || (is_in_number && letter >= 'a' && letter <= 'z');
+        shape = is_in_number ? shape : shape * 31 + static_cast<unsigned char>(letter);
+    }
+    return shape;
+}
+
+// In each period, lets through a few lines of one shape, so that a program that probes for a limit
+// does not hide other messages, and a few dozen in all. Says so when it starts to hold lines back.
+bool admit_warning(std::string_view line) {
     constexpr std::chrono::seconds period{5};
-    constexpr unsigned burst = 20;
+    constexpr unsigned most_alike = 4;
+    constexpr unsigned most = 40;
     static std::atomic<std::int64_t> current_period;
+    static std::array<std::atomic<unsigned>, 251> alike;
     static std::atomic<unsigned> lines;
+    static std::atomic<bool> is_holding_back;
 
     const std::int64_t now = std::chrono::steady_clock::now().time_since_epoch() / period;
     if (current_period.exchange(now) != now) {
+        std::fill(alike.begin(), alike.end(), 0U);
         lines = 0;
+        is_holding_back = false;
     }
-    const unsigned line = lines++;
-    if (line == burst) {
-        emit(Level::warn,
-             "holding back further messages for a few seconds (URXE_LOG=debug shows all)");
+    if (alike.at(shape_of(line) % alike.size())++ < most_alike && lines++ < most) {
+        return true;
     }
-    return line < burst;
+    if (!is_holding_back.exchange(true)) {
+        emit(Level::warn, "holding back such messages for a few seconds (URXE_LOG=debug shows all)");
+    }
+    return false;
 }
 
 }  // namespace
@@ -79,8 +97,11 @@ bool enabled(Level level) {
 void write(Level level, fmt::string_view format, fmt::format_args args) noexcept {
     const int saved_errno = errno;
     try {
-        if (enabled(level) && (level != Level::warn || enabled(Level::debug) || admit_warning())) {
-            emit(level, fmt::vformat(format, args));
+        if (enabled(level)) {
+            const std::string line = fmt::vformat(format, args);
+            if (level != Level::warn || enabled(Level::debug) || admit_warning(line)) {
+                emit(level, line);
+            }
         }
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): no memory even for a line
     }

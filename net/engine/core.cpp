@@ -6,6 +6,12 @@
 #include <random>
 
 namespace urxe {
+namespace {
+
+// Enough for a full ring or socket buffer. The bound is against a peer that keeps sending.
+constexpr unsigned most_rounds = 1024;
+
+}  // namespace
 
 Core::Core(const Options& options, std::unique_ptr<broker::Session> session)
     : session_(std::move(session)),
@@ -34,11 +40,17 @@ void Core::tick(Time now) {
 }
 
 void Core::drain() {
-    // Enough for a full ring or socket buffer. The bound is against a peer that keeps sending.
-    constexpr unsigned most_rounds = 1024;
     network_.look_everywhere();
     for (unsigned round = 0; round < most_rounds && receive(); ++round) {
         transmit();
+    }
+}
+
+// One `transmit` is bounded, and a thousand QPs may have an ACK to send.
+void Core::send_all() {
+    release_held_acks();
+    for (unsigned round = 0; round < most_rounds && transmit();) {
+        ++round;
     }
 }
 
@@ -46,12 +58,12 @@ void Core::settle() {
     handle_events();  // a ring that was offered may hold something
     // Twice, as each step can feed the other between QPs of this process.
     for (int pass = 0; pass < 2; ++pass) {
-        release_held_acks();
-        device_.transmit();
+        send_all();
         drain();
     }
-    release_held_acks();
-    device_.transmit();
+    send_all();
+    device_.scheduler().unpark_all();
+    send_all();
     network_.flush_delayed();
 }
 
@@ -128,8 +140,7 @@ void Core::handle(const broker::event::TargetEvent& event) {
 
 void Core::handle(const broker::event::Removed& event) {
     drain();
-    release_held_acks();
-    device_.transmit();
+    send_all();
     remove(event.reason);
 }
 

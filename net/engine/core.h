@@ -47,6 +47,7 @@ private:
         return scheduler.has_ready() || scheduler.has_waiting();
     }
     void drain();
+    void send_all();
 
     void handle(broker::event::PortChanged event);
     void handle(broker::event::SocketAdded event);

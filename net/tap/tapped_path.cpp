@@ -33,6 +33,9 @@ void TappedPath::follow_medium() {
     if (window().medium() != medium) [[unlikely]] {
         window().set_medium(medium);
     }
+    if (tap_.has_faults()) [[unlikely]] {
+        window().note_losing();
+    }
 }
 
 void TappedPath::send(const Route& route, const Burst& burst) {

@@ -72,7 +72,11 @@ Sender::Turn Replies::take_turn() {
         if (!qp_.path().has_room(0)) {
             return blocked;
         }
-        send(*std::exchange(acknowledgement_, std::nullopt));
+        const Acknowledgement due = *std::exchange(acknowledgement_, std::nullopt);
+        send(due);
+        if (qp_.path().window().is_losing() && due.syndrome == Syndrome::ack()) [[unlikely]] {
+            farewell_.keep(due);
+        }
     }
     return {};
 }
@@ -131,6 +135,19 @@ void Replies::send(const Acknowledgement& acknowledgement) {
     Burst burst{header_for(Operation::acknowledge, acknowledgement.psn, acknowledgement.msn)};
     burst.header.syndrome = acknowledgement.syndrome;
     qp_.device().send(qp_.path(), qp_.route(), burst);
+}
+
+void Replies::Farewell::keep(const Acknowledgement& acknowledgement) {
+    last_ = acknowledgement;
+    replies_.qp_.device().scheduler().park(*this);
+}
+
+Sender::Turn Replies::Farewell::take_turn() {
+    constexpr unsigned repeats = 3;
+    for (unsigned sent = 0; sent < repeats && replies_.qp_.path().has_room(0); ++sent) {
+        replies_.send(last_);
+    }
+    return {};
 }
 
 Header Replies::header_for(Operation operation, Psn psn, std::uint32_t msn) const {

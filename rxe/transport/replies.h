@@ -56,6 +56,20 @@ private:
         Syndrome syndrome;
     };
 
+    // Once the QP or its process is gone, nobody can answer a retransmission, and a message that was
+    // delivered would fail. So on a path that loses packets, the last ACK is repeated before that.
+    class Farewell final : public Sender {
+    public:
+        explicit Farewell(Replies& replies) : Sender(Role::responder), replies_(replies) {}
+
+        void keep(const Acknowledgement& acknowledgement);
+        Turn take_turn() override;
+
+    private:
+        Replies& replies_;
+        Acknowledgement last_{};
+    };
+
     [[nodiscard]] bool send_next_answer();
     void fail_answer(const Refusal& refusal);
     void send(const Acknowledgement& acknowledgement);
@@ -66,6 +80,7 @@ private:
     boost::circular_buffer<Answer> answers_;
     std::size_t replays_ = 0;
     std::optional<Acknowledgement> acknowledgement_;
+    Farewell farewell_{*this};
     bool is_in_conversation_ = false;
 };
 

@@ -159,6 +159,7 @@ void Responder::on_refusal(const Refusal& refusal) {
 
 void Responder::on_gap(const Header& header) {
     qp_.device().counters().add(Counter::out_of_seq_request, header.packets);
+    qp_.path().window().note_losing();
     if (!std::exchange(has_sent_nak_, true)) {
         replies_.nak(expected_, msn_, Syndrome::nak(Syndrome::Nak::psn_sequence_error));
     }

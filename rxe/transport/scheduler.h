@@ -66,6 +66,14 @@ public:
     }
     void release_all();
 
+    // Keeps a sender's turn until the program is about to end a connection.
+    void park(Sender& sender) {
+        if (!sender.is_linked()) {
+            parked_.push_back(sender);
+        }
+    }
+    void unpark_all() { ready_.splice(ready_.end(), parked_); }
+
     // For a sender, in its turn, that must know when the link has sent what it was given.
     void await_flush(Sender& sender) {
         sender.unlink();
@@ -88,6 +96,7 @@ private:
 
     List<Sender> ready_;
     List<Sender> held_;
+    List<Sender> parked_;
     List<Sender> awaiting_flush_;
     List<Backlog> congested_;
     unsigned turns_left_ = 0;

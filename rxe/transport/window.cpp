@@ -34,6 +34,7 @@ void Window::on_delivery(std::uint64_t cost) {
 }
 
 void Window::on_loss() {
+    note_losing();
     if (medium_ == Medium::lossy && recovering_ == 0) {
         size_ = threshold_ = recovering_ = std::max(size_ / 2, least_size);
     }

@@ -42,6 +42,10 @@ public:
     void on_delivery(std::uint64_t cost);
     void on_loss();
 
+    // Whether packets have been seen to go missing on this path, in either direction.
+    [[nodiscard]] bool is_losing() const { return is_losing_; }
+    void note_losing() { is_losing_ = medium_ == Medium::lossy; }
+
     void on_round_trip(Duration sample);
     // After this much silence, something was probably lost.
     [[nodiscard]] Duration probe_delay() const;
@@ -49,6 +53,7 @@ public:
 private:
     Medium medium_{};
     bool was_full_ = false;
+    bool is_losing_ = false;
     std::uint64_t size_ = 0;
     std::uint64_t threshold_ = 0;  // below it the window doubles each round trip
     std::uint64_t in_flight_ = 0;

@@ -74,6 +74,24 @@ TEST_CASE("Probes stop once a long round trip is learnt") {
     CHECK(counters[Counter::tail_probes] == while_learning);
 }
 
+TEST_CASE("On a path that loses packets, a QP repeats its last ACK before it goes") {
+    Pair pair;
+    const bool is_losing = GENERATE(true, false);
+    if (is_losing) {
+        pair.server.qp.path().window().note_losing();
+    }
+    pair.network.loses = [](const Header& header) { return is_response(header.operation); };
+    pair.client.post({.opcode = IBV_WR_RDMA_WRITE});
+    pair.network.run_for(100us);
+
+    pair.network.loses = nullptr;
+    pair.far.device().scheduler().unpark_all();
+    pair.far.device().transmit();
+    pair.server.move_to(IBV_QPS_RESET);
+    pair.network.settle();
+    CHECK(statuses(pair.client.send_cq) == Statuses{is_losing ? IBV_WC_SUCCESS : IBV_WC_RETRY_EXC_ERR});
+}
+
 TEST_CASE("With a timeout of 0 a request waits for ever") {
     Pair pair(IBV_QPT_RC, {.timeout = 0, .retry_cnt = 0});
     pair.network.weather.loss = 1;
