@@ -33,13 +33,19 @@ static struct ibv_context* open_urxe(void) {
 
 /* An RC QP that is its own peer. */
 static struct ibv_qp* create_loop(struct ibv_pd* pd, struct ibv_cq* cq) {
-    struct ibv_qp_init_attr init = {.send_cq = cq, .recv_cq = cq, .qp_type = IBV_QPT_RC,
+    struct ibv_qp_init_attr init = {.send_cq = cq,
+                                    .recv_cq = cq,
+                                    .qp_type = IBV_QPT_RC,
                                     .cap = {.max_send_wr = 4, .max_inline_data = 8}};
     struct ibv_qp* qp = ibv_create_qp(pd, &init);
     NEED(qp);
-    struct ibv_qp_attr attr = {.port_num = 1, .qp_access_flags = ACCESS, .path_mtu = IBV_MTU_1024,
-                               .dest_qp_num = qp->qp_num, .ah_attr = {.is_global = 1, .port_num = 1},
-                               .timeout = 14, .retry_cnt = 7};
+    struct ibv_qp_attr attr = {.port_num = 1,
+                               .qp_access_flags = ACCESS,
+                               .path_mtu = IBV_MTU_1024,
+                               .dest_qp_num = qp->qp_num,
+                               .ah_attr = {.is_global = 1, .port_num = 1},
+                               .timeout = 14,
+                               .retry_cnt = 7};
     NEED(ibv_query_gid(pd->context, 1, 0, &attr.ah_attr.grh.dgid) == 0);
     const int masks[] = {
         [IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
@@ -57,7 +63,9 @@ static struct ibv_qp* create_loop(struct ibv_pd* pd, struct ibv_cq* cq) {
 /* Writes eight bytes: four at the end of the region's first page, and four into its second. */
 static void write_across(struct ibv_qp* qp, uint32_t rkey, const char* text) {
     struct ibv_sge source = {.addr = (uintptr_t)text, .length = 8};
-    struct ibv_send_wr wr = {.sg_list = &source, .num_sge = 1, .opcode = IBV_WR_RDMA_WRITE,
+    struct ibv_send_wr wr = {.sg_list = &source,
+                             .num_sge = 1,
+                             .opcode = IBV_WR_RDMA_WRITE,
                              .send_flags = IBV_SEND_SIGNALED | IBV_SEND_INLINE,
                              .wr.rdma = {IOVA + PAGE - 4, rkey}};
     struct ibv_send_wr* refused = NULL;
@@ -66,7 +74,8 @@ static void write_across(struct ibv_qp* qp, uint32_t rkey, const char* text) {
     while (ibv_poll_cq(qp->send_cq, 1, &wc) == 0) {
     }
     NEED(wc.status == IBV_WC_SUCCESS);
-    printf("page 3 ends with \"%.4s\", page 1 begins with \"%.4s\"\n", &memory[3][PAGE - 4], memory[1]);
+    printf("page 3 ends with \"%.4s\", page 1 begins with \"%.4s\"\n", &memory[3][PAGE - 4],
+           memory[1]);
 }
 
 int main(void) {
@@ -77,8 +86,8 @@ int main(void) {
     struct ibv_qp* qp = create_loop(pd, cq);
     const uint64_t pages[] = {(uintptr_t)memory[3], (uintptr_t)memory[1]};
 
-    const struct urxedv_fmr_attr attr = {.access = ACCESS, .max_pages = 2, .max_maps = 8,
-                                         .page_shift = PAGE_SHIFT};
+    const struct urxedv_fmr_attr attr = {
+        .access = ACCESS, .max_pages = 2, .max_maps = 8, .page_shift = PAGE_SHIFT};
     struct urxedv_fmr* fmr = urxedv_alloc_fmr(pd, &attr);
     NEED(fmr && urxedv_map_fmr(fmr, pages, 2, IOVA) == 0);
     write_across(qp, fmr->rkey, "via  FMR");
@@ -86,9 +95,14 @@ int main(void) {
 
     struct ibv_mr* mr = urxedv_alloc_fast_mr(pd, 2);
     NEED(mr);
-    const struct urxedv_reg_wr wr = {.access = ACCESS, .mr = mr, .key = ibv_inc_rkey(mr->rkey),
-                                     .page_shift = PAGE_SHIFT, .pages = pages, .num_pages = 2,
-                                     .iova = IOVA, .length = 2 * (uint64_t)PAGE};
+    const struct urxedv_reg_wr wr = {.access = ACCESS,
+                                     .mr = mr,
+                                     .key = ibv_inc_rkey(mr->rkey),
+                                     .page_shift = PAGE_SHIFT,
+                                     .pages = pages,
+                                     .num_pages = 2,
+                                     .iova = IOVA,
+                                     .length = 2 * (uint64_t)PAGE};
     NEED(urxedv_post_reg_mr(qp, &wr) == 0);
     write_across(qp, mr->rkey, "fast  MR");
 

@@ -47,7 +47,8 @@ std::size_t shape_of(std::string_view line) {
     std::size_t shape = 0;
     bool is_in_number = false;
     for (const char letter : line) {
-        is_in_number = (letter >= '0' && letter <= '9') || (is_in_number && letter >= 'a' && letter <= 'z');
+        is_in_number =
+            (letter >= '0' && letter <= '9') || (is_in_number && letter >= 'a' && letter <= 'z');
         shape = is_in_number ? shape : shape * 31 + static_cast<unsigned char>(letter);
     }
     return shape;
@@ -74,7 +75,8 @@ bool admit_warning(std::string_view line) {
         return true;
     }
     if (!is_holding_back.exchange(true)) {
-        emit(Level::warn, "holding back such messages for a few seconds (URXE_LOG=debug shows all)");
+        emit(Level::warn,
+             "holding back such messages for a few seconds (URXE_LOG=debug shows all)");
     }
     return false;
 }

@@ -17,7 +17,8 @@ constexpr mode_t folder_mode = 0711;
 constexpr mode_t file_mode = 0622;
 
 Result<std::string> make_folder() {
-    for (const char* parent : std::array<const char*, 3>{std::getenv("TMPDIR"), "/tmp", "/dev/shm"}) {
+    for (const char* parent :
+         std::array<const char*, 3>{std::getenv("TMPDIR"), "/tmp", "/dev/shm"}) {
         if (parent != nullptr && *parent == '/') {
             std::string folder = fmt::format("{}/urxe-check-XXXXXX", parent);
             if (::mkdtemp(folder.data()) != nullptr) {
@@ -60,7 +61,7 @@ Verdict::~Verdict() {
 }
 
 bool Verdict::has_errors() const {
-    struct stat status {};
+    struct stat status{};
     return ::stat(path_.c_str(), &status) == 0 && status.st_size > 0;
 }
 

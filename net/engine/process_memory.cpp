@@ -50,7 +50,8 @@ Failure not_mapped(std::uintptr_t address) {
 Status check_within_file(std::uintptr_t address) {
     const std::uintptr_t page = address - address % static_cast<std::uintptr_t>(getpagesize());
     if (madvise(pointer_to(page), 1, MADV_POPULATE_READ) != 0 && errno == EFAULT) {
-        return fail(EFAULT, "the address {:#x} is past the end of the file that is mapped there", address);
+        return fail(EFAULT, "the address {:#x} is past the end of the file that is mapped there",
+                    address);
     }
     return {};
 }
@@ -118,8 +119,9 @@ std::optional<Status> ProcessMemory::check_by_query(std::uintptr_t from, std::ui
         if (ioctl(maps_.get(), query_map, &query) != 0) {
             return errno == ENOENT ? std::optional<Status>(not_mapped(from)) : std::nullopt;
         }
-        URXE_TRY(
-            pass_through({query.begin, query.end, (query.rights & 1) != 0, (query.rights & 2) != 0, query.inode != 0}, from, to, writable));
+        URXE_TRY(pass_through({query.begin, query.end, (query.rights & 1) != 0,
+                               (query.rights & 2) != 0, query.inode != 0},
+                              from, to, writable));
     }
     return Status();
 }

@@ -56,8 +56,9 @@ private:
         Syndrome syndrome;
     };
 
-    // Once the QP or its process is gone, nobody can answer a retransmission, and a message that was
-    // delivered would fail. So on a path that loses packets, the last ACK is repeated before that.
+    // Once the QP or its process is gone, nobody can answer a retransmission, and a message that
+    // was delivered would fail. So on a path that loses packets, the last ACK is repeated before
+    // that.
     class Farewell final : public Sender {
     public:
         explicit Farewell(Replies& replies) : Sender(Role::responder), replies_(replies) {}

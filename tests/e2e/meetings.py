@@ -6,7 +6,9 @@ from typing import Protocol
 
 from harness import Word, program, wait_until
 
-REFUSED = re.compile("Connection refused|_REJECTED|_UNREACHABLE|Unexpected CM event|Couldn't connect")
+REFUSED = re.compile(
+    "Connection refused|_REJECTED|_UNREACHABLE|Unexpected CM event|Couldn't connect"
+)
 
 ports = itertools.count(7200)
 

@@ -64,7 +64,8 @@ class Limits(TestCase):
 
     def test_a_storm_of_creates_destroys_forks_and_kills_ends_at_zero(self) -> None:
         self.device.urxe("cgroup", "set", "/storm/0", "cq=10", "mr_mem=40", "ah=12")
-        storms = [self.device.start(QUOTA, "storm", seed, options=("--cgroup", f"/storm/{seed % 2}"))
+        storms = [self.device.start(QUOTA, "storm", seed,
+                                    options=("--cgroup", f"/storm/{seed % 2}"))
                   for seed in range(6)]
         for storm in storms:
             self.assertEqual(storm.wait(), -signal.SIGKILL, storm)
@@ -105,7 +106,8 @@ class Commands(TestCase):
         device.hold()
         device.urxe("cgroup", "set", "job", "qp=4", "mr_mem=64M", "hca_object=7")
         device.urxe("cgroup", "set", "/job", "urxe0 hca_handle=2 hca_object=max")
-        limits = {key: row["max"] for key, row in show(device)["/job"].items() if row["max"] != "max"}
+        rows = show(device)["/job"]
+        limits = {key: row["max"] for key, row in rows.items() if row["max"] != "max"}
         self.assertEqual(limits, {"hca_handle": 2, "qp": 4, "mr_mem": 64 << 20})
         self.assertRegex(device.urxe("cgroup", "show").stdout, r"mr_mem +64M +0 +0 +0")
 

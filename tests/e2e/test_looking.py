@@ -49,7 +49,8 @@ class Looking(TestCase):
     def test_slabinfo_sums_the_pools_of_all_processes(self) -> None:
         self.start("transfer_alone")
         self.start("transfer_alone")
-        rows = {row.split()[0]: row.split() for row in self.device.urxe("slabinfo").stdout.splitlines()}
+        lines = self.device.urxe("slabinfo").stdout.splitlines()
+        rows = {row.split()[0]: row.split() for row in lines}
         pool = self.ask("slabinfo")["rxe-qp"]
         self.assertEqual(rows["rxe-qp"][1:4], ["4", str(pool["num_objs"]), str(pool["objsize"])])
         self.assertEqual(pool["num_objs"], pool["num_slabs"] * pool["objperslab"])

@@ -123,8 +123,8 @@ Status transfer() {
     URXE_TRY(context);
     auto pd = own(ibv_alloc_pd(context->get()), ibv_dealloc_pd, "ibv_alloc_pd");
     URXE_TRY(pd);
-    auto cq = own(ibv_create_cq(context->get(), 4, nullptr, nullptr, 0), ibv_destroy_cq,
-                  "ibv_create_cq");
+    auto cq =
+        own(ibv_create_cq(context->get(), 4, nullptr, nullptr, 0), ibv_destroy_cq, "ibv_create_cq");
     URXE_TRY(cq);
     auto sender = create_qp(pd->get(), cq->get());
     URXE_TRY(sender);

@@ -36,7 +36,8 @@ int examine(const Flags& flags) {
         report.add("settings", {Finding::Grade::failed, settings.error().reason});
         return report.exit_status();
     }
-    report.add("settings", {.text = settings->file.empty() ? "no configuration file" : settings->file});
+    report.add("settings",
+               {.text = settings->file.empty() ? "no configuration file" : settings->file});
     // The transfers use private devices, which read no saved limits and meet no other broker.
     if (const auto control = broker::Control::connect_or_start(settings->options.device.instance);
         !control) {

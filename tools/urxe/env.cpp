@@ -21,8 +21,9 @@ Result<int> print_environment(const Flags& flags) {
     URXE_TRY(settings);
     // Both live in the broker, and nothing here stays behind to keep that alive.
     if (!settings->limits.empty()) {
-        return fail(EINVAL, "a throw-away limit needs `urxe run`; for a shell, use "
-                            "`urxe cgroup set PATH {}` and `urxe env --cgroup PATH`",
+        return fail(EINVAL,
+                    "a throw-away limit needs `urxe run`; for a shell, use "
+                    "`urxe cgroup set PATH {}` and `urxe env --cgroup PATH`",
                     settings->limits.to_string());
     }
     if (!settings->groups.empty()) {

@@ -35,14 +35,6 @@ std::optional<std::string> find_receive(const ReceiveQueue& queue, std::string_v
     return std::nullopt;
 }
 
-bool overlap(Sges some, Sges others) {
-    return std::ranges::any_of(some, [&](const ibv_sge& one) {
-        return std::ranges::any_of(others, [&](const ibv_sge& other) {
-            return one.addr < other.addr + other.length && other.addr < one.addr + one.length;
-        });
-    });
-}
-
 // A request is outstanding until the program can know that it is not: an unsignalled one that the
 // device has finished gets the benefit of the doubt.
 template <class Match>
@@ -149,10 +141,7 @@ void WorkWatch::staged(Qp& qp, std::uint32_t position) {
         state.sent.pop_back();  // its batch was refused
     }
     const SendWqe& wqe = qp.send_queue()[position];
-    // A buffer that also awaits the peer's answer is changed by the device, not by the program.
-    const auto shares_buffer = [&](Sges sges) { return overlap(sges, wqe.sges()); };
-    if (wqe.is(WorkClass::message) && !wqe.sges().empty() &&
-        !find_receive(qp.receive_queue(), "", shares_buffer)) {
+    if (wqe.is(WorkClass::message) && !wqe.sges().empty()) {
         if (const auto print = fingerprint(qp.device(), wqe.sges())) {
             state.sent.push_back({position,
                                   *print,

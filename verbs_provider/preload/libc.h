@@ -20,9 +20,9 @@ static_assert(sizeof(void*) == 8, "the shim takes each ...64 function for its pl
     type hook_##name parameters
 
 // Exports the hook `name` as `other` too.
-#define URXE_ALIAS(other, name)                                                                 \
-    extern "C" [[gnu::visibility("default"), gnu::alias(#name)]] decltype(hook_##name) \
-        hook_##other __asm__(#other)
+#define URXE_ALIAS(other, name)              \
+    extern "C" [[gnu::visibility("default"), \
+                 gnu::alias(#name)]] decltype(hook_##name) hook_##other __asm__(#other)
 
 namespace urxe::preload {
 
@@ -61,53 +61,53 @@ using GlobErrorHandler = int (*)(const char*, int);
 
 // Those that a signal handler or a vfork child may call. They are looked up at load time, since
 // dlsym is safe in neither.
-#define URXE_SIGNAL_SAFE_FUNCTIONS(X)                                  \
-    X(_exit, void(int))                                                \
-    X(access, int(const char*, int))                                   \
-    X(chdir, int(const char*))                                         \
-    X(close, int(int))                                                 \
-    X(close_range, int(unsigned, unsigned, int))                       \
-    X(closefrom, void(int))                                            \
-    X(dup, int(int))                                                   \
-    X(dup2, int(int, int))                                             \
-    X(dup3, int(int, int, int))                                        \
-    X(execv, int(const char*, Words))                                  \
-    X(execve, int(const char*, Words, Words))                          \
-    X(execveat, int(int, const char*, Words, Words, int))              \
-    X(execvp, int(const char*, Words))                                 \
-    X(execvpe, int(const char*, Words, Words))                         \
-    X(faccessat, int(int, const char*, int, int))                      \
-    X(fcntl, int(int, int, ...))                                       \
-    X(fexecve, int(int, Words, Words))                                 \
-    X(fstat, int(int, struct stat*))                                   \
-    X(fstatat, int(int, const char*, struct stat*, int))               \
-    X(lstat, int(const char*, struct stat*))                           \
-    X(mmap, void*(void*, std::size_t, int, int, int, off_t))           \
-    X(mprotect, int(void*, std::size_t, int))                          \
-    X(mremap, void*(void*, std::size_t, std::size_t, int, ...))        \
-    X(munmap, int(void*, std::size_t))                                 \
-    X(open, int(const char*, int, ...))                                \
-    X(openat, int(int, const char*, int, ...))                         \
-    X(quick_exit, void(int))                                           \
-    X(readlink, ssize_t(const char*, char*, std::size_t))              \
-    X(readlinkat, ssize_t(int, const char*, char*, std::size_t))       \
-    X(recvmsg, ssize_t(int, msghdr*, int))                             \
-    X(sendmsg, ssize_t(int, const msghdr*, int))                       \
-    X(stat, int(const char*, struct stat*))                            \
-    X(syscall, long(long, ...))                                        \
+#define URXE_SIGNAL_SAFE_FUNCTIONS(X)                            \
+    X(_exit, void(int))                                          \
+    X(access, int(const char*, int))                             \
+    X(chdir, int(const char*))                                   \
+    X(close, int(int))                                           \
+    X(close_range, int(unsigned, unsigned, int))                 \
+    X(closefrom, void(int))                                      \
+    X(dup, int(int))                                             \
+    X(dup2, int(int, int))                                       \
+    X(dup3, int(int, int, int))                                  \
+    X(execv, int(const char*, Words))                            \
+    X(execve, int(const char*, Words, Words))                    \
+    X(execveat, int(int, const char*, Words, Words, int))        \
+    X(execvp, int(const char*, Words))                           \
+    X(execvpe, int(const char*, Words, Words))                   \
+    X(faccessat, int(int, const char*, int, int))                \
+    X(fcntl, int(int, int, ...))                                 \
+    X(fexecve, int(int, Words, Words))                           \
+    X(fstat, int(int, struct stat*))                             \
+    X(fstatat, int(int, const char*, struct stat*, int))         \
+    X(lstat, int(const char*, struct stat*))                     \
+    X(mmap, void*(void*, std::size_t, int, int, int, off_t))     \
+    X(mprotect, int(void*, std::size_t, int))                    \
+    X(mremap, void*(void*, std::size_t, std::size_t, int, ...))  \
+    X(munmap, int(void*, std::size_t))                           \
+    X(open, int(const char*, int, ...))                          \
+    X(openat, int(int, const char*, int, ...))                   \
+    X(quick_exit, void(int))                                     \
+    X(readlink, ssize_t(const char*, char*, std::size_t))        \
+    X(readlinkat, ssize_t(int, const char*, char*, std::size_t)) \
+    X(recvmsg, ssize_t(int, msghdr*, int))                       \
+    X(sendmsg, ssize_t(int, const msghdr*, int))                 \
+    X(stat, int(const char*, struct stat*))                      \
+    X(syscall, long(long, ...))                                  \
     X(write, ssize_t(int, const void*, std::size_t))
 
-#define URXE_OTHER_FUNCTIONS(X)                                        \
-    X(canonicalize_file_name, char*(const char*))                      \
-    X(daemon, int(int, int))                                           \
-    X(euidaccess, int(const char*, int))                               \
-    X(fopen, FILE*(const char*, const char*))                          \
-    X(getxattr, ssize_t(const char*, const char*, void*, std::size_t)) \
-    X(glob, int(const char*, int, GlobErrorHandler, glob_t*))          \
+#define URXE_OTHER_FUNCTIONS(X)                                         \
+    X(canonicalize_file_name, char*(const char*))                       \
+    X(daemon, int(int, int))                                            \
+    X(euidaccess, int(const char*, int))                                \
+    X(fopen, FILE*(const char*, const char*))                           \
+    X(getxattr, ssize_t(const char*, const char*, void*, std::size_t))  \
+    X(glob, int(const char*, int, GlobErrorHandler, glob_t*))           \
     X(lgetxattr, ssize_t(const char*, const char*, void*, std::size_t)) \
-    X(opendir, DIR*(const char*))                                      \
-    X(realpath, char*(const char*, char*))                             \
-    X(scandir, int(const char*, dirent***, EntryFilter, EntryOrder))   \
+    X(opendir, DIR*(const char*))                                       \
+    X(realpath, char*(const char*, char*))                              \
+    X(scandir, int(const char*, dirent***, EntryFilter, EntryOrder))    \
     X(statx, int(int, const char*, int, unsigned, struct statx*))
 
 struct Libc {

@@ -199,7 +199,8 @@ Result<std::shared_ptr<EventQueue>> Binding::events_of(const ibv_comp_channel& c
     }
     auto socket = EventQueue::duplicate(channel.fd);
     URXE_TRY(socket);
-    auto queue = std::make_shared<EventQueue>(std::move(*socket), sizeof(ib_uverbs_comp_event_desc));
+    auto queue =
+        std::make_shared<EventQueue>(std::move(*socket), sizeof(ib_uverbs_comp_event_desc));
     known = {queue, this};
     return queue;
 }

@@ -27,7 +27,8 @@ public:
 private:
     Status release(Engine::Guard& /*guard*/) override { return {}; }
     Status adopt(Binding& /*binding*/) override {
-        return fail(EINVAL, "the parent domain stays with the process that made it, before the fork");
+        return fail(EINVAL,
+                    "the parent domain stays with the process that made it, before the fork");
     }
 };
 
@@ -52,7 +53,8 @@ Result<PdHandle*> alloc_parent_domain(Binding& binding,
         IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT));
     const auto pd = PdHandle::find(binding, attributes.pd, "pd");
     URXE_TRY(pd);
-    const auto td = attributes.td != nullptr ? TdHandle::find(binding, attributes.td, "td") : nullptr;
+    const auto td =
+        attributes.td != nullptr ? TdHandle::find(binding, attributes.td, "td") : nullptr;
     URXE_TRY(td);
 
     auto parent = std::make_unique<ParentDomainHandle>(binding);

@@ -25,7 +25,8 @@ Result<Fd> create_event_socket() {
     if (!socket || ::bind(socket.get(), address, sizeof name.sun_family) != 0 ||
         ::getsockname(socket.get(), address, &length) != 0 ||
         ::connect(socket.get(), address, length) != 0 ||
-        ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDBUF, &buffer_bytes, sizeof buffer_bytes) != 0) {
+        ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDBUF, &buffer_bytes, sizeof buffer_bytes) !=
+            0) {
         return fail_errno("create a descriptor for events");
     }
     // Until it was connected, anybody could send to it.

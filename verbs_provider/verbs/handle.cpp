@@ -11,9 +11,9 @@ Status Handle::destroy() {
     }
     {
         Engine::Guard guard(binding().engine());
-        Status released =
-            users() == 0 ? release(guard)
-                         : fail(EBUSY, "the {} is in use by {} objects", type_name(), users());
+        Status released = users() == 0
+                              ? release(guard)
+                              : fail(EBUSY, "the {} is in use by {} objects", type_name(), users());
         if (!released && guard.device().check_present()) {
             return released;
         }

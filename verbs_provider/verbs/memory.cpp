@@ -17,7 +17,8 @@ std::uint64_t page_offset(std::uint64_t address) {
 }
 
 Result<MrHandle*> register_region(PdHandle& pd, abi::MrType type, const MrSpec& spec) {
-    return MrHandle::make(pd, type, [&](Pd& domain, MrHandle&) { return Mr::create(domain, spec); });
+    return MrHandle::make(pd, type,
+                          [&](Pd& domain, MrHandle&) { return Mr::create(domain, spec); });
 }
 
 Result<MrHandle*> reg_mr(PdHandle& pd, void* address, std::size_t length, std::uint64_t iova,
@@ -72,8 +73,8 @@ Result<MrHandle*> reg_mr_ex(PdHandle& pd, const abi::MrInitAttributes& wanted) {
                              wanted.access);
     }
     if ((mask & ~has_iova) != has_address) {
-        return fail(EINVAL, "comp_mask {:#x} has neither ADDR alone, nor FD with FD_OFFSET and IOVA",
-                    mask);
+        return fail(EINVAL,
+                    "comp_mask {:#x} has neither ADDR alone, nor FD with FD_OFFSET and IOVA", mask);
     }
     const auto address = reinterpret_cast<std::uintptr_t>(wanted.address);
     return reg_mr(pd, wanted.address, wanted.length, (mask & has_iova) != 0 ? wanted.iova : address,
@@ -123,7 +124,8 @@ Result<std::uintptr_t> locate(const Pd& pd, const ibv_sge& sge, bool for_writing
         return fail(EPERM, "region {} lacks IBV_ACCESS_LOCAL_WRITE", key);
     }
     if (!grant.covers(sge.addr, sge.length)) {
-        return fail(EFAULT, "{} bytes at {:#x} are not within region {}", sge.length, sge.addr, key);
+        return fail(EFAULT, "{} bytes at {:#x} are not within region {}", sge.length, sge.addr,
+                    key);
     }
     return mr->spec().address + (sge.addr - grant.address);
 }

@@ -99,12 +99,18 @@ Result<QpHandle*> create_qp(PdHandle& pd, ibv_qp_init_attr& wanted) {
     return qp;
 }
 
+bool is_looped_back(const Qp& qp) {
+    const Device& device = qp.device();
+    return device.port().index_of(qp.route().destination) && device.owns(qp.peer().block());
+}
+
 Status modify_qp(QpHandle& qp, const ibv_qp_attr& attributes, int mask) {
     Engine::Guard guard(qp.engine());
     guard.settle();
     URXE_TRY(qp.modify(guard, attributes, mask));
     if (check::Checker* checker = qp.binding().checker()) {
-        if (qp.object->state() == IBV_QPS_RTR) {
+        // Only a program with a peer elsewhere may leave its connection to exit.
+        if (qp.object->state() == IBV_QPS_RTR && !is_looped_back(*qp.object)) {
             checker->census.advance(static_cast<Handle*>(&qp), check::Census::Stage::connected);
         } else if (qp.object->state() == IBV_QPS_RESET) {
             checker->work.was_reset(*qp.object);

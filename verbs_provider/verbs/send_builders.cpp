@@ -102,9 +102,19 @@ void add_setters(ibv_qp_ex& ex) {
 uint64_t send_ops_of(ibv_qp_type type) {
     // In the order of their flags.
     constexpr std::array opcodes = {
-        IBV_WR_RDMA_WRITE, IBV_WR_RDMA_WRITE_WITH_IMM, IBV_WR_SEND, IBV_WR_SEND_WITH_IMM,
-        IBV_WR_RDMA_READ, IBV_WR_ATOMIC_CMP_AND_SWP, IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_WR_LOCAL_INV,
-        IBV_WR_BIND_MW, IBV_WR_SEND_WITH_INV, IBV_WR_TSO, wr_flush, wr_atomic_write,
+        IBV_WR_RDMA_WRITE,
+        IBV_WR_RDMA_WRITE_WITH_IMM,
+        IBV_WR_SEND,
+        IBV_WR_SEND_WITH_IMM,
+        IBV_WR_RDMA_READ,
+        IBV_WR_ATOMIC_CMP_AND_SWP,
+        IBV_WR_ATOMIC_FETCH_AND_ADD,
+        IBV_WR_LOCAL_INV,
+        IBV_WR_BIND_MW,
+        IBV_WR_SEND_WITH_INV,
+        IBV_WR_TSO,
+        wr_flush,
+        wr_atomic_write,
     };
     uint64_t flags = 0;
     for (std::size_t bit = 0; bit < opcodes.size() && type <= IBV_QPT_XRC_RECV; ++bit) {

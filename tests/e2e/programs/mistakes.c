@@ -120,6 +120,10 @@ static void leak_at_exit(void) {
     CHECK(ibv_create_cq(open_device(), 1, NULL, NULL, 0));
 }
 
+static void leak_everything(void) {
+    exit(0);
+}
+
 static void changed_buffer(void) {
     CHECK(try_post(IBV_WR_RDMA_WRITE, own_buffer(), IBV_SEND_SIGNALED, loop.mr->rkey) == 0);
     loop.buffer[0][100] = 1;
@@ -182,6 +186,7 @@ int main(int argc, char** argv) {
         MISTAKE(short_receive),
         MISTAKE(leak_at_close),
         MISTAKE(leak_at_exit),
+        MISTAKE(leak_everything),
         MISTAKE(changed_buffer),
         MISTAKE(early_deregistration),
         MISTAKE(early_unmapping),

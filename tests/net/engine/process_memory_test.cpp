@@ -55,6 +55,16 @@ TEST_CASE_METHOD(Pages, "A range with a hole, or beyond the address space, is re
     CHECK_FALSE(memory.check(~std::uintptr_t{0} - page, 1, false));
 }
 
+TEST_CASE("The part of a mapping that lies past the end of its file is refused") {
+    ProcessMemory memory(GENERATE(Lookup::query, Lookup::text));
+    const auto page = static_cast<std::size_t>(getpagesize());
+    const Fd file = create_shared_memory("short", page).value();
+    void* address = mmap(nullptr, 2 * page, PROT_READ, MAP_SHARED, file.get(), 0);
+    const Mapping mapping({static_cast<std::byte*>(address), 2 * page});
+    CHECK(memory.check(reinterpret_cast<std::uintptr_t>(address), page, false));
+    CHECK_FALSE(memory.check(reinterpret_cast<std::uintptr_t>(address), page + 1, false));
+}
+
 TEST_CASE_METHOD(Pages, "A copy fails where a plain one would crash") {
     ProcessMemory memory;
     const std::vector source(100, std::byte{7});

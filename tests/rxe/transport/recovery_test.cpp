@@ -59,7 +59,8 @@ TEST_CASE("Losses among lone requests do not make later probes slower") {
     Pair pair;
     pair.network.weather.loss = 0.1;
     constexpr unsigned count = 2000;
-    const Duration took = stream(pair.network, {{pair.client, {.opcode = IBV_WR_RDMA_WRITE}}}, 1, count);
+    const Duration took =
+        stream(pair.network, {{pair.client, {.opcode = IBV_WR_RDMA_WRITE}}}, 1, count);
     CHECK(took < count * 500us);  // one in five waits for a probe, which is due after 1 ms
 }
 
@@ -89,7 +90,8 @@ TEST_CASE("On a path that loses packets, a QP repeats its last ACK before it goe
     pair.far.device().transmit();
     pair.server.move_to(IBV_QPS_RESET);
     pair.network.settle();
-    CHECK(statuses(pair.client.send_cq) == Statuses{is_losing ? IBV_WC_SUCCESS : IBV_WC_RETRY_EXC_ERR});
+    CHECK(statuses(pair.client.send_cq) ==
+          Statuses{is_losing ? IBV_WC_SUCCESS : IBV_WC_RETRY_EXC_ERR});
 }
 
 TEST_CASE("With a timeout of 0 a request waits for ever") {

@@ -90,7 +90,8 @@ Finding examine_rdma_core() {
         return {note, fmt::format("{} does not tell its release", file.string())};
     }
     const std::string text = fmt::format("release {} ({})", release, file.string());
-    const std::string fix = fmt::format("use a release from {} to {}", oldest_release, newest_release);
+    const std::string fix =
+        fmt::format("use a release from {} to {}", oldest_release, newest_release);
     if (release < oldest_release) {
         return {failed, text + " is too old", fix};
     }
@@ -110,7 +111,8 @@ Finding examine_port(const DeviceOptions& options) {
     }
     return {note, fmt::format("{} is taken, which matters only with --netdev", roce_udp_port),
             fmt::format("see who has it with `ss -ulpn sport = {}`; if nobody is named, it is the "
-                        "kernel's Soft-RoCE: `modprobe -r rdma_rxe`", roce_udp_port)};
+                        "kernel's Soft-RoCE: `modprobe -r rdma_rxe`",
+                        roce_udp_port)};
 }
 
 Finding examine_socket_buffers() {
@@ -136,13 +138,14 @@ Finding examine_mtu(const DeviceOptions& options) {
         return {failed, fmt::format("there is no interface {}", name), "pick one from `ip link`"};
     }
     if ((request.ifr_flags & IFF_UP) == 0) {
-        return {failed, fmt::format("{} is down", name), fmt::format("sudo ip link set {} up", name)};
+        return {failed, fmt::format("{} is down", name),
+                fmt::format("sudo ip link set {} up", name)};
     }
     ::ioctl(probe.get(), SIOCGIFMTU, &request);
     const int room = std::clamp(request.ifr_mtu - most_header_bytes, 0, largest_roce_mtu);
     const std::string text = fmt::format("{} has MTU {}", name, request.ifr_mtu);
-    const std::string fix = fmt::format(
-        "if the whole network takes jumbo frames: sudo ip link set {} mtu 9000", name);
+    const std::string fix =
+        fmt::format("if the whole network takes jumbo frames: sudo ip link set {} mtu 9000", name);
     if (room < smallest_roce_mtu) {
         return {failed, text + ", too small for any RoCE packet", fix};
     }

@@ -62,7 +62,8 @@ void suffer(int signal) {
 // A terminal signals the whole process group, except that a hang-up goes to the session's leader.
 bool child_needs(const siginfo_t& signal, pid_t child) {
     if (signal.si_code == SI_KERNEL) {
-        return signal.si_signo == SIGALRM || (signal.si_signo == SIGHUP && ::getsid(0) == ::getpid());
+        return signal.si_signo == SIGALRM ||
+               (signal.si_signo == SIGHUP && ::getsid(0) == ::getpid());
     }
     return signal.si_pid != child;
 }
