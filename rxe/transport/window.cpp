@@ -40,8 +40,9 @@ void Window::on_loss() {
     }
 }
 
+// A sample starts at a tick, after its packet has left, so the longer ones are nearer the truth.
 void Window::on_round_trip(Duration sample) {
-    round_trip_ += (sample - round_trip_) / 8;
+    round_trip_ += (sample - round_trip_) / (sample > round_trip_ ? 2 : 16);
 }
 
 Duration Window::probe_delay() const {

@@ -45,7 +45,7 @@ class Limits(TestCase):
                          {"max": 1000, "current": 1000, "peak": 1000, "refused": 8})
         for racer in racers:
             racer.end()
-        wait_until(lambda: show(self.device, "/race")["pd"]["current"] == 0, "the refund")
+        wait_until(lambda: not show(self.device, "/race")["pd"]["current"], "the refund")
 
     def test_registrations_are_charged_by_their_length(self) -> None:
         self.device.run(QUOTA, "memory", options=("--limit", "mr_mem=64K"))
