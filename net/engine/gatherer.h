@@ -46,8 +46,9 @@ private:
 
     static constexpr std::uint32_t few = 4;
     static constexpr std::uint32_t streak_of_a_stream = 16;
-    static constexpr std::uint32_t most_for_a_call = 64;  // the segments of one GSO datagram
-    static constexpr std::uint32_t most_for_a_ring = 32;  // so that both ends work at once
+    static constexpr std::uint32_t most_for_a_call =
+        48;  // within the 64 segments of a GSO datagram
+    static constexpr std::uint32_t most_for_a_ring = 24;  // so that both ends work at once
     static constexpr std::uint32_t largest = 8 * 1024;
 
     std::uint32_t waiting_ = 0;

@@ -5,11 +5,13 @@
 #endif
 
 #include <cstring>
+#include <utility>
 
 namespace urxe::shm {
 namespace {
 
-constexpr std::uint32_t copies_between_trials = 32;
+constexpr std::size_t stretch_bytes = std::size_t{2} << 20;  // several times around a ring
+constexpr std::uint32_t most_stretches_between_trials = 64;
 
 void stream(Payload& payload, MutableBytes target) {
 #ifdef __SSE2__
@@ -39,21 +41,32 @@ void stream(Payload& payload, MutableBytes target) {
 }  // namespace
 
 void Copier::copy_timed(Payload payload, MutableBytes target) {
-    const bool is_trial = ++copies_ % copies_between_trials == 0;
-    const bool streams = (streamed_cost_ < cached_cost_) != is_trial;
-
-    const Time start = std::chrono::steady_clock::now();
-    if (streams) {
+    if (streams_) {
         stream(payload, target);
     } else {
         payload.copy_to(target);
     }
-    const Duration took = std::chrono::steady_clock::now() - start;
+    if ((bytes_ += target.size()) >= stretch_bytes) {
+        end_stretch();
+    }
+}
 
-    // A page fault or an interrupt makes one copy slow, so a cost rises slowly and falls fast.
-    const double sample = static_cast<double>(took.count()) / static_cast<double>(target.size());
-    double& cost = streams ? streamed_cost_ : cached_cost_;
-    cost = cost == 0 ? sample : std::min((cost + sample) / 2, cost * 1.125);
+void Copier::end_stretch() {
+    const Time now = std::chrono::steady_clock::now();
+    const Duration took = now - std::exchange(start_, now);
+    bytes_ = 0;
+    if (std::exchange(is_trial_, false)) {
+        const bool has_won = took < before_trial_;
+        streams_ = streams_ == has_won;
+        // A win may be luck, so it is soon put to the test again.
+        stretches_between_trials_ =
+            has_won ? 2 : std::min(2 * stretches_between_trials_, most_stretches_between_trials);
+    } else if (++stretches_ >= stretches_between_trials_) {
+        stretches_ = 0;
+        before_trial_ = took;
+        is_trial_ = true;
+        streams_ = !streams_;
+    }
 }
 
 }  // namespace urxe::shm

@@ -9,7 +9,8 @@ namespace urxe::shm {
 
 // Between cores that share a cache, ordinary stores win. Between those that do not, each line has
 // to be fetched back from the consumer first, and stores that bypass the cache are twice as fast.
-// Threads and virtual processors move, so large copies are timed, and the loser is tried again.
+// Threads and virtual processors move, so the other way is tried now and then, and kept if the
+// stream as a whole runs faster with it.
 class Copier {
 public:
     // `target` has the payload's size.
@@ -25,10 +26,16 @@ private:
     static constexpr std::size_t least_timed = std::size_t{16} * 1024;
 
     void copy_timed(Payload payload, MutableBytes target);
+    void end_stretch();
 
-    std::uint32_t copies_ = 0;
-    double cached_cost_ = 0;  // nanoseconds a byte, smoothed
-    double streamed_cost_ = 0;
+    bool streams_ = false;
+    bool is_trial_ = false;
+    // The traffic is timed in stretches of equal size.
+    std::size_t bytes_ = 0;
+    Time start_;
+    Duration before_trial_{};
+    std::uint32_t stretches_ = 0;
+    std::uint32_t stretches_between_trials_ = 2;
 };
 
 }  // namespace urxe::shm
