@@ -27,7 +27,8 @@ class Cycles(harness.TestCase):
         _, (memory, descriptors) = self.cycle(device, 1500)
         user, (later_memory, later_descriptors) = self.cycle(device, CYCLES)
         self.assertLess(later_memory - memory, SLACK)
-        self.assertEqual(later_descriptors, descriptors)
+        # The connection of `urxe slabinfo` may still be open in either count.
+        self.assertLessEqual(later_descriptors, descriptors + 2)
 
         early, late = re.findall(r"(\d+) bytes, (\d+) descriptors", user.stdout)
         self.assertLess(int(late[0]) - int(early[0]), SLACK)

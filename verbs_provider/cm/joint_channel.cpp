@@ -170,9 +170,13 @@ Status JointChannel::migrate(const cm::Command& command, std::uint32_t handle) {
 Status JointChannel::place(const cm::Command& command, std::uint32_t handle, Twin twin) {
     const cm::SocketAddress source = source_of(command);
     if (kernel_.has_address(source)) {
-        URXE_TRY(kernel_.write(command, twin.handle));
+        // First, since another thread may get the event and query the ID before the write returns.
         set_twin(handle, Twin{twin.handle, true});
-        return {};
+        Status placed = kernel_.write(command, twin.handle);
+        if (!placed) {
+            set_twin(handle, twin);
+        }
+        return placed;
     }
     URXE_TRY(run_own(command.written));
     if (command.number == RDMA_USER_CM_CMD_BIND_IP && source.is_wildcard()) {
