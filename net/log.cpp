@@ -2,6 +2,8 @@
 
 #include "net/cancellation.h"
 
+// LeakSanitizer can crash on the thread-local storage of a library that was dlopened.
+#define SPDLOG_NO_TLS
 #include <spdlog/pattern_formatter.h>
 #include <unistd.h>
 

@@ -1,14 +1,8 @@
 // What the program's own threads do in the engine.
 #include "net/engine/parts.h"
-#include "net/engine/yielder.h"
 #include "rxe/qp.h"
 
 namespace urxe {
-namespace {
-
-thread_local Yielder yielder;
-
-}  // namespace
 
 Engine::Engine(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
@@ -37,18 +31,18 @@ std::size_t Engine::poll_into(Cq& cq, std::span<Entry> completions) {
             parts.core.transmit();
             parts.thread->review();
         }
-        yielder.on_hit();
+        parts.yielder.on_hit();
         return cq.poll(completions);
     }
 
     // It yields before it looks, so that "empty" is never old news. A program that next sees its
     // peer's disconnect would destroy the QP, and with it completions that came meanwhile.
-    yielder.on_miss();
+    parts.yielder.on_miss();
     parts.thread->note_poll();
     if (lock.try_lock()) {
         const bool moved = progress();
         if (const std::size_t count = cq.poll(completions); count > 0 || moved) {
-            yielder.on_hit();
+            parts.yielder.on_hit();
             return count;
         }
         lock.unlock();

@@ -4,6 +4,7 @@
 #include "net/engine/engine.h"
 #include "net/engine/gatherer.h"
 #include "net/engine/progress_thread.h"
+#include "net/engine/yielder.h"
 
 namespace urxe {
 
@@ -15,6 +16,7 @@ struct Engine::Parts {
     Core core;
     EngineLock lock;
     Gatherer gatherer;
+    Yielder yielder;
     std::unique_ptr<ProgressThread> thread;  // last, so that it ends first
 };
 

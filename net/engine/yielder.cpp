@@ -8,13 +8,14 @@ using namespace std::chrono_literals;
 
 void Yielder::look() {
     const Time now = std::chrono::steady_clock::now();
-    spinning_since_ = std::min(spinning_since_, now);
-    if (now - spinning_since_ < patience_) {
+    if (const Time since = std::min(spinning_since_.load(), now); now - since < patience_.load()) {
+        spinning_since_.store(since, std::memory_order_relaxed);
         return;
     }
     sched_yield();
-    spinning_since_ = std::chrono::steady_clock::now();
-    if (const Duration away = spinning_since_ - now; away < 2us) {
+    const Time back = std::chrono::steady_clock::now();
+    spinning_since_ = back;
+    if (const Duration away = back - now; away < 2us) {
         patience_ = 20us;  // nobody
     } else if (away < 1ms) {
         patience_ = 0us;  // another poller, perhaps the very peer

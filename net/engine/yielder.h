@@ -1,22 +1,27 @@
 // Has a thread that polls in vain give its core away, so that more pollers than cores all get on.
 #pragma once
 
+#include "pool/gauge.h"
 #include "rxe/types.h"
 
+#include <atomic>
 #include <cstdint>
 
 namespace urxe {
 
-// One for each thread. How long a yield takes tells who else wants the core, and so how long to
-// spin before the next.
+// How long a yield takes tells who else wants the core, and so how long to spin before the next.
+//
+// Threads share one without a lock, and spoil no more than an estimate. It is not thread-local,
+// because LeakSanitizer can crash on the thread-local storage of a library that was dlopened.
 class Yielder {
 public:
     void on_hit() {
-        misses_ = 0;
-        spinning_since_ = never;
+        misses_.set(0);
+        spinning_since_.store(never, std::memory_order_relaxed);
     }
     void on_miss() {
-        if (++misses_ % misses_per_look == 0) [[unlikely]] {
+        misses_.add();
+        if (misses_.value() % misses_per_look == 0) [[unlikely]] {
             look();
         }
     }
@@ -26,9 +31,9 @@ private:
 
     void look();
 
-    std::uint32_t misses_ = 0;
-    Time spinning_since_ = never;
-    Duration patience_{};
+    Gauge misses_;
+    std::atomic<Time> spinning_since_ = never;
+    std::atomic<Duration> patience_{};
 };
 
 }  // namespace urxe

@@ -27,12 +27,11 @@ struct Registry {
 std::atomic<Registry*> current_registry;
 
 Registry& registry() {
-    static std::once_flag made;
-    std::call_once(made, [] {
+    [[maybe_unused]] static const int made = [] {
         const auto start = [] { current_registry = new Registry; };
         start();
-        ::pthread_atfork(nullptr, nullptr, start);
-    });
+        return ::pthread_atfork(nullptr, nullptr, start);
+    }();
     return *current_registry;
 }
 

@@ -293,6 +293,7 @@ static void killed(void) {
 static void last_data(void) {
     const pid_t sender = fork();
     if (sender == 0) {
+        rdma_destroy_event_channel(client);
         CHECK(client = rdma_create_event_channel());
         for (int round = 0; round < count; ++round) {
             dial();
