@@ -51,15 +51,16 @@ TEST_CASE_METHOD(Pair, "a key that does not grant a write changes nothing") {
 TEST_CASE("a registration needs mapped memory and rights that make sense") {
     const End end;
     const Memory memory(2 * page);
-    CHECK(refusal(ibv_reg_mr(end.pd.get(), memory.data(), page, IBV_ACCESS_REMOTE_WRITE)) ==
+    CHECK(refusal(ibv_reg_mr(end.pd.get(), memory.data(), page, int{IBV_ACCESS_REMOTE_WRITE})) ==
           EINVAL);
     ::mprotect(memory.data() + page, page, PROT_READ);
     CHECK(refusal(ibv_reg_mr(end.pd.get(), memory.data(), 2 * page, all_rights)) == EFAULT);
-    CHECK(own(ibv_reg_mr(end.pd.get(), memory.data(), 2 * page, IBV_ACCESS_RELAXED_ORDERING)));
+    CHECK(own(ibv_reg_mr(end.pd.get(), memory.data(), 2 * page, int{IBV_ACCESS_RELAXED_ORDERING})));
 }
 
 TEST_CASE_METHOD(Pair, "a region can be registered anew") {
-    const auto mr = own(ibv_reg_mr(far.pd.get(), far.memory.data(), page, IBV_ACCESS_REMOTE_READ));
+    const auto mr =
+        own(ibv_reg_mr(far.pd.get(), far.memory.data(), page, int{IBV_ACCESS_REMOTE_READ}));
     REQUIRE(ibv_rereg_mr(mr.get(), IBV_REREG_MR_CHANGE_TRANSLATION | IBV_REREG_MR_CHANGE_ACCESS,
                          nullptr, far.memory.data() + page, page, all_rights) == 0);
     CHECK(ibv_rereg_mr(mr.get(), IBV_REREG_MR_CHANGE_ACCESS, nullptr, nullptr, 0,

@@ -137,7 +137,8 @@ TEST_CASE_METHOD(Pair, "a child's commands and its exit leave the parent's conne
     CHECK(still_works(*this));
 }
 
-TEST_CASE_METHOD(Pair, "inherited handles fail in a child, which can destroy them all the same") {
+TEST_CASE_METHOD(Pair, "inherited handles fail in a child, which can destroy them all the same",
+                 "[engine-in-child]") {
     const Child child([this](const Line&) {
         ibv_send_wr wr = {.opcode = IBV_WR_SEND};
         ibv_send_wr* refused = nullptr;
@@ -156,7 +157,7 @@ TEST_CASE_METHOD(Pair, "inherited handles fail in a child, which can destroy the
     CHECK(still_works(*this));
 }
 
-TEST_CASE("a child, even a daemon, can work on an inherited context and PD") {
+TEST_CASE("a child, even a daemon, can work on an inherited context and PD", "[engine-in-child]") {
     const bool is_daemon = GENERATE(false, true);
     End end;
     const Child child([&](const Line& line) {
