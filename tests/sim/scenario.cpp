@@ -127,7 +127,9 @@ private:
         for (Node* node : nodes_) {
             expect(node->is_at_rest(), "a window is not empty, or a sender is stuck");
             expect(node->events.empty(), "there was an asynchronous event");
-            expect(may_lose_ || is_slow_to_ack_ || node->count(Counter::tail_probes) == 0,
+            // On a link with room for one burst, an answer can queue for longer than a probe waits.
+            const bool may_be_late = is_slow_to_ack_ || network_.room == 1;
+            expect(may_lose_ || may_be_late || node->count(Counter::tail_probes) == 0,
                    "a QP probed, though nothing was lost or late");
         }
     }
