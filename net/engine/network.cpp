@@ -1,7 +1,39 @@
 #include "net/engine/network.h"
 
+#include "net/broker/relay.h"
+
 namespace urxe {
 namespace {
+
+// Between QPs of one process: a function call, and one copy.
+class DirectPath final : public Path {
+public:
+    explicit DirectPath(Receiver& receiver) : Path(Medium::lossless), receiver_(receiver) {}
+
+    bool has_room(std::uint32_t /*bytes*/) override { return true; }
+    void send(const Route& route, const Burst& burst) override { receiver_.receive(route, burst); }
+
+private:
+    Receiver& receiver_;
+};
+
+// To the shared XRC targets of this device, which the broker keeps.
+class RelayPath final : public Path {
+public:
+    explicit RelayPath(broker::Session& session) : Path(Medium::lossy), session_(session) {}
+
+    bool has_room(std::uint32_t /*bytes*/) override { return true; }
+    void send(const Route& route, const Burst& burst) override {
+        if (broker::is_relayable(burst)) {
+            broker::cut_for_relay(burst, [&](const Burst& part) { session_.relay(route, part); });
+        } else {
+            session_.counters().add(Counter::drop_no_peer, burst.header.packets);
+        }
+    }
+
+private:
+    broker::Session& session_;
+};
 
 // The broker fans datagrams out to the group's members, and to the network.
 class MulticastPath final : public Path {
@@ -26,8 +58,8 @@ Network::Network(const DeviceOptions& options, broker::Session& session, Device&
         const auto offer = [&session](Block block, const Fd& memory) {
             return session.offer_ring(block, memory);
         };
-        links_.push_back(&direct_.emplace(tap_, device).link);
-        links_.push_back(&relay_.emplace(tap_, session).link);
+        links_.push_back(&direct_.emplace(tap_, std::make_shared<DirectPath>(device)).link);
+        links_.push_back(&relay_.emplace(tap_, std::make_shared<RelayPath>(session)).link);
         links_.push_back(&shm_.emplace(tap_, offer, session.doorbell(), session.counters()).link);
     }
     if (const std::uint16_t port = session.device().udp_port; port != 0) {

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "net/broker/session.h"
-#include "net/engine/direct_link.h"
-#include "net/engine/relay_link.h"
+#include "net/engine/send_only_link.h"
 #include "net/shm/shm_link.h"
 #include "net/tap/tapped_link.h"
 #include "net/udp/udp_link.h"
@@ -59,9 +58,9 @@ private:
     DeviceOptions options_;
     Device& device_;
     Tap tap_;
-    std::optional<Tapped<DirectLink>> direct_;
+    std::optional<Tapped<SendOnlyLink>> direct_;
     std::optional<Tapped<ShmLink>> shm_;
-    std::optional<Tapped<RelayLink>> relay_;
+    std::optional<Tapped<SendOnlyLink>> relay_;
     std::optional<Tapped<UdpLink>> udp_;
     std::vector<TappedLink*> links_;  // those four, as far as they exist
     std::shared_ptr<Path> multicast_;
