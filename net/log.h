@@ -1,5 +1,4 @@
-// Lines for a person, on stderr. URXE_LOG sets the level: off, error, warn (the default), info,
-// debug.
+// Lines for a person, on stderr. URXE_LOG sets the level, which is warn by default.
 #pragma once
 
 #include <fmt/core.h>
@@ -33,11 +32,6 @@ void warn(fmt::format_string<Args...> format, Args&&... args) {
 template <class... Args>
 void info(fmt::format_string<Args...> format, Args&&... args) {
     write(Level::info, format, fmt::make_format_args(args...));
-}
-
-template <class... Args>
-void debug(fmt::format_string<Args...> format, Args&&... args) {
-    write(Level::debug, format, fmt::make_format_args(args...));
 }
 
 }  // namespace urxe::log
