@@ -1,12 +1,17 @@
-// How a process wants its device. `urxe run` passes these on as URXE_* variables.
+// What the command and the library agree on: how a process wants its device, which `urxe run`
+// passes on as URXE_* variables, and the releases of rdma-core that it may use.
 #pragma once
 
 #include "pool/error.h"
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 namespace urxe {
+
+inline constexpr int oldest_rdma_core = 39;
+inline constexpr int newest_rdma_core = 65;
 
 enum class LinkChoice : std::uint8_t {
     automatic,  // shared memory between the device's own processes
@@ -31,5 +36,11 @@ struct Options {
 
     static Result<Options> from_environment();
 };
+
+// Empty if it is unset.
+std::string read_variable(const std::string& name);
+
+// 1, true, yes or on; 0, false, no or off.
+Result<bool> parse_switch(std::string_view value);
 
 }  // namespace urxe

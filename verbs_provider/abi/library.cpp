@@ -1,5 +1,7 @@
 #include "verbs_provider/abi/library.h"
 
+#include "net/options.h"
+
 #include <dlfcn.h>
 #include <link.h>
 
@@ -12,7 +14,10 @@
 namespace urxe::abi {
 namespace {
 
-constexpr const char* known_releases = "urxe works with rdma-core 39 to 65";
+Failure unknown(std::string_view part) {
+    return fail(ENOSYS, "this libibverbs has an unknown {}; urxe works with rdma-core {} to {}",
+                part, oldest_rdma_core, newest_rdma_core);
+}
 
 struct Release {
     const char* register_driver;  // ends in the number of the private ABI
@@ -27,7 +32,7 @@ constexpr std::array releases = {
     Release{"verbs_register_driver_59", "ibv_query_port_speed", 62},
     Release{"verbs_register_driver_59", nullptr, 59},
     Release{"verbs_register_driver_57", nullptr, 57},
-    Release{"verbs_register_driver_34", "ibv_query_qp_data_in_order", 39},
+    Release{"verbs_register_driver_34", "ibv_query_qp_data_in_order", oldest_rdma_core},
 };
 
 struct Library {
@@ -128,7 +133,7 @@ Status register_driver(const Driver& driver) {
         find_symbol(handle, "verbs_uninit_context", library.uninit_context);
     const auto late_builders = has_symbols ? count_late_builders(to_extended) : std::nullopt;
     if (!late_builders) {
-        return fail(ENOSYS, "this libibverbs has an unknown private ABI; {}", known_releases);
+        return unknown("private ABI");
     }
     library.release = release->first;
     library.late_builders = *late_builders;
@@ -152,8 +157,7 @@ Result<Context*> allocate_context(ibv_device& device, int cmd_fd, const OpTable&
     if (context == nullptr || !ops_landed(*context, ops)) {
         library.uninit_context(memory);
         std::free(memory);
-        return fail(ENOSYS, "this libibverbs has an unknown table of operations; {}",
-                    known_releases);
+        return unknown("table of operations");
     }
     return context;
 }

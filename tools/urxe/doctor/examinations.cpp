@@ -1,6 +1,7 @@
 #include "tools/urxe/doctor/examinations.h"
 
 #include "net/broker/lease.h"
+#include "net/broker/server/interfaces.h"
 #include "net/fd.h"
 #include "rxe/wire/route.h"
 #include "tools/urxe/launch/environment.h"
@@ -15,9 +16,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include <algorithm>
 #include <array>
-#include <bit>
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
@@ -28,14 +27,9 @@ namespace {
 
 using enum Finding::Grade;
 
-constexpr int oldest_release = 39;
-constexpr int newest_release = 65;
 constexpr long ample_socket_buffer = 4 << 20;
-
-// IPv6, UDP, BTH, RETH, immediate data and ICRC.
-constexpr int most_header_bytes = 40 + 8 + 12 + 16 + 4 + 4;
-constexpr int smallest_roce_mtu = 256;
-constexpr int largest_roce_mtu = 4096;
+constexpr std::uint32_t smallest_roce_mtu = 256;
+constexpr std::uint32_t largest_roce_mtu = 4096;
 
 bool is_port_free() {
     const Fd probe(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
@@ -91,12 +85,12 @@ Finding examine_rdma_core() {
     }
     const std::string text = fmt::format("release {} ({})", release, file.string());
     const std::string fix =
-        fmt::format("use a release from {} to {}", oldest_release, newest_release);
-    if (release < oldest_release) {
+        fmt::format("use a release from {} to {}", oldest_rdma_core, newest_rdma_core);
+    if (release < oldest_rdma_core) {
         return {failed, text + " is too old", fix};
     }
-    return release > newest_release ? Finding{note, text + " is newer than any tested", fix}
-                                    : Finding{ok, text};
+    return release > newest_rdma_core ? Finding{note, text + " is newer than any tested", fix}
+                                      : Finding{ok, text};
 }
 
 Finding examine_port(const DeviceOptions& options) {
@@ -142,16 +136,16 @@ Finding examine_mtu(const DeviceOptions& options) {
                 fmt::format("sudo ip link set {} up", name)};
     }
     ::ioctl(probe.get(), SIOCGIFMTU, &request);
-    const int room = std::clamp(request.ifr_mtu - most_header_bytes, 0, largest_roce_mtu);
+    const std::uint32_t roce_mtu = broker::roce_mtu_for(request.ifr_mtu);
     const std::string text = fmt::format("{} has MTU {}", name, request.ifr_mtu);
     const std::string fix =
         fmt::format("if the whole network takes jumbo frames: sudo ip link set {} mtu 9000", name);
-    if (room < smallest_roce_mtu) {
+    // roce_mtu_for never gives less than the smallest. That fits if as much again fits the next.
+    if (broker::roce_mtu_for(request.ifr_mtu + smallest_roce_mtu) == smallest_roce_mtu) {
         return {failed, text + ", too small for any RoCE packet", fix};
     }
-    const std::string usable =
-        fmt::format("{}, so the RoCE MTU is {}", text, std::bit_floor(static_cast<unsigned>(room)));
-    return room == largest_roce_mtu ? Finding{ok, usable} : Finding{note, usable, fix};
+    const std::string usable = fmt::format("{}, so the RoCE MTU is {}", text, roce_mtu);
+    return roce_mtu == largest_roce_mtu ? Finding{ok, usable} : Finding{note, usable, fix};
 }
 
 Finding examine_transfer(const std::string& link) {

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 namespace urxe::cli {
 namespace {
@@ -15,7 +14,8 @@ namespace {
 constexpr std::int64_t format_version = 1;
 constexpr std::size_t largest_file = 1 << 20;
 
-Result<std::string> read_file(const std::string& path) {
+// Unlike broker::read_file it waits for a pipe, as in `--config <(generate)`.
+Result<std::string> read_config(const std::string& path) {
     const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
     std::string text(largest_file + 1, '\0');
     std::size_t size = 0;
@@ -155,19 +155,19 @@ private:
 }  // namespace
 
 std::string default_config_path() {
-    const char* folder = std::getenv("XDG_CONFIG_HOME");
-    const char* home = std::getenv("HOME");
+    const std::string folder = read_variable("XDG_CONFIG_HOME");
+    const std::string home = read_variable("HOME");
     std::string path;
-    if (folder != nullptr && *folder == '/') {
+    if (folder.starts_with('/')) {
         path = fmt::format("{}/urxe/config.toml", folder);
-    } else if (home != nullptr) {
+    } else if (!home.empty()) {
         path = fmt::format("{}/.config/urxe/config.toml", home);
     }
     return ::access(path.c_str(), F_OK) == 0 ? path : "";
 }
 
 Status apply_config_file(Settings& settings, const std::string& path) {
-    return read_file(path).and_then(
+    return read_config(path).and_then(
         [&](const std::string& text) { return apply_config_text(settings, text, path); });
 }
 

@@ -1,6 +1,7 @@
 #include "tools/urxe/launch/environment.h"
 
 #include "net/tap/capture.h"
+#include "tools/urxe/launch/config_file.h"
 
 #include <unistd.h>
 
@@ -76,6 +77,17 @@ std::string absolute(const std::string& path) {
     return path.empty() ? path : fs::absolute(path).string();
 }
 
+// What a nested command reads in place of `file`. It finds the default file by itself, and a pipe
+// cannot be read twice.
+std::string config_for_nested(const std::string& file) {
+    if (file.empty() || file == default_config_path()) {
+        return "";
+    }
+    std::error_code error;
+    const fs::path path = fs::canonical(file, error);
+    return fs::is_regular_file(path, error) ? path.string() : "/dev/null";
+}
+
 Status start_capture(std::string& path) {
     path = absolute(path);
     if (path.empty() || path == read_variable(started_capture)) {
@@ -90,11 +102,6 @@ Status start_capture(std::string& path) {
 }
 
 }  // namespace
-
-std::string read_variable(const std::string& name) {
-    const char* value = std::getenv(name.c_str());
-    return value != nullptr ? value : "";
-}
 
 void set_variables(const Variables& variables) {
     for (const auto& [name, value] : variables) {
@@ -126,6 +133,7 @@ Result<Variables> variables_for(const Settings& settings) {
         {started_capture, options.pcap},
         {"URXE_CHECK", options.check ? "1" : by_default("0")},
         {"URXE_LOG", settings.log},
+        {"URXE_CONFIG", config_for_nested(settings.file)},
         // These two have become URXE_INSTANCE and URXE_CGROUP, which a nested command shares.
         {"URXE_PRIVATE", by_default("0")},
         {"URXE_LIMIT", ""},

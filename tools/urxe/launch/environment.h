@@ -14,8 +14,6 @@ struct Variable {
 };
 using Variables = std::vector<Variable>;
 
-// Empty if it is unset.
-std::string read_variable(const std::string& name);
 void set_variables(const Variables& variables);
 
 // Makes the choices that must be made once for all of a command's processes: names the private

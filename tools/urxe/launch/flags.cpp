@@ -1,7 +1,6 @@
 #include "tools/urxe/launch/flags.h"
 
 #include "tools/urxe/launch/config_file.h"
-#include "tools/urxe/launch/environment.h"
 
 #include <algorithm>
 

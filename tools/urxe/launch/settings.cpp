@@ -13,13 +13,7 @@ namespace urxe::cli {
 namespace {
 
 Status set_switch(bool& target, std::string_view value) {
-    constexpr auto on = std::to_array<std::string_view>({"1", "true", "yes", "on"});
-    constexpr auto off = std::to_array<std::string_view>({"0", "false", "no", "off"});
-    target = std::ranges::count(on, value) != 0;
-    if (!target && std::ranges::count(off, value) == 0) {
-        return fail(EINVAL, "'{}' is neither true nor false", value);
-    }
-    return {};
+    return parse_switch(value).map([&](bool is_on) { target = is_on; });
 }
 
 Status set_link(Settings& settings, std::string_view value) {

@@ -1,6 +1,6 @@
 #include "tools/urxe/look/device.h"
 
-#include "tools/urxe/launch/environment.h"
+#include "net/options.h"
 
 namespace urxe::cli {
 
