@@ -91,6 +91,16 @@ class Transparency(TestCase):
             env={"XDG_CONFIG_HOME": str(self.folder)})
         self.assertEqual((self.folder / "x.pcap").read_text(), "kept\n")
 
+    def test_a_nested_run_reads_the_same_file_from_any_folder(self) -> None:
+        (self.folder / "urxe").mkdir()
+        (self.folder / "urxe" / "config.toml").write_text("fault = 'loss=1%'\n")
+        (self.folder / "c.toml").write_text("link = 'udp'\n")
+        nested = f"""sh -c 'cd /; {URXE} run -- sh -c "echo \\$URXE_LINK \\$URXE_FAULT"'"""
+        for file in ("c.toml", "<(sleep 0.1; cat c.toml)"):
+            shell = self.host.run("bash", "-c", f"{URXE} run --private --config {file} -- {nested}",
+                                  env={"XDG_CONFIG_HOME": str(self.folder)})
+            self.assertEqual(shell.stdout, "udp\n")
+
 
 class Options(TestCase):
     def refusal(self, *words: Word, **env: str) -> str:
@@ -117,11 +127,16 @@ class Options(TestCase):
         self.assertIn("absent/x.pcap", self.refusal("--pcap", "absent/x.pcap"))
         self.assertIn("--lnik", self.refusal("--lnik"))
 
+    def test_an_option_without_its_value_is_refused(self) -> None:
+        for words in (["--pcap"], ["--limit"], ["--config"], ["--pcap", "--check"]):
+            self.assertIn(f"{words[0]}: its value is missing", self.refusal(*words))
+        self.assertEqual(list(self.folder.iterdir()), [])
+
     def test_a_limit_binds_the_commands_children(self) -> None:
         device = self.host.device()
-        child = ("sh", "-c", f"{program('passive')}; exit")
-        device.run(*child, options=("--limit", "qp=4"))
-        refused = device.start(program("reopen"), options=("--limit", "cq=9", "--limit", "qp=1"))
+        child = ("sh", "-c", f"{program('reopen')}; exit")
+        device.run(*child, options=("--limit", "qp=2"))
+        refused = device.start(*child, options=("--limit", "cq=9", "--limit", "qp=1"))
         self.assertNotEqual(refused.wait(), 0)
         self.assertIn("Resource temporarily unavailable", refused.stderr)
 
@@ -192,6 +207,16 @@ class OtherCommands(TestCase):
         doctor = host.start(URXE, "doctor")
         self.assertEqual(doctor.wait(), 1)
         self.assertIn("ip link set lo up", doctor.stdout)
+
+    @needs("ibv_devinfo")
+    def test_doctor_gives_the_mtu_that_the_device_has(self) -> None:
+        host = self.namespace()
+        for mtu, roce_mtu in ((2135, 1024), (2136, 2048)):
+            host.run("ip", "link", "set", "lo", "mtu", mtu)
+            device = host.device("--link", "udp")
+            self.assertRegex(device.run("ibv_devinfo", "-d", "urxe0").stdout,
+                             rf"active_mtu:\s+{roce_mtu}")
+            self.assertIn(f"RoCE MTU is {roce_mtu}", host.device().urxe("doctor").stdout)
 
     @needs("bash")
     def test_completion_offers_commands_options_and_values(self) -> None:

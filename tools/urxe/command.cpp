@@ -32,8 +32,8 @@ std::string chosen_name(const CLI::App& root) {
     return name;
 }
 
-// Moves another program's command line from `arguments` to `words`, and leaves a
-// stand-in. CLI11 must not see it: it would take [a,b] for a list, and `env` for a subcommand.
+// Moves another program's command line from `arguments` to `words`, and leaves a stand-in. CLI11
+// must not see it: it would take [a,b] for a list, and `env` for a subcommand.
 void split_command_line(const CLI::App& app, std::vector<std::string>& arguments,
                         std::vector<std::string>& words) {
     std::size_t end = 1;
@@ -49,6 +49,15 @@ void split_command_line(const CLI::App& app, std::vector<std::string>& arguments
     if (!words.empty()) {
         arguments.emplace_back("CMD");
     }
+}
+
+// CLI11 takes any next word for an option's value, also where that has been left out.
+void refuse_missing_value(const CLI::App& app, CLI::Option& option) {
+    option.check([&app](const std::string& word) {
+        const bool is_missing =
+            word == "--" || (word.starts_with("--") && app.get_option_no_throw(word) != nullptr);
+        return is_missing ? fmt::format("its value is missing before '{}'", word) : "";
+    });
 }
 
 }  // namespace
@@ -115,8 +124,9 @@ Command Command::required(const std::string& name, std::string& value, const std
 Command Command::option(const std::string& name, std::optional<std::string>& value,
                         const std::string& help) {
     const auto store = [&value](const std::string& text) { value = text; };
-    app_->add_option_function<std::string>(name_of(name), store, help)
-        ->type_name(value_word_of(name));
+    CLI::Option* option = app_->add_option_function<std::string>(name_of(name), store, help);
+    option->type_name(value_word_of(name));
+    refuse_missing_value(*app_, *option);
     return *this;
 }
 
@@ -126,6 +136,7 @@ Command Command::list(const std::string& name, std::vector<std::string>& values,
     option->type_name(value_word_of(name));
     if (name.starts_with('-')) {
         option->allow_extra_args(false);
+        refuse_missing_value(*app_, *option);
     }
     return *this;
 }

@@ -19,8 +19,9 @@ namespace urxe::cli {
 // The variables are filled before the action runs, so the action should own them:
 //
 //     auto json = std::make_shared<bool>();
-//     urxe.add("status", "Show the device").flag("--json", *json, "Print JSON").action([json]
-//     {...});
+//     urxe.add("status", "Show the device")
+//         .flag("--json", *json, "Print JSON")
+//         .action([json] { return show_status(*json); });
 class Command {
 public:
     // Gives the exit status. An error is printed, and gives status 1.
