@@ -1,5 +1,7 @@
 #include "verbs_provider/redirect.h"
 
+#include "net/log.h"
+#include "rxe/port.h"
 #include "verbs_provider/current_device.h"
 
 #include <dirent.h>
@@ -11,6 +13,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cstdio>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -22,7 +25,6 @@ using preload::Target;
 
 constexpr std::string_view cm_node = "rdma_cm";
 constexpr const char* node_stand_in = "/dev/null";  // character device 1:3, open to everyone
-constexpr unsigned gid_table_size = 1024;
 
 // A folder in which urxe has entries, beside any of the kernel's.
 struct Folder {
@@ -109,7 +111,7 @@ bool is_gid_entry(std::string_view path, std::string_view table) {
     const std::string_view digits = path.substr(prefix.size());
     unsigned index = 0;
     const auto [end, error] = std::from_chars(digits.begin(), digits.end(), index);
-    return error == std::errc() && end == digits.end() && index < gid_table_size;
+    return error == std::errc() && end == digits.end() && index < gid_table_length;
 }
 
 // The broker writes only the entries of the GID table that are in use. The kernel shows the others
@@ -122,6 +124,25 @@ std::optional<std::string> unused_gid_entry(std::string_view path, const std::st
         return "/proc/self/ns/mnt";
     }
     return std::nullopt;
+}
+
+// libibverbs answers `verb` from "urxe0/ports/<port>/<table>/<index>", without the provider.
+void explain_bad_query(const std::string& path, std::string_view verb, std::string_view table,
+                       int length) {
+    const std::string pattern = fmt::format("{}/ports/%d/{}/%d", broker::device_name, table);
+    int port = 0;
+    int index = 0;
+    if (std::sscanf(path.c_str(), pattern.c_str(), &port, &index) != 2) {
+        return;
+    }
+    if (port != port_number) {
+        log::warn("{}: there is no port {}: the only one is port {}", verb, port, port_number);
+    } else if (index < 0 || index >= length) {
+        // Programs find the end of a table by reading until that fails.
+        log::write(index == length ? log::Level::info : log::Level::warn,
+                   "{}: index {} is outside the table, whose length is {}",
+                   fmt::make_format_args(verb, index, length));
+    }
 }
 
 // `inside` is relative to the folder, and not empty.
@@ -139,6 +160,8 @@ Redirect redirect_entry(const Folder& folder, const std::string& stand_in, std::
         return {};
     }
     const std::string path = fmt::format("{}/{}", stand_in, inside);
+    explain_bad_query(std::string(inside), "ibv_query_gid", "gids", gid_table_length);
+    explain_bad_query(std::string(inside), "ibv_query_pkey", "pkeys", 1);
     const auto unused = unused_gid_entry(inside, device.sysfs_root);
     return {Target::file, unused && !exists(path) ? *unused : path};
 }

@@ -128,7 +128,7 @@ public:
     }
     [[nodiscard]] void* get(Name name) const { return functions_.at(name.index); }
 
-    // An empty slot keeps libibverbs' own operation, which answers EOPNOTSUPP.
+    // An empty slot keeps libibverbs' own operation.
     [[nodiscard]] Slots lay_out(int release) const {
         Slots slots{};
         std::size_t used = 0;

@@ -67,9 +67,12 @@ EventChannel::~EventChannel() {
 }
 
 Status EventChannel::write(int fd, Bytes written) {
-    Status status = cm::Command::parse(written).and_then([&](const cm::Command& command) {
+    return explained(cm::Command::parse(written).and_then([&](const cm::Command& command) {
         return is_inherited() ? run_inherited(command) : run(fd, command);
-    });
+    }));
+}
+
+Status EventChannel::explained(Status status) {
     if (const CancellationDeferred deferred; !status && !status.error().reason.empty()) {
         log::warn("rdma_cm: {}", status.error().reason);
     }

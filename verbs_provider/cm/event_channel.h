@@ -24,6 +24,9 @@ public:
     // Runs a MIGRATE_ID, whose descriptor stands for `former`.
     Status take_over(const EventChannel& former, int former_fd, const cm::Command& command);
 
+    // Logs the reason of a failure, as `write` does by itself.
+    static Status explained(Status status);
+
     [[nodiscard]] bool is_inherited() const { return line_->is_inherited(); }
 
 private:

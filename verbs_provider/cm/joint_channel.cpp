@@ -147,17 +147,18 @@ Status JointChannel::create_id(const cm::Command& command) {
 }
 
 Status JointChannel::migrate(const cm::Command& command, std::uint32_t handle) {
-    const auto former = std::dynamic_pointer_cast<JointChannel>(
-        find_node_file(static_cast<int>(command.as<rdma_ucm_migrate_id>().fd)));
+    const auto former_fd = static_cast<int>(command.as<rdma_ucm_migrate_id>().fd);
+    const auto former = std::dynamic_pointer_cast<JointChannel>(find_node_file(former_fd));
     if (!former) {
-        return Failure(Error{.code = EINVAL});
+        return EventChannel::explained(
+            fail(EINVAL, "descriptor {} is not an event channel", former_fd));
     }
     if ((handle & kernel_mark) != 0) {
         return count_events(command, true,
                             kernel_.take_over(former->kernel_, handle & ~kernel_mark));
     }
-    URXE_TRY(
-        own_.channel->take_over(*former->own_.channel, former->own_.descriptor.get(), command));
+    URXE_TRY(EventChannel::explained(
+        own_.channel->take_over(*former->own_.channel, former->own_.descriptor.get(), command)));
     const auto twin = former->find_twin(handle);
     if (!twin) {
         return {};

@@ -1,4 +1,5 @@
 // The calls of <urxe/urxedv.h>.
+#include "net/log.h"
 #include "rxe/memory/fmr.h"
 #include "verbs_provider/verbs/memory.h"
 #include "verbs_provider/verbs/post.h"
@@ -99,17 +100,18 @@ Status post_reg_mr(QpHandle& qp, const urxedv_reg_wr& wr) {
     return {};
 }
 
-bool is_foreign(const ibv_context* context) {
+bool is_foreign(std::string_view call, const ibv_context* context) {
     if (context == nullptr || is_urxe(context)) {
         return false;
     }
+    log::warn("{}: the device is not urxe's; ask urxedv_is_supported first", call);
     errno = EOPNOTSUPP;
     return true;
 }
 
 template <class Object>
-bool is_foreign(const Object* object) {
-    return object != nullptr && is_foreign(object->context);
+bool is_foreign(std::string_view call, const Object* object) {
+    return object != nullptr && is_foreign(call, object->context);
 }
 
 }  // namespace
@@ -122,13 +124,13 @@ bool urxedv_is_supported(ibv_device* device) {
 }
 
 int urxedv_query_device(ibv_context* context, urxedv_device_attr* attr, size_t attr_size) {
-    return is_foreign(context)
+    return is_foreign(__func__, context)
                ? EOPNOTSUPP
                : c_verb<"urxedv_query_device", query_extras>(context, attr, attr_size);
 }
 
 urxedv_fmr* urxedv_alloc_fmr(ibv_pd* pd, const urxedv_fmr_attr* attr) {
-    return is_foreign(pd) ? nullptr : c_verb<"urxedv_alloc_fmr", alloc_fmr>(pd, attr);
+    return is_foreign(__func__, pd) ? nullptr : c_verb<"urxedv_alloc_fmr", alloc_fmr>(pd, attr);
 }
 
 int urxedv_map_fmr(urxedv_fmr* fmr, const uint64_t* pages, size_t num_pages, uint64_t iova) {
@@ -144,11 +146,12 @@ int urxedv_free_fmr(urxedv_fmr* fmr) {
 }
 
 ibv_mr* urxedv_alloc_fast_mr(ibv_pd* pd, uint32_t max_pages) {
-    return is_foreign(pd) ? nullptr : c_verb<"urxedv_alloc_fast_mr", alloc_fast_mr>(pd, max_pages);
+    return is_foreign(__func__, pd) ? nullptr
+                                    : c_verb<"urxedv_alloc_fast_mr", alloc_fast_mr>(pd, max_pages);
 }
 
 int urxedv_post_reg_mr(ibv_qp* qp, const urxedv_reg_wr* wr) {
-    return is_foreign(qp) ? EOPNOTSUPP
-                          : c_verb<"urxedv_post_reg_mr", post_reg_mr, Pace::data>(
-                                reinterpret_cast<ibv_qp_ex*>(qp), wr);
+    return is_foreign(__func__, qp) ? EOPNOTSUPP
+                                    : c_verb<"urxedv_post_reg_mr", post_reg_mr, Pace::data>(
+                                          reinterpret_cast<ibv_qp_ex*>(qp), wr);
 }

@@ -33,7 +33,7 @@ abi::OpTable make_ops() {
     ops.set("async_event", after_async_event);
     for (const auto add : {add_query_verbs, add_domain_verbs, add_memory_verbs,
                            add_device_memory_verbs, add_address_verbs, add_cq_verbs, add_srq_verbs,
-                           add_qp_verbs, add_post_verbs, add_xrc_verbs}) {
+                           add_qp_verbs, add_post_verbs, add_xrc_verbs, add_unsupported_verbs}) {
         add(ops);
     }
     return ops;

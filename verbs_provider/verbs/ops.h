@@ -15,5 +15,6 @@ void add_srq_verbs(abi::OpTable& ops);
 void add_qp_verbs(abi::OpTable& ops);
 void add_post_verbs(abi::OpTable& ops);
 void add_xrc_verbs(abi::OpTable& ops);
+void add_unsupported_verbs(abi::OpTable& ops);
 
 }  // namespace urxe::provider
