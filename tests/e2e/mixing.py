@@ -15,9 +15,10 @@ MIX = program("mix")
 BROKEN = 3  # its status once it has survived the end of its connection
 SHORT_TIMEOUT = 13
 SHORT_BUDGET = 8 * 4.096e-6 * 2**SHORT_TIMEOUT  # seconds, with seven retries
+SLACK = 10  # seconds more, for a sanitized build on a busy host
 
 
-def held_device(host: Host, link: str) -> Device:
+def held_device(host: Host, link: str = "auto") -> Device:
     device = host.device("--link", link)
     device.hold()
     return device
@@ -68,6 +69,8 @@ def kill_one(device: Device, seed: int) -> int:
         if survivor.wait() != BROKEN:
             raise AssertionError(f"seed {seed}, after the {victim} was killed: {survivor}")
         waits += map(int, re.findall(r"failed after (\d+) ms", survivor.stdout))
+    if max(waits) > 1000 * (SHORT_BUDGET + SLACK):
+        raise AssertionError(f"seed {seed}, an error came {max(waits)} ms after the {victim} died")
     # One end may hear of it first from the other.
     heard = any("event: local catastrophic error" in end.stdout for end in survivors)
     if heard != (victim == "broker"):

@@ -2,7 +2,9 @@
 
 # labels: sanitize
 
-from harness import TestCase, needs, program
+import meetings
+from harness import TestCase, needs, program, wait_until
+from mixing import LINKS, held_device
 
 # What goes wrong on hardware too, but without a reason.
 EXPLAINED = {
@@ -16,6 +18,9 @@ EXPLAINED = {
     "different_mtus": r"the MTUs disagree: .*2048.*1024",
     "no_receive": r"IBV_WC_RNR_RETRY_EXC_ERR: no receive was posted",
     "short_receive": r"IBV_WC_LOC_LEN_ERR: the buffer has 16 bytes",
+    "missing_feature": r"(?s)ibv_create_flow: urxe does not support flow steering"
+                       r".*ibv_modify_cq: .*ibv_import_pd: ",
+    "no_such_gid": r"(?s)ibv_query_gid: index -1 is outside .*ibv_query_gid: there is no port 0",
 }
 
 # A build without libbacktrace can give only the offset.
@@ -35,12 +40,21 @@ FOUND_BY_CHECK = {
 
 class Mistakes(TestCase):
     def test_a_failure_is_explained_on_either_link(self) -> None:
-        for link in ("auto", "udp"):
-            device = self.host.device("--link", link)
-            device.hold()
+        for link in LINKS:
+            device = held_device(self.host, link)
             for name, reason in EXPLAINED.items():
                 with self.subTest(link=link, mistake=name):
                     self.assertRegex(device.run(program("mistakes"), name).stderr, reason)
+
+    def test_a_failure_is_explained_with_what_another_process_knows(self) -> None:
+        for link in LINKS:
+            device = held_device(self.host, link)
+            # On a busy host the peer's report can come too late, and the reason is then a guess.
+            wait_until(lambda: "is in RESET, and not yet in RTR"
+                       in device.run(program("early_sender")).stderr, f"the reason on {link}")
+
+    def test_a_line_that_nobody_reads_raises_no_sigpipe(self) -> None:
+        self.host.device().run(program("unread_stderr"))
 
     def test_the_explanation_can_be_silenced(self) -> None:
         job = self.host.device().run(program("mistakes"), "wrong_key", env={"URXE_LOG": "off"})
@@ -58,6 +72,12 @@ class Mistakes(TestCase):
     def test_nothing_is_checked_unasked(self) -> None:
         self.assertEqual(self.host.device().run(program("mistakes"), "changed_buffer").output, "")
 
+    def test_the_library_reads_a_switch_as_the_command_does(self) -> None:
+        device = held_device(self.host)
+        for value, is_on in (("true", True), ("yes", True), ("on", True), ("off", False)):
+            job = device.run("env", f"URXE_CHECK={value}", program("mistakes"), "changed_buffer")
+            self.assertEqual("check: error" in job.stderr, is_on, job)
+
     def test_a_warning_does_not_fail_the_run(self) -> None:
         job = self.host.device("--check").run(program("mistakes"), "small_cq")
         self.assertRegex(job.stderr, "check: warning: a CQ of 64 entries is too small")
@@ -66,6 +86,16 @@ class Mistakes(TestCase):
 class RightPrograms(TestCase):
     def test_a_tidy_program_gets_no_line(self) -> None:
         self.assertEqual(self.host.device("--check").run(program("mistakes"), "none").output, "")
+
+    def test_a_program_that_only_probes_gets_no_line_unless_it_asks(self) -> None:
+        device = self.host.device()
+        self.assertEqual(device.run(program("mistakes"), "probes").output, "")
+        job = device.run(program("mistakes"), "probes", env={"URXE_LOG": "info"})
+        self.assertRegex(job.stderr, "(?s)ibv_query_ece: .*ibv_query_pkey: .*ibv_query_gid: ")
+
+    def test_a_buffer_may_be_reused_after_an_answer_on_another_qp(self) -> None:
+        job = self.host.device("--check").run(program("mistakes"), "answer_on_another_qp")
+        self.assertRegex(job.stderr, "check: warning: the send buffer .* was changed")
 
     def test_the_example_of_fast_registration_works(self) -> None:
         job = self.host.device("--check").run(program("fast_registration"))
@@ -80,3 +110,13 @@ class RightPrograms(TestCase):
         for name in ("ibv_rc_pingpong", "ibv_ud_pingpong", "ibv_srq_pingpong"):
             with self.subTest(name):
                 device.pair(name, "-g", 0, "-n", 50, "-e")
+
+    @needs("rping", "udaddy", "ib_write_bw")
+    def test_programs_of_librdmacm_get_no_error(self) -> None:
+        device = self.host.device("--check")
+        device.hold()
+        meetings.rping(device, device, "127.0.0.1")
+        meetings.udaddy(device, device, "127.0.0.1")
+        for name in ("ib_write_bw", "ib_send_bw"):
+            with self.subTest(name):
+                meetings.perftest(device, device, "127.0.0.1", name, "-R")

@@ -4,11 +4,15 @@
 #include "verbs_provider/check/findings.h"
 
 #include <algorithm>
+#include <atomic>
 
 namespace urxe::provider::check {
 namespace {
 
 using Sges = std::span<const ibv_sge>;
+
+// Of the whole process: an answer may come on any QP or XRC SRQ, of any context.
+std::atomic<std::uint64_t> receives_polled;
 
 // Counters wrap.
 bool is_before(std::uint32_t position, std::uint32_t other) {
@@ -160,28 +164,24 @@ void WorkWatch::found_full(Qp& qp) {
 }
 
 void WorkWatch::polled(const ibv_wc& wc) {
-    const auto found = by_number_.find(wc.qp_num);
-    if (found == by_number_.end()) {
-        return;
-    }
-    QpState& state = *found->second;
-    const std::uint32_t released = state.qp->send_queue().completions().released;
-    for (; !state.sent.empty() && is_before(state.sent.front().position, released);
-         state.sent.pop_front()) {
-        if (state.qp->can_send()) {
-            verify(state, state.sent.front());
+    if (const auto found = by_number_.find(wc.qp_num); found != by_number_.end()) {
+        QpState& state = *found->second;
+        const std::uint32_t released = state.qp->send_queue().completions().released;
+        for (; !state.sent.empty() && is_before(state.sent.front().position, released);
+             state.sent.pop_front()) {
+            if (state.qp->can_send()) {
+                verify(state, state.sent.front());
+            }
         }
     }
-    state.receives_polled += (wc.opcode & IBV_WC_RECV) != 0 ? 1 : 0;
+    receives_polled += (wc.opcode & IBV_WC_RECV) != 0 ? 1 : 0;
 }
 
-// A number that changes whenever a request comes from another QP.
+// A number that changes whenever the QP's peer sends it a request, or a receive is polled.
 std::uint64_t WorkWatch::heard_from_peer(const QpState& state) {
     const Qp& qp = *state.qp;
-    if (qp.type() == IBV_QPT_UD) {
-        return state.receives_polled;
-    }
-    return qp.peer() != qp.number() ? qp.query().rq_psn : 0;
+    const bool has_peer = qp.type() != IBV_QPT_UD && qp.peer() != qp.number();
+    return (receives_polled << 24) + (has_peer ? qp.query().rq_psn : 0);
 }
 
 void WorkWatch::verify(QpState& state, const Sent& sent) {

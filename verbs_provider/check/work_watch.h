@@ -42,7 +42,6 @@ private:
         std::uint32_t number;
         std::array<std::pair<const Object*, std::uint64_t>, 2> demands;  // on its CQs
         std::deque<Sent> sent;
-        std::uint64_t receives_polled = 0;
         bool told_of_change = false;
         bool warned_of_change = false;
         bool told_of_full_queue = false;

@@ -110,6 +110,20 @@ static void short_receive(void) {
     fail_to(IBV_WR_SEND, 0);
 }
 
+static void missing_feature(void) {
+    struct ibv_flow_attr flow = {.size = sizeof flow, .port = 1};
+    struct ibv_modify_cq_attr moderation = {.attr_mask = IBV_CQ_ATTR_MODERATE};
+    CHECK(!ibv_create_flow(loop.qp[0], &flow) && errno == EOPNOTSUPP);
+    CHECK(ibv_modify_cq(loop.cq, &moderation) == EOPNOTSUPP);
+    CHECK(!ibv_import_pd(loop.context, 1) && errno == EOPNOTSUPP);
+}
+
+static void no_such_gid(void) {
+    union ibv_gid gid;
+    CHECK(ibv_query_gid(loop.context, 1, -1, &gid) != 0);
+    CHECK(ibv_query_gid(loop.context, 0, 0, &gid) != 0);
+}
+
 /* Hardware lets the rest pass, at least for a while. */
 
 static void leak_at_close(void) {
@@ -163,6 +177,32 @@ static void small_cq(void) {
     CHECK(ibv_destroy_qp(ibv_create_qp(loop.pd, &init)) == 0);
 }
 
+/* No mistakes, these. */
+
+static void probes(void) {
+    struct ibv_ece ece;
+    union ibv_gid gid;
+    CHECK(ibv_query_ece(loop.qp[0], &ece) == EOPNOTSUPP);
+    CHECK(ibv_get_pkey_index(loop.context, 1, 0x1234) < 0);
+    for (int index = 0; ibv_query_gid(loop.context, 1, index, &gid) == 0; ++index) {
+    }
+}
+
+/* A message on a second connection says that the write has arrived. */
+static void answer_on_another_qp(void) {
+    static struct loop side;
+    open_loop(&side);
+    struct ibv_recv_wr receive = {0}, *no_receive = NULL;
+    struct ibv_send_wr answer = {.opcode = IBV_WR_SEND}, *no_answer = NULL;
+    CHECK(ibv_post_recv(side.qp[0], &receive, &no_receive) == 0);
+    CHECK(try_post(IBV_WR_RDMA_WRITE, own_buffer(), IBV_SEND_SIGNALED, loop.mr->rkey) == 0);
+    CHECK(ibv_post_send(side.qp[1], &answer, &no_answer) == 0);
+    CHECK(next_completion(side.cq).opcode == IBV_WC_RECV);
+    loop.buffer[0][100] = 1;
+    next_completion(loop.cq);
+    close_loop(&side);
+}
+
 static void none(void) {
     transfer(&loop, 1);
     transfer(&loop, 2);
@@ -184,6 +224,8 @@ int main(int argc, char** argv) {
         MISTAKE(different_mtus),
         MISTAKE(no_receive),
         MISTAKE(short_receive),
+        MISTAKE(missing_feature),
+        MISTAKE(no_such_gid),
         MISTAKE(leak_at_close),
         MISTAKE(leak_at_exit),
         MISTAKE(leak_everything),
@@ -193,6 +235,8 @@ int main(int argc, char** argv) {
         MISTAKE(unacknowledged_event),
         MISTAKE(never_signalled),
         MISTAKE(small_cq),
+        MISTAKE(probes),
+        MISTAKE(answer_on_another_qp),
         MISTAKE(none),
     };
     for (size_t i = 0; argc == 2 && i < sizeof mistakes / sizeof *mistakes; ++i) {
