@@ -76,8 +76,8 @@ class Limits(TestCase):
         self.assertEqual(show(self.device, "/storm/0")["cq"]["peak"], 10)
 
     @unittest.skipIf(RUNTIME, "a sanitizer has its own allocator")
-    def test_failing_each_step_of_each_creation_leaks_no_object_and_no_charge(self) -> None:
-        for options in ((), ("--limit", "hca_object=3")):
+    def test_failing_each_step_of_creation_and_destruction_leaks_nothing(self) -> None:
+        for options in ((), ("--limit", "hca_object=5")):
             with self.subTest(options):
                 starved = self.device.start(program("no_memory"), options=options)
                 self.assertGreater(int(starved.wait_for_output(r"^(\d+) failures")[1]), 8)

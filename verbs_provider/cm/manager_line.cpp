@@ -97,8 +97,11 @@ ManagerLine::~ManagerLine() {
 Result<cm::ChannelId> ManagerLine::open_channel(Fd bell) {
     const std::scoped_lock lock(mutex_);
     const cm::ChannelId channel{++channels_};
-    const auto reply =
-        exchange({.channel = channel, .type = cm::Request::Type::open_channel}, std::move(bell));
+    const cm::Request request{.channel = channel, .type = cm::Request::Type::open_channel};
+    const Bytes bytes = cm::bytes_of(request);
+    broker::Packet packet{.bytes = {bytes.begin(), bytes.end()}};
+    packet.descriptors.push_back(std::move(bell));
+    const auto reply = take_reply(broker::send_packet(socket_.get(), packet).has_value());
     if (!reply) {
         return fail(ENODEV, "{}", removed);
     }
@@ -108,7 +111,7 @@ Result<cm::ChannelId> ManagerLine::open_channel(Fd bell) {
     return channel;
 }
 
-void ManagerLine::close_channel(cm::ChannelId channel) {
+void ManagerLine::close_channel(cm::ChannelId channel) noexcept {
     const std::scoped_lock lock(mutex_);
     exchange({.channel = channel, .type = cm::Request::Type::close_channel});
     tally_.forget(channel);
@@ -134,16 +137,15 @@ bool ManagerLine::is_alive() const {
     return ::poll(&socket, 1, 0) <= 0;
 }
 
-std::optional<cm::Reply> ManagerLine::exchange(const cm::Request& request, Fd passed) {
-    const Bytes bytes = cm::bytes_of(request);
-    broker::Packet packet{.bytes = {bytes.begin(), bytes.end()}};
-    if (passed) {
-        packet.descriptors.push_back(std::move(passed));
-    }
-    if (broker::send_packet(socket_.get(), packet) && wait_for_input(socket_.get())) {
-        if (const auto reply = broker::receive_packet(socket_.get())) {
-            return cm::from_bytes<cm::Reply>(reply->bytes);
-        }
+std::optional<cm::Reply> ManagerLine::exchange(const cm::Request& request) noexcept {
+    return take_reply(::send(socket_.get(), &request, sizeof request, MSG_DONTWAIT | MSG_NOSIGNAL) >
+                      0);
+}
+
+std::optional<cm::Reply> ManagerLine::take_reply(bool was_sent) noexcept {
+    if (cm::Reply reply; was_sent && wait_for_input(socket_.get()) &&
+                         ::recv(socket_.get(), &reply, sizeof reply, MSG_DONTWAIT) > 0) {
+        return reply;
     }
     // Whatever went wrong, no later reply could be told from this one.
     ::shutdown(socket_.get(), SHUT_RDWR);

@@ -24,7 +24,7 @@ public:
 
     // `bell` is the far end of the channel's descriptor.
     Result<cm::ChannelId> open_channel(Fd bell);
-    void close_channel(cm::ChannelId channel);
+    void close_channel(cm::ChannelId channel) noexcept;
 
     // `fd` is the descriptor of the channel that the command can take events from.
     cm::Reply run(const cm::Request& request, const cm::Command& command, int fd);
@@ -35,7 +35,9 @@ public:
 
 private:
     [[nodiscard]] bool is_alive() const;
-    std::optional<cm::Reply> exchange(const cm::Request& request, Fd passed = {});
+    // These two do not allocate: closing cannot fail, and no reply is left for the next request.
+    std::optional<cm::Reply> exchange(const cm::Request& request) noexcept;
+    std::optional<cm::Reply> take_reply(bool was_sent) noexcept;
     cm::Reply run_without_device(const cm::Request& request, const cm::Command& command, int fd);
 
     const pid_t owner_ = ::getpid();

@@ -34,10 +34,11 @@ void Tally::record(const cm::Request& request, const cm::Command& command, cm::R
             break;
         }
         case RDMA_USER_CM_CMD_DESTROY_ID: {
-            const auto entry =
-                ids_.try_emplace({channel, command.as<rdma_ucm_destroy_id>().id}).first;
-            answer(reply, command, entry->second.events);
-            erase(entry);
+            const auto entry = ids_.find({channel, command.as<rdma_ucm_destroy_id>().id});
+            answer(reply, command, entry != ids_.end() ? entry->second.events : 0);
+            if (entry != ids_.end()) {
+                erase(entry);
+            }
             break;
         }
         case RDMA_USER_CM_CMD_LEAVE_MCAST: {

@@ -35,6 +35,16 @@ Status give_async_descriptor(ibv_context& context) {
     return {};
 }
 
+// Closing cannot fail, so it does without a step that finds no memory. The broker takes back what
+// that leaves when the process ends.
+void step_of_closing(const auto& step) noexcept {
+    try {
+        step();
+    } catch (const std::exception& exception) {
+        refuse("ibv_close_device", exception);
+    }
+}
+
 }  // namespace
 
 Binding::Binding(ibv_context& context, std::shared_ptr<Engine> engine, Fd async_socket)
@@ -91,13 +101,13 @@ void Binding::close(ibv_context& context) noexcept {
         binding.unlink();
     }
     if (binding.checker_) {
-        binding.checker_->census.report_at_close();
+        step_of_closing([&] { binding.checker_->census.report_at_close(); });
     }
     {
         Engine::Guard guard(binding.engine());
-        guard.settle();
+        step_of_closing([&] { guard.settle(); });
         for (Handle& handle : binding.handles_) {
-            handle.abandon(guard);
+            step_of_closing([&] { handle.abandon(guard); });
         }
         guard.device().close(*binding.context_);
     }

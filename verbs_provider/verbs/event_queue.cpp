@@ -9,9 +9,15 @@
 #include <sys/un.h>
 
 #include <limits>
-#include <vector>
 
 namespace urxe::provider {
+namespace {
+
+void report_lost_event() {
+    log::error("an event is lost: there is no memory to keep it until it is read");
+}
+
+}  // namespace
 
 Result<Fd> create_event_socket() {
     // Room for some forty records, all of which a withdrawal has to read and write again.
@@ -51,31 +57,40 @@ Result<Fd> EventQueue::duplicate(int fd) {
 EventQueue::EventQueue(Fd socket, std::size_t record_size)
     : socket_(std::move(socket)),
       identity_(socket_identity(socket_.get())),
-      record_size_(record_size) {}
-
-void EventQueue::push(const Record& record) noexcept {
-    if (backlog_.empty() && send(record)) {
-        return;
-    }
-    try {
-        hold(backlog_.empty() ? 0 : backlog_.rbegin()->first + 1, record);
-    } catch (const std::bad_alloc&) {
-        log::error("an event is lost: there is no memory to keep it until it is read");
-    }
-    refill();  // the program may have emptied the socket before it could see the backlog
+      record_size_(record_size) {
+    taken_back_.reserve(64);  // more than the socket holds
 }
 
-std::uint32_t EventQueue::withdraw(std::uint64_t element) {
-    std::vector<Record> unread;
-    for (Record record{}; ::recv(socket_.get(), &record, record_size_, MSG_DONTWAIT) > 0;) {
-        unread.push_back(record);
+bool EventQueue::push(const Record& record) noexcept {
+    if (backlog_.empty() && send(record)) {
+        return true;
     }
-    Position position = (backlog_.empty() ? 0 : backlog_.begin()->first) - std::ssize(unread);
-    for (const Record& record : unread) {
-        hold(position++, record);
+    const bool is_held = hold(backlog_.empty() ? 0 : backlog_.rbegin()->first + 1, record);
+    refill();  // the program may have emptied the socket before it could see the backlog
+    return is_held;
+}
+
+std::uint32_t EventQueue::withdraw(std::uint64_t element) noexcept {
+    taken_back_.clear();
+    try {
+        for (Record record{}; ::recv(socket_.get(), &record, record_size_, MSG_DONTWAIT) > 0;) {
+            taken_back_.push_back(record);
+        }
+    } catch (const std::bad_alloc&) {
+        report_lost_event();
+    }
+    auto count = static_cast<std::uint32_t>(std::erase_if(
+        taken_back_, [&](const Record& record) { return record.element == element; }));
+
+    auto unsent = taken_back_.begin();
+    while (unsent != taken_back_.end() && send(*unsent)) {
+        ++unsent;
+    }
+    const Position oldest = backlog_.empty() ? 0 : backlog_.begin()->first;
+    for (; unsent != taken_back_.end(); ++unsent) {
+        hold(oldest - (taken_back_.end() - unsent), *unsent);
     }
 
-    std::uint32_t count = 0;
     auto entry = by_element_.lower_bound({element, std::numeric_limits<Position>::min()});
     for (; entry != by_element_.end() && entry->first == element; ++count) {
         backlog_.erase(entry->second);
@@ -99,10 +114,17 @@ bool EventQueue::send(const Record& record) const {
     return ::send(socket_.get(), &record, record_size_, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
 }
 
-void EventQueue::hold(Position position, const Record& record) {
-    by_element_.emplace(record.element, position);
-    backlog_.emplace(position, record);
+bool EventQueue::hold(Position position, const Record& record) noexcept {
+    try {
+        by_element_.emplace(record.element, position);
+        backlog_.emplace(position, record);
+    } catch (const std::bad_alloc&) {
+        by_element_.erase({record.element, position});
+        report_lost_event();
+        return false;
+    }
     has_backlog_ = true;
+    return true;
 }
 
 }  // namespace urxe::provider

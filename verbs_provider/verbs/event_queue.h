@@ -12,6 +12,7 @@
 #include <map>
 #include <set>
 #include <utility>
+#include <vector>
 
 namespace urxe::provider {
 
@@ -34,9 +35,10 @@ public:
 
     [[nodiscard]] ino_t identity() const { return identity_; }
 
-    void push(const Record& record) noexcept;
+    // False if the record is lost for lack of memory.
+    bool push(const Record& record) noexcept;
     // Removes the unread records about `element`, and says how many there were.
-    std::uint32_t withdraw(std::uint64_t element);
+    std::uint32_t withdraw(std::uint64_t element) noexcept;
 
     // If this is true after a read, `refill` is due. It needs no lock.
     [[nodiscard]] bool has_backlog() const { return has_backlog_; }
@@ -46,7 +48,7 @@ private:
     using Position = std::int64_t;
 
     [[nodiscard]] bool send(const Record& record) const;
-    void hold(Position position, const Record& record);
+    bool hold(Position position, const Record& record) noexcept;
 
     Fd socket_;
     ino_t identity_;
@@ -54,6 +56,7 @@ private:
     std::atomic<bool> has_backlog_ = false;
     std::map<Position, Record> backlog_;
     std::set<std::pair<std::uint64_t, Position>> by_element_;
+    std::vector<Record> taken_back_;  // with room made early, so that `withdraw` needs no memory
 };
 
 }  // namespace urxe::provider

@@ -4,6 +4,8 @@
 #include "verbs_provider/check/findings.h"
 #include "verbs_provider/verbs/binding.h"
 
+#include <fmt/format.h>
+
 #include <ctime>
 
 namespace urxe::provider {
@@ -28,9 +30,8 @@ std::int32_t wait_for(std::uint32_t wanted, const Acknowledgements& given, const
 }  // namespace
 
 void EventSource::raise(std::uint32_t type) {
-    if (queue_ != nullptr) {
+    if (queue_ != nullptr && queue_->push({element_, type})) {
         ++raised_;
-        queue_->push({element_, type});
     }
 }
 
@@ -49,9 +50,11 @@ bool EventSource::await(const Handle& handle, const Acknowledgements& acknowledg
     if (missing <= 0) {
         return true;
     }
-    const std::string finding =
-        fmt::format("the {} is destroyed with {} unacknowledged event(s), and that waits for {}",
-                    handle.type_name(), missing, acknowledgements.verb);
+    fmt::memory_buffer text;  // on the stack: the object is gone, so this must not fail
+    fmt::format_to(fmt::appender(text),
+                   "the {} is destroyed with {} unacknowledged event(s), and that waits for {}",
+                   handle.type_name(), missing, acknowledgements.verb);
+    const std::string_view finding(text.data(), text.size());
     if (handle.binding().checker() != nullptr) {
         check::error(finding);
         return false;  // so that the run ends, with its verdict

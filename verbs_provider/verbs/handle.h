@@ -41,7 +41,8 @@ protected:
 
     Status destroy_object(Engine::Guard& guard, Object& object) const;
 
-    // Ends what the handle stands for.
+    // Ends what the handle stands for. Nothing that follows it may throw, or the program would
+    // try again with an object that is gone.
     virtual Status release(Engine::Guard& guard) = 0;
     // Takes back the events that were not read. No more follow.
     virtual void silence() {}

@@ -8,13 +8,12 @@ Result<QpHandle*> SharedTargetHandle::open(XrcdHandle& xrcd, std::optional<Qpn> 
     const Engine::Guard guard(xrcd.engine());
     URXE_TRY(qp->attach(urxe::Qp::create(xrcd.binding().context(),
                                          {.type = IBV_QPT_XRC_RECV, .xrcd = &xrcd.domain()})));
+    const auto destroy = [&](urxe::Qp* made) { static_cast<void>(guard.device().destroy(*made)); };
+    std::unique_ptr<urxe::Qp, decltype(destroy)> placeholder(qp->object, destroy);
     const Result<Qpn> target =
-        guard.session().hold_target(*xrcd.shared_as(), number, Qpn(qp->object->index()));
-    if (!target) {
-        static_cast<void>(guard.device().destroy(*qp->object));
-        return Failure(target.error());
-    }
-    qp->object->stand_for(*target);
+        guard.session().hold_target(*xrcd.shared_as(), number, Qpn(placeholder->index()));
+    URXE_TRY(target);
+    placeholder.release()->stand_for(*target);
     qp->describe();
     qp->hold(xrcd);
     return publish(std::move(qp));
