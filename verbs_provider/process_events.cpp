@@ -10,12 +10,9 @@ void before_ending() noexcept {
 
 void before_memory_change(const void* address, std::size_t length,
                           preload::MemoryChange change) noexcept {
-    using preload::MemoryChange;
-    if (change != MemoryChange::writable) {
-        Engine::mapping_changes(
-            change == MemoryChange::unmapped ? MappingChange::removal : MappingChange::protection,
-            address, length);
-    }
+    const bool is_gone = change == preload::MemoryChange::unmapped;
+    Engine::mapping_changes(is_gone ? MappingChange::removal : MappingChange::protection, address,
+                            length);
 }
 
 }  // namespace urxe::provider

@@ -1,5 +1,4 @@
-// What the program does to its process, as the shim sees it. Reported once a device node was
-// opened.
+// What the shim sees the program do to its process, once a device node has been opened.
 #pragma once
 
 #include "verbs_provider/preload/backend.h"

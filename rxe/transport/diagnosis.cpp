@@ -40,8 +40,8 @@ std::string_view causes_of_invalid_request(Operation operation) {
         case Operation::send: return "its receive buffer is too small";
         case Operation::write: return "its qp_access_flags lack IBV_ACCESS_REMOTE_WRITE";
         case Operation::read:
-            return "its qp_access_flags lack IBV_ACCESS_REMOTE_READ, or its max_dest_rd_atomic is "
-                   "0";
+            return "its qp_access_flags lack IBV_ACCESS_REMOTE_READ, "
+                   "or its max_dest_rd_atomic is 0";
         default:
             return "its qp_access_flags do not allow this, its max_dest_rd_atomic is 0, or the "
                    "address is not aligned to 8 bytes";
@@ -76,9 +76,8 @@ std::string diagnose_silence(const Qp& qp, Psn oldest, std::optional<Psn> peer_e
             oldest, describe_peer(qp), *peer_expects);
     }
     return fmt::format(
-        "{} did not answer (timeout {}, retry_cnt {}): it may be gone, stopped, unreachable, not "
-        "yet "
-        "in RTR, or on a link too small for the path MTU of {}",
+        "{} did not answer (timeout {}, retry_cnt {}): it may be gone, stopped, unreachable, "
+        "not yet in RTR, or on a link too small for the path MTU of {}",
         describe_peer(qp), qp.attributes().timeout, qp.attributes().retry_cnt, qp.mtu());
 }
 

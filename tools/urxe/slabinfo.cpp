@@ -6,8 +6,7 @@
 namespace urxe::cli {
 namespace {
 
-// The tunables are zero, as they are under the kernel's SLUB. Programs that parse the file want
-// them.
+// Programs that parse the file want the tunables. They are zero, as under the kernel's SLUB.
 void print_pools(const PerKind<broker::PoolTotals>& pools) {
     fmt::print(
         "slabinfo - version: 2.1\n"
@@ -17,8 +16,9 @@ void print_pools(const PerKind<broker::PoolTotals>& pools) {
     for (const KindInfo& kind : kinds) {
         const broker::PoolTotals& pool = pools[index_of(kind.kind)];
         fmt::print(
-            "{:<17} {:6} {:6} {:6} {:4} {:4} : tunables    0    0    0 : slabdata {:6} {:6}      "
-            "0\n",
+            "{:<17} {:6} {:6} {:6} {:4} {:4}"
+            " : tunables    0    0    0"
+            " : slabdata {:6} {:6}      0\n",
             kind.pool_name, pool.active_objects, pool.objects, pool.object_size,
             pool.objects_per_slab, pool.pages_per_slab, pool.active_slabs, pool.slabs);
     }

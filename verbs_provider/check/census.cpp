@@ -22,8 +22,7 @@ struct Registry {
     List<Census> all;
 };
 
-// Null until the first census. A forked child starts anew: what it inherits is its parent's to
-// free.
+// Null until the first census. A forked child starts anew: its parent frees what it inherits.
 std::atomic<Registry*> current_registry;
 
 Registry& registry() {

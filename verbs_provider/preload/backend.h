@@ -12,10 +12,8 @@ namespace urxe::preload {
 enum class Target : std::uint8_t { unchanged, file, verbs_node, cm_node };
 
 enum class MemoryChange : std::uint8_t {
-    unmapped,      // or replaced, or moved
-    inaccessible,  // mprotect without PROT_READ and PROT_WRITE
-    read_only,
-    writable,  // mprotect gives back all rights
+    unmapped,         // or replaced, or moved
+    write_protected,  // and perhaps unreadable too
 };
 
 // What liburxe.so asks of the shim. See FdGuard in net/fd.h.

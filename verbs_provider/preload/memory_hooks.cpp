@@ -32,13 +32,6 @@ void before_change(const void* address, std::size_t length, MemoryChange change)
     }
 }
 
-MemoryChange change_to(int protection) {
-    if ((protection & PROT_WRITE) != 0) {
-        return MemoryChange::writable;
-    }
-    return (protection & PROT_READ) != 0 ? MemoryChange::read_only : MemoryChange::inaccessible;
-}
-
 }  // namespace
 
 URXE_HOOK(int, munmap, (void* address, std::size_t length)) {
@@ -47,7 +40,9 @@ URXE_HOOK(int, munmap, (void* address, std::size_t length)) {
 }
 
 URXE_HOOK(int, mprotect, (void* address, std::size_t length, int protection)) {
-    before_change(address, length, change_to(protection));
+    if ((protection & PROT_WRITE) == 0) {
+        before_change(address, length, MemoryChange::write_protected);
+    }
     return next.mprotect(address, length, protection);
 }
 
