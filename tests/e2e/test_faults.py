@@ -3,23 +3,18 @@
 
 from collections import Counter
 
-from harness import Device, TestCase, free_port, needs, program
+from harness import TestCase, free_port, needs, program
+from mixing import LINKS, held_device
 
-LINKS = ("auto", "udp")
 VICTIM = program("victim")
 
 
 class Faults(TestCase):
-    def held_device(self, link: str = "auto") -> Device:
-        device = self.host.device("--link", link)
-        device.hold()
-        return device
-
     def test_every_byte_arrives_through_every_fault_on_either_link(self) -> None:
         spec = "loss=5%,dup=2%,reorder=2%,corrupt=2%,delay=200us,seed=7"
         for link in LINKS:
             with self.subTest(link):
-                device = self.held_device(link)
+                device = held_device(self.host, link)
                 device.run(VICTIM, "exchange", options=("--fault", spec))
                 totals = device.counters()
                 for name in ("fault_lost", "fault_duplicated", "fault_reordered", "drop_icrc",
@@ -27,7 +22,7 @@ class Faults(TestCase):
                     self.assertGreater(totals[name], 0, name)
 
     def test_faults_on_the_device_reach_later_processes_until_they_are_ended(self) -> None:
-        device = self.held_device()
+        device = held_device(self.host)
         device.urxe("fault", "dup=50%")
         device.run(VICTIM, "exchange")
         duplicated = device.counters()["fault_duplicated"]
@@ -51,7 +46,7 @@ class Faults(TestCase):
     def test_no_packet_passes_a_port_that_is_down(self) -> None:
         for link in LINKS:
             with self.subTest(link):
-                device = self.held_device(link)
+                device = held_device(self.host, link)
                 device.urxe("fault", "port", "down")
                 port = free_port()
                 words = ("ibv_rc_pingpong", "-d", "urxe0", "-g", 0, "-p", port)
@@ -61,7 +56,7 @@ class Faults(TestCase):
                 self.assertIn("transport retry counter exceeded", client.output)
 
     def test_the_nth_creation_fails_counted_across_processes(self) -> None:
-        device = self.held_device()
+        device = held_device(self.host)
         device.urxe("fault", "create", "pd", 5)
         first, second = device.run(VICTIM, "allocate"), device.run(VICTIM, "allocate")
         self.assertEqual(first.stdout, "made\nmade\nmade\n")
@@ -69,7 +64,7 @@ class Faults(TestCase):
         self.assertIn("urxe fault create", second.stderr)
 
     def test_a_bad_fault_is_refused_by_name(self) -> None:
-        host = self.held_device().host
+        host = held_device(self.host).host
         for words, culprit in (("los=1%", "'los'"), ("port sideways", "'sideways'"),
                                ("qp 0x1000000", "'0x1000000'"), ("qp 77", "no QP 0x4d"),
                                ("create cow 1", "'cow'"), ("create qp -", "'-'"), ("", "takes")):
@@ -91,8 +86,7 @@ class Captures(TestCase):
     def test_one_file_has_each_packet_of_two_processes_once(self) -> None:
         for link in LINKS:
             with self.subTest(link):
-                device = self.host.device("--link", link)
-                device.hold()
+                device = held_device(self.host, link)
                 device.run(VICTIM, "exchange", options=("--pcap", "t.pcap"))
                 self.assertEqual(self.decoded("frame.number", only="!infiniband"), [])
                 sends = self.decoded("infiniband.bth.destqp", "infiniband.bth.psn",

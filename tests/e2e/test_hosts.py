@@ -4,13 +4,14 @@
 import shutil
 
 from harness import SOURCE, TestCase, Word, needs, program
+from mixing import LINKS
 
 PROGRAMS = ("loop", "passive")
 
 
 class Hosts(TestCase):
     def run_on_both_links(self, *words: Word) -> None:
-        for link in ("auto", "udp"):
+        for link in LINKS:
             run = self.host.device("--link", link).run(*words)
             self.assertIn("transferred", run.stdout)
             self.assertNotIn("Sanitizer", run.stderr)

@@ -1,6 +1,7 @@
 """An installation works wherever it is put, with neither the sources nor the build in reach."""
 # labels: slow root
 
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -83,9 +84,17 @@ class Install(TestCase):
         page = self.host.run("man", "--warnings", "-l", self.install() / "share/man/man1/urxe.1",
                              env={"MANWIDTH": "200"})
         self.assertEqual(page.stderr, "")
-        commands = self.host.run(URXE, "--help").stdout.partition("Commands:")[2]
-        for line in commands.strip().splitlines():
-            self.assertIn(f"urxe {line.split()[0]}", page.stdout)
-        for word in self.host.run(URXE, "run", "--help").stdout.split():
-            if word.startswith("--"):
-                self.assertIn(word, page.stdout)
+        commands, options = page.stdout.partition("\nCOMMANDS\n")[2].split("\nOPTIONS\n")
+
+        def compare(*words: str) -> None:
+            shown, _, below = self.host.run(URXE, *words, "--help").stdout.partition("Commands:")
+            for name in re.findall(r"(?m)^  (\w+)", below):
+                compare(*words, name)
+            if not below:
+                synopsis = re.search(rf"(?m)^ +urxe {' '.join(words)}\b.*", commands)
+                assert synopsis, f"the page lacks {words}"
+                told = synopsis[0] + (options if "OPTION" in synopsis[0] else "")
+                flags = set(re.findall(r"(?m)^  (--[a-z]+)", shown))
+                self.assertEqual(flags, set(re.findall(r"--[a-z]+", told)), words)
+
+        compare()

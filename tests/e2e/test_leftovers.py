@@ -5,6 +5,7 @@ import signal
 from pathlib import Path
 
 from harness import Device, TestCase, program, wait_until
+from mixing import LINKS
 
 
 class Leftovers(TestCase):
@@ -13,7 +14,7 @@ class Leftovers(TestCase):
         self.assertFalse(folder.exists())
 
     def test_nothing_is_left_after_the_last_program_exits(self) -> None:
-        for link in ("auto", "udp"):
+        for link in LINKS:
             device = self.host.device("--link", link)
             holder = device.hold()
             folder = self.sysfs_folder(device)

@@ -2,8 +2,7 @@
 # labels: sanitize
 
 from harness import Device, TestCase, needs, needs_root
-
-LINKS = ("auto", "udp")
+from mixing import LINKS
 
 # The columns that perftest prints for a finished run start with the size and the iterations.
 RESULT_ROW = r"(?m)^ *\d+ +\d+ +[\d.]+ +[\d.]+"

@@ -1,6 +1,7 @@
 """The preloaded shim: paths, descriptors, and the ways in which a program ends."""
 
 from harness import TestCase, needs, program
+from mixing import LINKS
 
 
 class Paths(TestCase):
@@ -41,7 +42,7 @@ class Descriptors(TestCase):
         self.host.device().run(program("node_descriptors"))
 
     def test_a_program_may_close_or_replace_every_descriptor(self) -> None:
-        for link in ("auto", "udp"):
+        for link in LINKS:
             device = self.host.device("--link", link)
             for how in ("close", "close_range", "closefrom", "syscall", "dup2"):
                 with self.subTest(link=link, how=how):
@@ -56,7 +57,7 @@ class Descriptors(TestCase):
 
 class Endings(TestCase):
     def test_a_receiver_that_leaves_at_once_has_acknowledged(self) -> None:
-        for link in ("auto", "udp"):
+        for link in LINKS:
             device = self.host.device("--link", link)
             for how in ("exit", "_exit", "quick_exit", "execlp", "execle"):
                 with self.subTest(link=link, how=how):

@@ -7,7 +7,7 @@ from harness import TestCase, program
 
 class Threads(TestCase):
     def run_on_both_links(self, name: str) -> None:
-        for link in ("auto", "udp"):
+        for link in mixing.LINKS:
             with self.subTest(link=link):
                 self.host.device("--link", link).run(program(name))
 

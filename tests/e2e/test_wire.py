@@ -21,19 +21,22 @@ class Wire(TestCase):
         device.pair("ib_atomic_bw", "-F", "-n", 5)
 
         def decoded(*options: str) -> list[str]:
-            reader = self.host.start("tshark", "-r", "lo.pcapng", *options)
+            return self.host.run("tshark", "-r", "lo.pcapng", *options).stdout.split()
+
+        def is_all_there() -> bool:
+            # While the file grows, tshark may find its end cut short, and fail.
+            reader = self.host.start("tshark", "-r", "lo.pcapng", *opcodes)
             reader.wait()
-            return reader.stdout.split()
+            return str(atomic_acknowledge) in reader.stdout.split()
 
-        def opcodes() -> set[int]:
-            return set(map(int, decoded("-T", "fields", "-e", "infiniband.bth.opcode")))
-
+        opcodes = ("-T", "fields", "-e", "infiniband.bth.opcode")
         atomic_acknowledge = 18
-        capture.wait_for(lambda: atomic_acknowledge in opcodes(), "the last packets")
+        capture.wait_for(is_all_there, "the last packets")
         os.kill(capture.pid, signal.SIGINT)
         capture.succeed()
         send, write, read, acknowledge, fetch_add = {0, 1, 2}, {6, 7, 8}, {12, 13, 14, 15}, 17, 20
-        self.assertLessEqual(send | write | read | {acknowledge, fetch_add}, opcodes())
+        self.assertLessEqual(send | write | read | {acknowledge, fetch_add},
+                             set(map(int, decoded(*opcodes))))
         # The payload is perftest's noise, which the dissectors of upper layers would try to read.
         plain = ("--disable-protocol", "rpcordma", "--disable-protocol", "smb_direct")
         self.assertEqual(decoded(*plain, "-Y", "!infiniband || _ws.malformed"), [])

@@ -2,11 +2,12 @@
 # labels: sanitize
 
 from harness import TestCase, program
+from mixing import LINKS
 
 
 class SharedDomains(TestCase):
     def play(self, scenario: str, faults: str = "") -> None:
-        for link in ("auto", "udp"):
+        for link in LINKS:
             with self.subTest(link=link):
                 self.host.device("--link", link).run(
                     program("xrc_shared"), scenario, env={"URXE_FAULT": faults} if faults else {})
