@@ -9,7 +9,9 @@ namespace {
 // Twice the packet lifetime that RoCE paths are given.
 constexpr Duration timewait_period = timeout_of(17);
 
-// A REQ says how long to wait for its sender. Hours would let it pin this end's memory.
+// A REQ says how long to wait for its sender. Hours would let it pin this end's memory, and
+// microseconds would make this end flood it.
+constexpr std::uint8_t shortest_response_timeout = response_timeout;
 constexpr std::uint8_t longest_response_timeout = 20;
 
 // A DREQ opens a transaction of its own.
@@ -52,7 +54,8 @@ void Connection::admit(const Req& req) {
     remote_guid_ = req.ca_guid;
     remote_qpn_ = req.qpn;
     transport_ = req.transport;
-    retry_interval_ = timeout_of(std::min(req.local_response_timeout, longest_response_timeout));
+    retry_interval_ = timeout_of(std::clamp(req.local_response_timeout, shortest_response_timeout,
+                                            longest_response_timeout));
     retry_limit_ = req.max_retries;
     enter(State::req_received);
     report(req);

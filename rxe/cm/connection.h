@@ -11,7 +11,7 @@ namespace urxe::cm {
 // A request is sent every 0.54 s, 16 times: a silent peer is given up after 8.6 s.
 inline constexpr std::uint8_t response_timeout = 17;
 inline constexpr std::uint8_t max_retries = 15;
-// What an MRA asks for, 69 s. Each repeat of the request gets another.
+// What an MRA asks for, and the most that a peer's gets: 69 s. Each repeat is sent another.
 inline constexpr std::uint8_t service_timeout = 24;
 
 class Connection {

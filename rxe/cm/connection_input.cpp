@@ -1,6 +1,8 @@
 // What the peer's messages do to a connection.
 #include "rxe/cm/connection.h"
 
+#include <algorithm>
+
 namespace urxe::cm {
 
 void Connection::receive_repeat() {
@@ -15,9 +17,8 @@ bool Connection::receive(const Mra& mra, Time now) {
     const bool awaited = (state_ == State::req_sent && mra.subject == Subject::req) ||
                          (state_ == State::rep_sent && mra.subject == Subject::rep);
     if (awaited) {
-        // The request is still repeated meanwhile, since a lost REJ is sent again only if asked
-        // for.
-        excused_until_ = now + timeout_of(mra.service_timeout);
+        // The request is still repeated meanwhile: nothing else brings back a lost REJ.
+        excused_until_ = now + timeout_of(std::min(mra.service_timeout, service_timeout));
         retries_ = 0;
     }
     return awaited;

@@ -191,6 +191,25 @@ TEST_CASE_METHOD(Pair, "a postponed request comes again") {
     CHECK(server.agent.size() == 1);
 }
 
+TEST_CASE_METHOD(Pair, "a peer's timeouts can make a reply repeat neither quickly nor for long") {
+    Req req = request_from(0x11);
+    req.local_id = CommId{7};
+    req.path = route();
+    req.local_response_timeout = static_cast<std::uint8_t>(GENERATE(0, 31));
+    req.max_retries = max_retries;
+    server.agent.receive(route(), {1, req}, now);
+    passive = server.agent.next_event().value().id;
+    REQUIRE(server.agent.accept(passive, {.qpn = Qpn(0x22)}, now));
+    server.agent.receive(route(), {1, Mra{req.local_id, passive, Subject::rep, 31}}, now);
+
+    for (unsigned sent = 0; server.agent.deadline() != never; ++sent) {
+        REQUIRE(sent < 200);
+        server.agent.expire(now = server.agent.deadline());
+    }
+    CHECK(now > Time(69s));
+    CHECK(now < Time(3min));
+}
+
 TEST_CASE_METHOD(Pair, "calls out of turn are refused") {
     request();
     CHECK(client.agent.confirm(active).error().code == EINVAL);
