@@ -22,7 +22,7 @@ enum class Role : std::uint8_t {
     control,  // looks and administers, whatever the device's options are
 };
 
-// One session's place in one account.
+// One session's place in one account. The session chooses the number.
 enum class ShareId : std::uint32_t {};
 
 namespace request {
@@ -35,10 +35,12 @@ struct Hello {
     std::string limits_file;  // where this user's limits are saved; empty for a private device
 };
 
-// From a session.
+// From a session. One that is out of descriptors loses any reply that has some, so asking again
+// must take no more than asking once.
 
-// -> ShareOpened
+// -> ShareOpened. Replaces a share of the same number.
 struct OpenShare {
+    ShareId share{};
     std::string path;
 };
 struct CloseShare {
@@ -49,8 +51,11 @@ struct Charge {
     ShareId share{};
     Cost cost;
 };
-// -> BlockGrant
-struct AcquireBlock {};
+// -> BlockGrant. The broker first takes back the session's blocks beyond those that it has
+// received.
+struct AcquireBlock {
+    std::uint32_t received = 0;
+};
 // -> Peer
 struct OfferRing {
     Block block{};
@@ -198,7 +203,6 @@ struct SessionOpened {
     Fd doorbell;
 };
 struct ShareOpened {
-    ShareId share{};
     Fd tally;
 };
 struct QpList {

@@ -7,6 +7,8 @@
 
 #include <fcntl.h>
 
+#include <bitset>
+
 namespace urxe::broker {
 
 struct Session::State {
@@ -37,6 +39,8 @@ struct Session::State {
     Mapping page;
     DeviceInfo device;
     Port port;
+    std::bitset<block_count> blocks;
+    std::uint32_t shares_opened = 0;
     pid_t owner = getpid();
     bool abandoned = false;
     bool removed = false;
@@ -100,12 +104,19 @@ Result<Session::OpenAccount> Session::open_account(const std::string& cgroup) {
 Result<std::unique_ptr<Account>> Session::adopt_account(const Fd& token) {
     Result<std::string> path = read_account_token(token);
     URXE_TRY(path);
-    return SharedAccount::open(*state_->requests, state_->page.as<ProcessPage>(), state_->abandoned,
-                               *path);
+    auto account = SharedAccount::open(*state_->requests, state_->page.as<ProcessPage>(),
+                                       state_->abandoned, ShareId{state_->shares_opened}, *path);
+    URXE_TRY(account);
+    ++state_->shares_opened;
+    return account;
 }
 
 Result<BlockGrant> Session::acquire_block() {
-    return state_->requests->call<BlockGrant>(request::AcquireBlock{});
+    const auto received = static_cast<std::uint32_t>(state_->blocks.count());
+    Result<BlockGrant> grant = state_->requests->call<BlockGrant>(request::AcquireBlock{received});
+    URXE_TRY(grant);
+    state_->blocks.set(static_cast<std::size_t>(grant->block));
+    return grant;
 }
 
 Result<Peer> Session::offer_ring(Block block, const Fd& memory) {
@@ -219,6 +230,11 @@ std::optional<Event> Session::next_event() {
     if (!event) {
         event = event::Removed{event.error().code == EPIPE ? "its broker has gone"
                                                            : event.error().reason};
+    }
+    // A block whose grant was lost goes to another process, and so may its socket.
+    if (const auto* added = std::get_if<event::SocketAdded>(&*event);
+        added != nullptr && !state_->blocks.test(static_cast<std::size_t>(added->socket.block))) {
+        return next_event();
     }
     if (std::holds_alternative<event::Removed>(*event)) {
         hang_up();

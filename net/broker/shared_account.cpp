@@ -10,11 +10,11 @@ using TokenText = std::array<char, max_group_path_length + 1>;
 }  // namespace
 
 Result<std::unique_ptr<Account>> SharedAccount::open(Channel& channel, const ProcessPage& page,
-                                                     const bool& abandoned,
+                                                     const bool& abandoned, ShareId share,
                                                      const std::string& path) {
-    auto opened = channel.call<reply::ShareOpened>(request::OpenShare{path});
+    auto opened = channel.call<reply::ShareOpened>(request::OpenShare{share, path});
     URXE_TRY(opened);
-    auto account = std::make_unique<SharedAccount>(channel, page, abandoned, opened->share);
+    auto account = std::make_unique<SharedAccount>(channel, page, abandoned, share);
     Result<Mapping> tally = Mapping::of_shared_memory(opened->tally, sizeof(Tally));
     URXE_TRY(tally);
     account->tally_ = std::move(*tally);

@@ -13,7 +13,8 @@ class SharedAccount final : public Account {
 public:
     // `abandoned` turns true in a forked child, where the tally is still the parent's.
     static Result<std::unique_ptr<Account>> open(Channel& channel, const ProcessPage& page,
-                                                 const bool& abandoned, const std::string& path);
+                                                 const bool& abandoned, ShareId share,
+                                                 const std::string& path);
 
     SharedAccount(Channel& channel, const ProcessPage& page, const bool& abandoned, ShareId share)
         : channel_(channel), page_(page), abandoned_(abandoned), share_(share) {}

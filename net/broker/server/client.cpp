@@ -164,7 +164,7 @@ void Client::answer(Result<T> result) {
 }
 
 void Client::serve(request::OpenShare& request) {
-    answer(open_share(request.path));
+    answer(open_share(request.share, request.path));
 }
 
 void Client::serve(request::CloseShare& request) {
@@ -181,8 +181,8 @@ void Client::serve(request::Charge& request) {
     }));
 }
 
-void Client::serve(request::AcquireBlock& /*request*/) {
-    answer(switchboard().acquire_block(id_));
+void Client::serve(request::AcquireBlock& request) {
+    answer(switchboard().acquire_block(id_, request.received));
 }
 
 void Client::serve(request::OfferRing& request) {
@@ -278,7 +278,8 @@ void Client::administer(request::ConfigureGroup& request) {
 }
 
 void Client::administer(request::HoldGroup& request) {
-    answer(open_share(request.path).map([](const reply::ShareOpened&) {}));
+    const auto unused = static_cast<ShareId>(shares_.size());
+    answer(open_share(unused, request.path).map([](const reply::ShareOpened&) {}));
 }
 
 void Client::administer(request::SetLimits& request) {
@@ -344,12 +345,11 @@ Status Client::need_device() const {
     return server_.device() != nullptr ? Status{} : no_device();
 }
 
-Result<reply::ShareOpened> Client::open_share(const std::string& path) {
+Result<reply::ShareOpened> Client::open_share(ShareId share, const std::string& path) {
     Result<Groups::Opened> opened = server_.groups().open_share(path);
     URXE_TRY(opened);
-    const ShareId share{++shares_opened_};
     shares_[share] = std::move(opened->share);
-    return reply::ShareOpened{share, std::move(opened->tally)};
+    return reply::ShareOpened{std::move(opened->tally)};
 }
 
 SharedXrc& Client::xrc() {

@@ -77,7 +77,7 @@ private:
     void administer(request::FailQp& request);
     void administer(request::FailCreation& request);
 
-    Result<reply::ShareOpened> open_share(const std::string& path);
+    Result<reply::ShareOpened> open_share(ShareId share, const std::string& path);
     [[nodiscard]] Status need_device() const;
     Switchboard& switchboard();
     SharedXrc& xrc();
@@ -91,7 +91,6 @@ private:
     bool wants_reports_ = false;
     std::optional<ExitWatch> exit_watch_;
     std::map<ShareId, std::unique_ptr<Share>> shares_;
-    std::uint32_t shares_opened_ = 0;
 };
 
 }  // namespace urxe::broker

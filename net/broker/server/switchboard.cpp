@@ -64,13 +64,7 @@ void Switchboard::remove(ClientId id) {
     while (!process.groups.empty()) {
         leave(id, Gid(*process.groups.begin()));
     }
-    for (const Block block : process.blocks) {
-        if (network_ != nullptr) {
-            network_->release(block);
-        }
-        owners_.erase(block);
-        free_blocks_.push_back(block);
-    }
+    take_back_blocks(process, 0);
     process.peers.erase(id);
     for (const ClientId other : process.peers) {
         Process& peer = processes_.at(other);
@@ -83,7 +77,19 @@ void Switchboard::remove(ClientId id) {
     processes_.erase(id);
 }
 
-Result<BlockGrant> Switchboard::acquire_block(ClientId id) {
+void Switchboard::take_back_blocks(Process& process, std::size_t kept) {
+    for (; process.blocks.size() > kept; process.blocks.pop_back()) {
+        const Block block = process.blocks.back();
+        if (network_ != nullptr) {
+            network_->release(block);
+        }
+        owners_.erase(block);
+        free_blocks_.push_back(block);
+    }
+}
+
+Result<BlockGrant> Switchboard::acquire_block(ClientId id, std::size_t received) {
+    take_back_blocks(processes_.at(id), received);
     if (free_blocks_.empty()) {
         return fail(ENOMEM, "all {} blocks of QP numbers are in use, by {} processes",
                     owners_.size(), processes_.size());

@@ -22,7 +22,8 @@ public:
     [[nodiscard]] const Process& process(ClientId id) const { return processes_.at(id); }
     Process* owner_of(Block block);
 
-    Result<BlockGrant> acquire_block(ClientId id);
+    // In place of those that the process was granted after the first `received`.
+    Result<BlockGrant> acquire_block(ClientId id, std::size_t received);
     // Gives each block a socket on a new address.
     Status extend_blocks(const GidEntry& address);
     Result<Peer> offer_ring(ClientId producer, Block block, Fd memory);
@@ -52,6 +53,7 @@ public:
     [[nodiscard]] std::vector<ProcessReport> describe_processes() const;
 
 private:
+    void take_back_blocks(Process& process, std::size_t kept);
     void mark_pages();
 
     EventLoop& loop_;

@@ -1,7 +1,9 @@
+#include "net/broker/files.h"
 #include "net/mapping.h"
 #include "tests/net/broker/fixture.h"
 
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 
 #include <csignal>
 #include <future>
@@ -41,6 +43,32 @@ TEST_CASE_METHOD(Fixture, "Blocks run out with ENOMEM, and come back oldest firs
     CHECK(grant.error().code == ENOMEM);
     CHECK(blocks.size() == block_count - 2);
     CHECK(blocks.back() == returned);
+}
+
+TEST_CASE_METHOD(Fixture, "A process that is out of descriptors can ask again, and leaks nothing") {
+    options.link = LinkChoice::udp;
+    const auto session = open();
+    const Fd token = must(session->open_account("/a")).token;
+    const auto with_no_descriptors = [](auto ask) {
+        rlimit usual{};
+        getrlimit(RLIMIT_NOFILE, &usual);
+        const rlimit none{1, usual.rlim_max};
+        setrlimit(RLIMIT_NOFILE, &none);
+        const auto answer = ask();
+        setrlimit(RLIMIT_NOFILE, &usual);
+        return error_of(answer).code;
+    };
+    for (std::uint32_t tries = 0; tries < block_count; ++tries) {
+        REQUIRE(with_no_descriptors([&] { return session->acquire_block(); }) == EMFILE);
+    }
+    CHECK_FALSE(must(session->acquire_block()).sockets.empty());
+
+    const std::string maps = fmt::format("/proc/{}/maps", report().broker_pid);
+    for (int tries = 0; tries < 3; ++tries) {
+        REQUIRE(with_no_descriptors([&] { return session->adopt_account(token); }) == EMFILE);
+    }
+    const std::string mapped = must(read_file(maps));
+    CHECK(mapped.find("urxe-tally") == mapped.rfind("urxe-tally"));
 }
 
 TEST_CASE_METHOD(Fixture, "A ring reaches the block's owner, and each gets the other's doorbell") {
