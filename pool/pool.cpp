@@ -49,8 +49,12 @@ Status PoolBase::destroy(Pooled& object) {
     return {};
 }
 
-Failure PoolBase::out_of_memory() const {
-    return fail(ENOMEM, "no memory for another {}", info(kind_).name);
+Failure PoolBase::out_of_memory() const noexcept {
+    try {
+        return fail(ENOMEM, "no memory for another {}", info(kind_).name);
+    } catch (const std::bad_alloc&) {
+        return Failure(Error{ENOMEM, "no memory"});  // which fits inside a std::string
+    }
 }
 
 }  // namespace urxe

@@ -37,7 +37,7 @@ protected:
 
     Result<Reservation> reserve(Account& account, std::uint64_t bytes);
     void commit(Reservation reservation, Pooled& object) noexcept;
-    [[nodiscard]] Failure out_of_memory() const;
+    [[nodiscard]] Failure out_of_memory() const noexcept;
     [[nodiscard]] const IndexSpace& indices() const { return *indices_; }
 
 private:
@@ -88,15 +88,15 @@ public:
     template <class... Args>
     Result<T*> create(Account& account, const Key& key, Args&&... args) {
         try {
-            const auto [entry, is_new] = by_key_.try_emplace(key);
-            if (!is_new) {
+            if (by_key_.contains(key)) {
                 return fail(EEXIST, "an {} with this key exists", info(T::pool_kind).name);
             }
+            // Allocated first and linked last, so that no failure leaves anything to undo.
+            std::map<Key, T*> entry{{key, nullptr}};
             auto object = Pool<T>::create(account, 0, key, std::forward<Args>(args)...);
             if (object) {
-                entry->second = *object;
-            } else {
-                by_key_.erase(entry);
+                entry.begin()->second = *object;
+                by_key_.merge(entry);
             }
             return object;
         } catch (const std::bad_alloc&) {

@@ -134,8 +134,12 @@ Status Session::join(const Gid& group) {
     return {};
 }
 
-void Session::leave(const Gid& group) {
-    state_->tell(request::Leave{group});
+// Destructors call this. If the broker is not told, it sends datagrams that find no QP.
+void Session::leave(const Gid& group) noexcept {
+    try {
+        state_->tell(request::Leave{group});
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
+    }
 }
 
 void Session::multicast(const Route& route, const Burst& burst) {

@@ -57,7 +57,7 @@ public:
     [[nodiscard]] int doorbell() const;
 
     Status join(const Gid& group);
-    void leave(const Gid& group);
+    void leave(const Gid& group) noexcept;
     // To every member of the group on this device, this process too, and to the network.
     void multicast(const Route& route, const Burst& burst);
 

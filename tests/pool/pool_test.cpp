@@ -162,6 +162,16 @@ TEST_CASE_METHOD(Scene, "A key names one object, from its creation to its end") 
     CHECK(pool.find(5) == nullptr);
 }
 
+TEST_CASE_METHOD(Scene, "A creation that throws leaves its key free") {
+    struct : Account {
+        Status charge(const Cost& /*cost*/) override { throw std::runtime_error("broken"); }
+        void uncharge(const Cost& /*cost*/) noexcept override {}
+    } broken;
+    KeyedPool<Keyed, int> pool(usage);
+    CHECK_THROWS(pool.create(broken, 5));
+    must(pool.destroy(must(pool.create(account, 5))));
+}
+
 TEST_CASE_METHOD(Scene, "A charge is resized by the difference, and a refusal changes nothing") {
     {
         Charge charge = Charge::take(account, {Kind::mr, 1, 100}).value();
