@@ -29,6 +29,10 @@ void Mailbox::flush() {
         if (const Status sent = send_packet(socket_.get(), waiting_.front()); !sent) {
             if (sent.error().code == EAGAIN) {
                 watch_.when(Readiness::writable, [this] { flush(); });
+            } else if (sent.error().code == ETOOMANYREFS) {
+                // The user has too many descriptors in transit, and no event says when that ends.
+                watch_.when(Readiness::writable, {});
+                retry_.set_after(std::chrono::milliseconds(10));
             } else {
                 break_off();
             }

@@ -10,7 +10,10 @@ namespace urxe::broker {
 
 class Mailbox {
 public:
-    Mailbox(EventLoop& loop, Fd socket) : socket_(std::move(socket)), watch_(loop, socket_.get()) {}
+    Mailbox(EventLoop& loop, Fd socket)
+        : socket_(std::move(socket)),
+          watch_(loop, socket_.get()),
+          retry_(loop, [this] { flush(); }) {}
 
     [[nodiscard]] int descriptor() const { return socket_.get(); }
     Watch& watch() { return watch_; }
@@ -19,6 +22,8 @@ public:
     // fails, it is shut down, which both ends see as a hang-up.
     void send(Packet packet);
 
+    // Whether to drop packets. They give way first, so that a flood leaves room for the rest.
+    [[nodiscard]] bool is_crowded() const { return weight_ > congestion / 4 * 3; }
     // Whether to keep back all that the client can do without.
     [[nodiscard]] bool is_congested() const { return weight_ > congestion; }
 
@@ -30,6 +35,7 @@ private:
 
     Fd socket_;
     Watch watch_;
+    Timer retry_;
     std::deque<Packet> waiting_;
     std::size_t weight_ = 0;
 };

@@ -182,7 +182,7 @@ bool Switchboard::fan_out(const event::Datagram& datagram) {
         return false;
     }
     for (const ClientId id : members->second) {
-        if (const Process& member = processes_.at(id); member.events->is_congested()) {
+        if (const Process& member = processes_.at(id); member.events->is_crowded()) {
             counters_.add(Counter::drop_link_full);
         } else {
             member.tell(datagram);

@@ -148,7 +148,7 @@ void XrcTarget::forward_waiting() {
             return;
         }
         event::Datagram request = take_waiting();
-        if (next.events->is_congested()) {
+        if (next.events->is_crowded()) {
             around_.counters.add(Counter::drop_link_full, request.header.packets);
             continue;
         }

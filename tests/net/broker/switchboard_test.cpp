@@ -190,8 +190,13 @@ TEST_CASE_METHOD(Fixture,
     must(stopped->join(to_group.destination));
 
     send_numbered(*sender, 9000);
-    CHECK(error_of(sender->offer_ring(block, ring_memory())).code == ENOBUFS);
+    Result<Peer> offered = sender->offer_ring(block, ring_memory());
+    CHECK(offered);
     CHECK(report().counters[static_cast<std::size_t>(Counter::drop_link_full)] > 0);
+    while (offered) {
+        offered = sender->offer_ring(block, ring_memory());
+    }
+    CHECK(offered.error().code == ENOBUFS);
 
     expect_event<event::Datagram>(*stopped);
     CHECK(stopped->acquire_block());
