@@ -25,9 +25,9 @@ inline constexpr std::uint8_t selectivity_region = 1;
 inline constexpr ibv_wr_opcode wr_register = IBV_WR_DRIVER1;
 inline constexpr ibv_wc_opcode wc_register = IBV_WC_DRIVER1;
 
+// What a key can grant a peer. No memory is persistent.
 inline constexpr unsigned remote_access = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE |
-                                          IBV_ACCESS_REMOTE_ATOMIC | access_flush_global |
-                                          access_flush_persistent;
+                                          IBV_ACCESS_REMOTE_ATOMIC | access_flush_global;
 
 constexpr std::uint32_t mtu_bytes(ibv_mtu mtu) {
     return 128U << mtu;

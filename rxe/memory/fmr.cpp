@@ -16,8 +16,7 @@ Status check_range(std::string_view name, std::uint32_t value, std::uint32_t lea
 }  // namespace
 
 Result<Fmr*> Fmr::create(Pd& pd, const FmrSpec& spec) {
-    URXE_TRY(check_access_flags(
-        spec.access, IBV_ACCESS_LOCAL_WRITE | (remote_access & ~access_flush_persistent)));
+    URXE_TRY(check_access_flags(spec.access, IBV_ACCESS_LOCAL_WRITE | remote_access));
     URXE_TRY(check_range("max_pages", spec.max_pages, 1, limits::max_pages));
     URXE_TRY(check_range("max_maps", spec.max_maps, 1, limits::max_maps_per_fmr));
     URXE_TRY(

@@ -9,8 +9,8 @@ namespace {
 
 constexpr std::uint64_t whole_address_space = std::numeric_limits<std::uint64_t>::max();
 
-constexpr unsigned fast_access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND |
-                                 IBV_ACCESS_ZERO_BASED | (remote_access & ~access_flush_persistent);
+constexpr unsigned fast_access =
+    IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND | IBV_ACCESS_ZERO_BASED | remote_access;
 // The verbs ABI lets a device ignore the optional flags, such as relaxed ordering.
 constexpr unsigned optional_access = 0x3ff * IBV_ACCESS_OPTIONAL_FIRST;
 constexpr unsigned ordinary_access =

@@ -381,6 +381,15 @@ TEST_CASE_METHOD(Scene, "A flush needs its right, over a range or the whole regi
           IBV_WC_REM_ACCESS_ERR);
 }
 
+TEST_CASE_METHOD(Scene, "A window cannot grant a persistent flush") {
+    const Mw& window = must(Mw::create(far.pd(), IBV_MW_TYPE_1));
+    REQUIRE(bind(window, target, 0, 8, access_flush_persistent) == IBV_WC_SUCCESS);
+    const FlushRequest request{8, placement_persistent, selectivity_range};
+    CHECK(run({.opcode = wr_flush,
+               .remote = {target.address(), window.key()},
+               .extras = {.flush = &request}}) == IBV_WC_REM_ACCESS_ERR);
+}
+
 TEST_CASE_METHOD(Scene, "A null region reads as zeros, and discards what is written") {
     const ibv_sge nothing{0, 8, must(Mr::create_null(near.pd())).key().value()};
     CHECK(run({IBV_WR_RDMA_READ, {nothing}, target.at()}) == IBV_WC_SUCCESS);
