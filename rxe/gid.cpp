@@ -17,16 +17,6 @@ Gid Gid::from_ipv6(std::span<const std::uint8_t, 16> address) {
     return gid;
 }
 
-std::optional<Gid> Gid::parse(const std::string& text) {
-    if (std::array<std::uint8_t, 4> ipv4{}; inet_pton(AF_INET, text.c_str(), ipv4.data()) == 1) {
-        return from_ipv4(ipv4);
-    }
-    if (Gid gid; inet_pton(AF_INET6, text.c_str(), gid.raw.data()) == 1) {
-        return gid;
-    }
-    return std::nullopt;
-}
-
 bool Gid::is_loopback() const {
     return is_ipv4() ? raw[12] == 127 : *this == from_ipv6(in6addr_loopback.s6_addr);
 }

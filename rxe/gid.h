@@ -19,8 +19,6 @@ struct Gid {
 
     static Gid from_ipv4(std::span<const std::uint8_t, 4> address);
     static Gid from_ipv6(std::span<const std::uint8_t, 16> address);
-    // Takes the usual text of either kind of address.
-    static std::optional<Gid> parse(const std::string& text);
 
     [[nodiscard]] bool is_zero() const { return *this == Gid{}; }
     [[nodiscard]] bool is_ipv4() const {

@@ -18,8 +18,7 @@ inline constexpr unsigned access_flush_global = 1U << 8;
 inline constexpr unsigned access_flush_persistent = 1U << 9;
 inline constexpr std::uint8_t placement_global = 1;
 inline constexpr std::uint8_t placement_persistent = 2;
-inline constexpr std::uint8_t selectivity_range = 0;
-inline constexpr std::uint8_t selectivity_region = 1;
+inline constexpr std::uint8_t selectivity_region = 1;  // else a flush is of a range
 
 // Registers pages in a fast-registration MR.
 inline constexpr ibv_wr_opcode wr_register = IBV_WR_DRIVER1;

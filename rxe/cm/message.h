@@ -29,7 +29,6 @@ enum class Subject : std::uint8_t { req, rep, other };
 
 // IBA 12.6.7.2. A peer may give others.
 enum class RejectReason : std::uint16_t {
-    no_resources = 3,
     timeout = 4,  // the additional information is the sender's CA GUID
     invalid_comm_id = 6,
     invalid_service_id = 8,

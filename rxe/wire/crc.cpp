@@ -27,7 +27,7 @@ const CrcMethod& fastest() {
 
 std::vector<CrcMethod> crc_methods() {
     std::vector<CrcMethod> methods = x86_crc_methods();
-    methods.push_back({"libdeflate", compute_portably, copy_portably});
+    methods.push_back({compute_portably, copy_portably});
     return methods;
 }
 

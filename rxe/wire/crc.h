@@ -3,7 +3,6 @@
 
 #include "rxe/types.h"
 
-#include <string_view>
 #include <vector>
 
 namespace urxe::wire {
@@ -15,7 +14,6 @@ std::uint32_t copy_with_crc32(std::uint32_t crc, Bytes bytes, std::byte* target)
 
 // One way to do those two.
 struct CrcMethod {
-    std::string_view name;
     decltype(&crc32) compute;
     decltype(&copy_with_crc32) copy;
 };

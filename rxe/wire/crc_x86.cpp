@@ -157,9 +157,8 @@ template <class Width, bool Copies>
 }
 
 template <class Width>
-CrcMethod method(std::string_view name) {
-    return {name,
-            [](std::uint32_t crc, Bytes bytes) { return run<Width, false>(crc, bytes, nullptr); },
+CrcMethod method() {
+    return {[](std::uint32_t crc, Bytes bytes) { return run<Width, false>(crc, bytes, nullptr); },
             run<Width, true>};
 }
 
@@ -169,9 +168,9 @@ std::vector<CrcMethod> x86_crc_methods() {
     std::vector<CrcMethod> methods;
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("pclmul")) {
         if (__builtin_cpu_supports("vpclmulqdq")) {
-            methods.push_back(method<Wide>("vpclmulqdq"));
+            methods.push_back(method<Wide>());
         }
-        methods.push_back(method<Narrow>("pclmulqdq"));
+        methods.push_back(method<Narrow>());
     }
     return methods;
 }

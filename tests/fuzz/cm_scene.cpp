@@ -1,5 +1,6 @@
 #include "tests/fuzz/cm_scene.h"
 
+#include "tests/parse_gid.h"
 #include "tests/sim/must.h"
 
 namespace urxe::fuzz {
@@ -21,7 +22,7 @@ Request request_of(std::uint32_t number, const Body& body) {
 
 }  // namespace
 
-CmScene::CmScene() : port_{.gids = {{Gid::parse("192.0.2.1").value(), 1}}} {
+CmScene::CmScene() : port_{.gids = {{parse_gid("192.0.2.1"), 1}}} {
     serve({.channel = cm::ChannelId{0}, .type = Request::Type::open_channel});
     serve({.channel = cm::ChannelId{1}, .type = Request::Type::open_channel});
     const auto make_id = [this](std::uint32_t id, std::initializer_list<std::uint32_t> numbers) {
@@ -45,8 +46,7 @@ CmScene::CmScene() : port_{.gids = {{Gid::parse("192.0.2.1").value(), 1}}} {
 // IDs with even numbers are for connections, and odd ones for datagrams.
 Request CmScene::sound_request(std::uint32_t number, std::uint32_t id) const {
     const sockaddr_in6 here = cm::SocketAddress::of(port_.gids[0].gid, 7174).to_sockaddr();
-    const sockaddr_in6 group =
-        cm::SocketAddress::of(Gid::parse("239.0.0.1").value(), 0).to_sockaddr();
+    const sockaddr_in6 group = cm::SocketAddress::of(parse_gid("239.0.0.1"), 0).to_sockaddr();
     const rdma_ucm_conn_param offer{.qp_num = 0x4000 + id, .private_data_len = 8, .valid = 1};
     const auto space = static_cast<std::uint16_t>(id % 2 == 0 ? RDMA_PS_TCP : RDMA_PS_UDP);
     const auto with = [number](const auto& body) { return request_of(number, body); };

@@ -1,6 +1,7 @@
 // Objects' lives: creation that fails at any step, destruction, closing, and the device's removal.
 #include "rxe/memory/fmr.h"
 #include "rxe/multicast.h"
+#include "tests/parse_gid.h"
 #include "tests/sim/fixtures.h"
 
 #include <catch2/catch.hpp>
@@ -33,7 +34,7 @@ void operator delete(void* memory, std::size_t /*size*/) noexcept {
 
 namespace {
 
-const Gid group = Gid::parse("239.1.2.3").value();
+const Gid group = parse_gid("239.1.2.3");
 
 template <class T>
 Status status_of(const Result<T>& result) {

@@ -1,4 +1,5 @@
 // A QP's states and queues, and the CQs and SRQs that it works with.
+#include "tests/parse_gid.h"
 #include "tests/sim/fixtures.h"
 
 #include <catch2/catch.hpp>
@@ -75,7 +76,7 @@ TEST_CASE_METHOD(TwoNodes, "A refused modification names the value, and changes 
         expected = "active MTU is 512";
     }
     SECTION("a multicast peer") {
-        step.attributes.ah_attr = address_vector(Gid::parse("239.0.0.1").value());
+        step.attributes.ah_attr = address_vector(parse_gid("239.0.0.1"));
         expected = "multicast";
     }
     SECTION("a peer that no path leads to") {

@@ -11,6 +11,7 @@ inline constexpr unsigned remote_rights =
     IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
 inline constexpr unsigned all_rights =
     remote_rights | IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND | access_flush_global;
+inline constexpr std::uint8_t selectivity_range = 0;
 inline constexpr std::uint32_t test_qkey = 0x11111111;
 
 // Bytes in which a shift or a swap shows. At most 1 MiB.

@@ -18,7 +18,6 @@ public:
     Status add(ClientId id, std::int32_t pid, reply::SessionOpened& opened, Callback on_deaf);
     // Frees all that the process had, keeps its counts, and tells its peers.
     void remove(ClientId id);
-    [[nodiscard]] bool empty() const { return processes_.empty(); }
     [[nodiscard]] const Process& process(ClientId id) const { return processes_.at(id); }
     Process* owner_of(Block block);
 

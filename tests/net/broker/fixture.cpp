@@ -2,6 +2,7 @@
 
 #include "net/broker/files.h"
 #include "net/broker/server/runtime_directory.h"
+#include "tests/parse_gid.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -48,7 +49,7 @@ Event wait_for_event(Session& session) {
 }
 
 Gid gid(const std::string& text) {
-    return Gid::parse(text).value();
+    return parse_gid(text);
 }
 
 Limits limits(std::string_view text) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "net/cm/client.h"
+#include "tests/parse_gid.h"
 
 #include <catch2/catch.hpp>
 
@@ -12,7 +13,7 @@ namespace urxe::cm::test {
 using namespace std::chrono_literals;
 
 inline Gid gid(const std::string& text) {
-    return Gid::parse(text).value();
+    return parse_gid(text);
 }
 
 inline sockaddr_in6 address(const std::string& ip, std::uint16_t port = 0) {

@@ -1,3 +1,4 @@
+#include "tests/parse_gid.h"
 #include "tests/rxe/cm/network.h"
 
 #include <catch2/catch.hpp>
@@ -223,7 +224,7 @@ TEST_CASE_METHOD(Pair, "calls out of turn are refused") {
 
 TEST_CASE_METHOD(Pair, "only the peer can end a connection") {
     establish();
-    const Route stranger{Gid::parse("192.0.2.9").value(), server.address};
+    const Route stranger{parse_gid("192.0.2.9"), server.address};
     server.agent.receive(stranger, {1, Dreq{active, passive, Qpn(0x22)}}, now);
     server.agent.receive(stranger, {1, Rej{active, passive}}, now);
     server.agent.receive(route(), {1, Dreq{active, passive, Qpn(0x23)}}, now);
@@ -235,7 +236,7 @@ TEST_CASE_METHOD(Pair, "a request that cannot be right is rejected unseen") {
     req.path = route();
     auto reason = RejectReason::invalid_gid;
     SECTION("a path to a third party") {
-        req.path.source = Gid::parse("192.0.2.9").value();
+        req.path.source = parse_gid("192.0.2.9");
     }
     SECTION("reliable datagrams") {
         req.transport = Transport{2};

@@ -3,6 +3,7 @@
 
 #include "rxe/cm/agent.h"
 #include "rxe/cm/codec.h"
+#include "tests/parse_gid.h"
 
 #include <infiniband/verbs.h>
 
@@ -17,7 +18,7 @@ using namespace std::chrono_literals;
 
 struct Host {
     Host(const char* text, std::uint32_t seed)
-        : address(Gid::parse(text).value()), agent(seed, seed << 16, counters) {}
+        : address(parse_gid(text)), agent(seed, seed << 16, counters) {}
 
     template <class What>
     [[nodiscard]] std::size_t count() const {

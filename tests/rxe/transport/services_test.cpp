@@ -1,5 +1,6 @@
 // What is special to UC, UD, multicast and XRC.
 #include "rxe/multicast.h"
+#include "tests/parse_gid.h"
 #include "tests/sim/fixtures.h"
 
 #include <catch2/catch.hpp>
@@ -153,7 +154,7 @@ TEST_CASE_METHOD(UdPair,
 }
 
 TEST_CASE_METHOD(UdPair, "A multicast reaches each attached QP once, the sender too") {
-    const Gid group = Gid::parse(GENERATE("239.1.2.3", "ff0e::1")).value();
+    const Gid group = parse_gid(GENERATE("239.1.2.3", "ff0e::1"));
     Endpoint second(far, {.type = IBV_QPT_UD});
     second.connect({}, {});
     const std::array members{&client, &server, &second};
@@ -182,7 +183,7 @@ TEST_CASE_METHOD(UdPair, "A multicast reaches each attached QP once, the sender 
 
 TEST_CASE_METHOD(UdPair,
                  "Only UD QPs join, only multicast GIDs, and only as many as a group takes") {
-    const Gid group = Gid::parse("239.1.2.3").value();
+    const Gid group = parse_gid("239.1.2.3");
     CHECK(code_of(attach_multicast(Endpoint(near).qp, group)) == EINVAL);
     CHECK(code_of(attach_multicast(client.qp, gid_of(2))) == EINVAL);
     for (unsigned i = 0; i < limits::max_qps_in_group; ++i) {

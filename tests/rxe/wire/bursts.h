@@ -2,6 +2,7 @@
 #pragma once
 
 #include "rxe/path.h"
+#include "tests/parse_gid.h"
 
 #include <random>
 #include <vector>
@@ -24,7 +25,7 @@ inline ByteVector bytes_of(Payload payload) {
 }
 
 inline Route route_between(const char* source, const char* destination) {
-    return {.source = Gid::parse(source).value(), .destination = Gid::parse(destination).value()};
+    return {.source = parse_gid(source), .destination = parse_gid(destination)};
 }
 
 // A whole RC message.

@@ -15,7 +15,7 @@ TEST_CASE("every method gives the portable one's CRC, and copies no more than it
     const std::vector<wire::CrcMethod> methods = wire::crc_methods();
     for (const wire::CrcMethod& method : methods) {
         for (std::uint32_t size = 0; size < 4200; size += size < 600 ? 1 : 152) {
-            CAPTURE(method.name, size);
+            CAPTURE(&method - methods.data(), size);
             const Bytes bytes = Bytes(data).subspan(size % 37, size);
             const std::uint32_t expected = methods.back().compute(size, bytes);
             REQUIRE(method.compute(size, bytes) == expected);
