@@ -17,8 +17,16 @@ Gid Gid::from_ipv6(std::span<const std::uint8_t, 16> address) {
     return gid;
 }
 
+Gid Gid::ipv4_loopback() {
+    return from_ipv4(std::array<std::uint8_t, 4>{127, 0, 0, 1});
+}
+
+Gid Gid::ipv6_loopback() {
+    return from_ipv6(in6addr_loopback.s6_addr);
+}
+
 bool Gid::is_loopback() const {
-    return is_ipv4() ? raw[12] == 127 : *this == from_ipv6(in6addr_loopback.s6_addr);
+    return is_ipv4() ? raw[12] == 127 : *this == ipv6_loopback();
 }
 
 bool Gid::is_link_local() const {

@@ -19,6 +19,8 @@ struct Gid {
 
     static Gid from_ipv4(std::span<const std::uint8_t, 4> address);
     static Gid from_ipv6(std::span<const std::uint8_t, 16> address);
+    static Gid ipv4_loopback();
+    static Gid ipv6_loopback();
 
     [[nodiscard]] bool is_zero() const { return *this == Gid{}; }
     [[nodiscard]] bool is_ipv4() const {

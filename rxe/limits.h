@@ -1,6 +1,8 @@
 // The device's limits. Those on the number of objects are in pool/kind.h.
 #pragma once
 
+#include "pool/error.h"
+
 #include <cstdint>
 
 namespace urxe::limits {
@@ -21,5 +23,16 @@ inline constexpr std::uint32_t max_maps_per_fmr = 128;  // between two unmaps
 
 // A smaller ACK timeout (4.096 us * 2^13 is 34 ms) would expire whenever the peer waits for a core.
 inline constexpr std::uint8_t min_ack_timeout = 13;
+
+// EINVAL, with the name and the values, unless `value` is from `least` to `most`.
+inline Status check_range(std::string_view name, std::uint32_t value, std::uint32_t least,
+                          std::uint32_t most) {
+    if (value >= least && value <= most) {
+        return {};
+    }
+    return least == most
+               ? fail(EINVAL, "{} is {}, and must be {}", name, value, most)
+               : fail(EINVAL, "{} is {}, and must be from {} to {}", name, value, least, most);
+}
 
 }  // namespace urxe::limits

@@ -134,7 +134,7 @@ ibv_qp_attr Qp::query() const {
     current.cur_qp_state = state();
     current.cap = capabilities();
     if (type_ == IBV_QPT_UD) {
-        current.path_mtu = static_cast<ibv_mtu>(std::countr_zero(device().port().mtu) - 7);
+        current.path_mtu = static_cast<ibv_mtu>(mtu_code(device().port().mtu));
     }
     if (transport_) {
         current.sq_psn = transport_->send_psn().value();

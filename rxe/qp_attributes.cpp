@@ -112,12 +112,8 @@ Status check_values(const ibv_qp_attr& wanted, unsigned mask, const Port& port) 
              Bound{IBV_QP_MAX_DEST_RD_ATOMIC, "max_dest_rd_atomic", wanted.max_dest_rd_atomic, 0,
                    limits::max_rd_atomic},
          }) {
-        if (has(bound.attribute) && (bound.value < bound.least || bound.value > bound.most)) {
-            return bound.least == bound.most
-                       ? fail(EINVAL, "{} is {}, and must be {}", bound.name, bound.value,
-                              bound.most)
-                       : fail(EINVAL, "{} is {}, and must be from {} to {}", bound.name,
-                              bound.value, bound.least, bound.most);
+        if (has(bound.attribute)) {
+            URXE_TRY(limits::check_range(bound.name, bound.value, bound.least, bound.most));
         }
     }
     if (has(IBV_QP_PATH_MTU) && mtu_bytes(wanted.path_mtu) > port.mtu) {

@@ -6,10 +6,7 @@ namespace urxe {
 namespace {
 
 Status check_size(std::uint32_t max_wr) {
-    if (max_wr < 1 || max_wr > limits::max_wr) {
-        return fail(EINVAL, "max_wr is {}, and must be from 1 to {}", max_wr, limits::max_wr);
-    }
-    return {};
+    return limits::check_range("max_wr", max_wr, 1, limits::max_wr);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include <infiniband/verbs.h>
 
+#include <bit>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -28,8 +29,12 @@ inline constexpr ibv_wc_opcode wc_register = IBV_WC_DRIVER1;
 inline constexpr unsigned remote_access = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE |
                                           IBV_ACCESS_REMOTE_ATOMIC | access_flush_global;
 
-constexpr std::uint32_t mtu_bytes(ibv_mtu mtu) {
-    return 128U << mtu;
+// The code is an ibv_mtu, or the four bits that carry one in a CM message.
+constexpr std::uint32_t mtu_bytes(unsigned code) {
+    return 128U << code;
+}
+constexpr std::uint8_t mtu_code(std::uint32_t bytes) {
+    return static_cast<std::uint8_t>(std::bit_width(bytes / mtu_bytes(IBV_MTU_256)));
 }
 
 std::string_view name_of(ibv_qp_type type);

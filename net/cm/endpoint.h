@@ -3,8 +3,7 @@
 
 #include "net/cm/abi.h"
 #include "net/cm/host.h"
-
-#include <infiniband/verbs.h>
+#include "rxe/verbs.h"
 
 #include <optional>
 
@@ -35,11 +34,6 @@ struct Endpoint {
 
     [[nodiscard]] bool is_on_device() const { return !path.source.is_zero(); }
 };
-
-constexpr std::uint32_t mtu_bytes(std::uint8_t code) {
-    return 128U << code;
-}
-std::uint8_t mtu_code(std::uint32_t bytes);
 
 Result<ib_uverbs_ah_attr> address_vector(const Port& port, const Route& path);
 // What takes the ID's QP to `state`.

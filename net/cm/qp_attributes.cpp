@@ -1,13 +1,8 @@
 // The attributes that take a QP through INIT, RTR and RTS (IBA 12.9.6).
 #include "net/cm/endpoint.h"
 
-#include <bit>
-
 namespace urxe::cm {
 namespace {
-
-// IBV_ACCESS_FLUSH_GLOBAL and IBV_ACCESS_FLUSH_PERSISTENT, which older headers lack.
-constexpr std::uint32_t flush_rights = 1U << 8 | 1U << 9;
 
 void add_init(ib_uverbs_qp_attr& attributes, const Endpoint& endpoint) {
     attributes.qp_attr_mask |= IBV_QP_PKEY_INDEX | IBV_QP_PORT;
@@ -21,8 +16,8 @@ void add_init(ib_uverbs_qp_attr& attributes, const Endpoint& endpoint) {
         attributes.qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
     }
     if (endpoint.terms && endpoint.terms->responder_resources > 0) {
-        attributes.qp_access_flags |=
-            IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC | flush_rights;
+        attributes.qp_access_flags |= IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC |
+                                      access_flush_global | access_flush_persistent;
     }
 }
 
@@ -53,10 +48,6 @@ void add_rts(ib_uverbs_qp_attr& attributes, const Endpoint& endpoint, const Term
 }
 
 }  // namespace
-
-std::uint8_t mtu_code(std::uint32_t bytes) {
-    return static_cast<std::uint8_t>(std::bit_width(bytes / mtu_bytes(IBV_MTU_256)));
-}
 
 Result<ib_uverbs_ah_attr> address_vector(const Port& port, const Route& path) {
     const auto index = port.index_of(path.source);

@@ -19,8 +19,7 @@ std::optional<Gid> default_gid(const Port& port, bool ipv4) {
 }
 
 Gid loopback_like(const Gid& ip) {
-    constexpr std::array<std::uint8_t, 4> ipv4{127, 0, 0, 1};
-    return ip.is_ipv4() ? Gid::from_ipv4(ipv4) : Gid::from_ipv6(in6addr_loopback.s6_addr);
+    return ip.is_ipv4() ? Gid::ipv4_loopback() : Gid::ipv6_loopback();
 }
 
 Result<Gid> source_for_group(const Port& port, const Gid& group) {

@@ -3,24 +3,13 @@
 #include "rxe/device.h"
 
 namespace urxe {
-namespace {
-
-Status check_range(std::string_view name, std::uint32_t value, std::uint32_t least,
-                   std::uint32_t most) {
-    if (value < least || value > most) {
-        return fail(EINVAL, "{} is {}, and must be from {} to {}", name, value, least, most);
-    }
-    return {};
-}
-
-}  // namespace
 
 Result<Fmr*> Fmr::create(Pd& pd, const FmrSpec& spec) {
     URXE_TRY(check_access_flags(spec.access, IBV_ACCESS_LOCAL_WRITE | remote_access));
-    URXE_TRY(check_range("max_pages", spec.max_pages, 1, limits::max_pages));
-    URXE_TRY(check_range("max_maps", spec.max_maps, 1, limits::max_maps_per_fmr));
-    URXE_TRY(
-        check_range("page_shift", spec.page_shift, limits::min_page_shift, limits::max_page_shift));
+    URXE_TRY(limits::check_range("max_pages", spec.max_pages, 1, limits::max_pages));
+    URXE_TRY(limits::check_range("max_maps", spec.max_maps, 1, limits::max_maps_per_fmr));
+    URXE_TRY(limits::check_range("page_shift", spec.page_shift, limits::min_page_shift,
+                                 limits::max_page_shift));
     return pd.device().make<Fmr>(pd.context(), 0, pd, spec);
 }
 

@@ -62,10 +62,7 @@ Result<Mr*> Mr::create_null(Pd& pd) {
 }
 
 Result<Mr*> Mr::create_fast(Pd& pd, std::uint32_t max_pages) {
-    if (max_pages < 1 || max_pages > limits::max_pages) {
-        return fail(EINVAL, "max_pages is {}, and must be from 1 to {}", max_pages,
-                    limits::max_pages);
-    }
+    URXE_TRY(limits::check_range("max_pages", max_pages, 1, limits::max_pages));
     auto mr = pd.device().make<Mr>(pd.context(), 0, pd, Type::fast);
     URXE_TRY(mr);
     (*mr)->max_pages_ = max_pages;

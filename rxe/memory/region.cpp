@@ -30,10 +30,8 @@ Status check_access_flags(unsigned access, unsigned allowed) {
 
 Result<Storage> map_pages(AddressSpace& memory, const PageList& list, std::uint32_t max_pages,
                           unsigned access) {
-    if (list.page_shift < limits::min_page_shift || list.page_shift > limits::max_page_shift) {
-        return fail(EINVAL, "the page shift is {}, and must be from {} to {}", list.page_shift,
-                    limits::min_page_shift, limits::max_page_shift);
-    }
+    URXE_TRY(limits::check_range("page_shift", list.page_shift, limits::min_page_shift,
+                                 limits::max_page_shift));
     if (list.pages.empty() || list.pages.size() > max_pages) {
         return fail(EINVAL, "the list has {} pages, and the region takes 1 to {}",
                     list.pages.size(), max_pages);

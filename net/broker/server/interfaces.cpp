@@ -89,9 +89,7 @@ std::uint32_t mtu_of(const std::string& interface) {
 }
 
 std::vector<GidEntry> loopback_addresses() {
-    constexpr std::array<std::uint8_t, 4> ipv4 = {127, 0, 0, 1};
-    return {{Gid::from_ipv6(in6addr_loopback.s6_addr), loopback_ifindex},
-            {Gid::from_ipv4(ipv4), loopback_ifindex}};
+    return {{Gid::ipv6_loopback(), loopback_ifindex}, {Gid::ipv4_loopback(), loopback_ifindex}};
 }
 
 void add_if_usable(std::vector<GidEntry>& addresses, const GidEntry& entry) {
