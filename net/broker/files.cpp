@@ -3,10 +3,12 @@
 #include "net/fd.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <filesystem>
 
 namespace urxe::broker {
 namespace {
@@ -60,6 +62,35 @@ std::string_view take_line(std::string_view& text) {
     const std::string_view line = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(line.size() + 1, text.size()));
     return line.ends_with('\r') ? line.substr(0, line.size() - 1) : line;
+}
+
+void remove_tree(const std::string& path) {
+    std::error_code ignored;
+    std::filesystem::remove_all(path, ignored);
+}
+
+Status make_private_directories(const std::string& path) {
+    if (mkdir(path.c_str(), S_IRWXU) == 0 || errno == EEXIST) {
+        return {};
+    }
+    if (const std::size_t slash = path.rfind('/');
+        errno == ENOENT && slash != 0 && slash != std::string::npos) {
+        URXE_TRY(make_private_directories(path.substr(0, slash)));
+        if (mkdir(path.c_str(), S_IRWXU) == 0 || errno == EEXIST) {
+            return {};
+        }
+    }
+    return fail_errno("cannot make the directory " + path);
+}
+
+std::vector<std::string> list_directory(const std::string& path) {
+    std::vector<std::string> names;
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry(path, error), end; !error && entry != end;
+         entry.increment(error)) {
+        names.push_back(entry->path().filename());
+    }
+    return names;
 }
 
 }  // namespace urxe::broker

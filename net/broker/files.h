@@ -1,10 +1,11 @@
-// Small text files, read and written whole.
+// Small text files, read and written whole, and their directories.
 #pragma once
 
 #include "pool/error.h"
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace urxe::broker {
 
@@ -19,5 +20,14 @@ Status replace_file(const std::string& path, const std::string& temporary, std::
 
 // Removes the first line from `text`, and returns it without its end.
 std::string_view take_line(std::string_view& text);
+
+// Follows no link.
+void remove_tree(const std::string& path);
+
+// As `mkdir -p`, for this user only.
+Status make_private_directories(const std::string& path);
+
+// The names in a directory; none if it cannot be read.
+std::vector<std::string> list_directory(const std::string& path);
 
 }  // namespace urxe::broker

@@ -1,11 +1,12 @@
 #include "net/broker/server/runtime_directory.h"
 
+#include "net/broker/files.h"
+
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
 #include <cstdlib>
-#include <filesystem>
 
 namespace urxe::broker {
 namespace {
@@ -63,35 +64,6 @@ Result<RuntimeDirectory> RuntimeDirectory::create_in(const std::string& parent) 
             return RuntimeDirectory(std::move(path), std::move(lock));
         }
     }
-}
-
-void remove_tree(const std::string& path) {
-    std::error_code ignored;
-    std::filesystem::remove_all(path, ignored);
-}
-
-Status make_private_directories(const std::string& path) {
-    if (mkdir(path.c_str(), S_IRWXU) == 0 || errno == EEXIST) {
-        return {};
-    }
-    if (const std::size_t slash = path.rfind('/');
-        errno == ENOENT && slash != 0 && slash != std::string::npos) {
-        URXE_TRY(make_private_directories(path.substr(0, slash)));
-        if (mkdir(path.c_str(), S_IRWXU) == 0 || errno == EEXIST) {
-            return {};
-        }
-    }
-    return fail_errno("cannot make the directory " + path);
-}
-
-std::vector<std::string> list_directory(const std::string& path) {
-    std::vector<std::string> names;
-    std::error_code error;
-    for (std::filesystem::directory_iterator entry(path, error), end; !error && entry != end;
-         entry.increment(error)) {
-        names.push_back(entry->path().filename());
-    }
-    return names;
 }
 
 }  // namespace urxe::broker

@@ -5,7 +5,6 @@
 #include "pool/error.h"
 
 #include <string>
-#include <vector>
 
 namespace urxe::broker {
 
@@ -25,14 +24,5 @@ private:
     std::string path_;
     Fd lock_;
 };
-
-// Follows no link.
-void remove_tree(const std::string& path);
-
-// As `mkdir -p`, for this user only.
-Status make_private_directories(const std::string& path);
-
-// The names in a directory; none if it cannot be read.
-std::vector<std::string> list_directory(const std::string& path);
 
 }  // namespace urxe::broker

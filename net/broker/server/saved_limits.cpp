@@ -1,7 +1,6 @@
 #include "net/broker/server/saved_limits.h"
 
 #include "net/broker/files.h"
-#include "net/broker/server/runtime_directory.h"
 
 #include <fcntl.h>
 #include <sys/file.h>

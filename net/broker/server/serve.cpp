@@ -1,9 +1,9 @@
 #include "net/broker/server/serve.h"
 
 #include "net/broker/address.h"
+#include "net/broker/files.h"
 #include "net/broker/server/runtime_directory.h"
 #include "net/broker/server/server.h"
-#include "net/cm/service.h"
 #include "net/log.h"
 
 #include <fcntl.h>
@@ -100,17 +100,18 @@ Fd start_janitor(const std::string& directory, Fd& listener) {
     return writing;
 }
 
-void run(Fd listener, Result<std::string> sysfs_root, const sigset_t& endings) {
+void run(Fd listener, Result<std::string> sysfs_root, const sigset_t& endings,
+         const ServiceFactory& make_service) {
     EventLoop loop;
     const Fd signals(signalfd(-1, &endings, SFD_CLOEXEC));
     const Watch signal_watch(loop, signals.get(), [&loop] { loop.stop(); });
-    const Server server(loop, std::move(listener), std::move(sysfs_root), cm::make_service);
+    const Server server(loop, std::move(listener), std::move(sysfs_root), make_service);
     loop.run();
 }
 
 }  // namespace
 
-int serve() {
+int serve(const ServiceFactory& make_service) {
     const char* instance = std::getenv("URXE_INSTANCE");
     Result<Fd> listener =
         Address::of(instance != nullptr ? instance : "").and_then(obtain_listener);
@@ -124,7 +125,7 @@ int serve() {
 
     const Result<RuntimeDirectory> directory = RuntimeDirectory::create();
     Fd janitor = directory ? start_janitor(directory->path(), *listener) : Fd();
-    run(std::move(*listener), directory.map(&RuntimeDirectory::path), endings);
+    run(std::move(*listener), directory.map(&RuntimeDirectory::path), endings, make_service);
     janitor.reset();
     wait(nullptr);
     if (directory) {

@@ -1,6 +1,6 @@
 #include "net/broker/server/sysfs_files.h"
 
-#include "net/broker/server/runtime_directory.h"
+#include "net/broker/files.h"
 
 #include <net/if.h>
 

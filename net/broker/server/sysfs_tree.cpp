@@ -1,7 +1,6 @@
 #include "net/broker/server/sysfs_tree.h"
 
 #include "net/broker/files.h"
-#include "net/broker/server/runtime_directory.h"
 
 #include <sys/stat.h>
 

@@ -1,7 +1,6 @@
 #include "tests/net/broker/fixture.h"
 
 #include "net/broker/files.h"
-#include "net/broker/server/runtime_directory.h"
 #include "tests/parse_gid.h"
 
 #include <fcntl.h>

@@ -1,5 +1,4 @@
 #include "net/broker/files.h"
-#include "net/broker/server/runtime_directory.h"
 #include "tests/net/broker/fixture.h"
 
 #include <fcntl.h>
