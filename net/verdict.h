@@ -10,7 +10,7 @@ namespace urxe {
 // Makes the `urxe run --check` above this process exit with a failure. Without one it does nothing.
 void report_check_error() noexcept;
 
-// The other end: a file to which processes append, whatever user or network they have moved to.
+// The other end: a file that processes mark, whatever user or network they have moved to.
 class Verdict {
 public:
     static constexpr const char* variable = "URXE_VERDICT";  // holds `path`

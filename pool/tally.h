@@ -1,5 +1,4 @@
-// What one process holds on one account. It lives in memory that the process shares with the
-// broker.
+// What one process holds on one account, in memory that it shares with the broker.
 #pragma once
 
 #include "pool/charge.h"

@@ -28,7 +28,8 @@ public:
     ~Control();
 
     Result<DeviceReport> device();
-    // Waits a second at most for the processes to report their QPs. Use the connection no further.
+    // Waits for the processes to report their QPs, until all have or a second passes without a
+    // report. Use the connection no further.
     Result<std::vector<ProcessStatus>> processes();
     Status remove_device();
 

@@ -79,7 +79,7 @@ public:
     void inquire(Qpn qp);
     void report(std::uint32_t ticket, std::span<const QpReport> reports);
 
-    // Has the broker add the packets of the connection manager, and multicast, to a capture.
+    // Has the broker add to a capture the packets that only it sees.
     Status share_capture(const Fd& file);
 
     // Readable when `next_event`, which never blocks, has something. -1 after the last event.

@@ -1,8 +1,7 @@
 // What passes between a program's rdma_cm descriptors and the broker: one Reply for each Request.
 //
 // An event channel is a stream socket whose other end the broker holds. One byte waits in it
-// exactly while the channel has events. The broker writes that byte, and a reply says when to take
-// it out.
+// exactly while the channel has events. The broker writes it, and a reply says when to take it out.
 #pragma once
 
 #include "rxe/types.h"

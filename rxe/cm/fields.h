@@ -1,5 +1,4 @@
-// Big-endian bit fields. A layout is a function that names each field once, to a Reader or a
-// Writer.
+// Big-endian bit fields. A layout is a function that names each field once, to a Reader or Writer.
 #pragma once
 
 #include "rxe/types.h"

@@ -109,8 +109,7 @@ struct Wide {
     }
 };
 
-// Takes all whole vectors, of which there are at least four: four sums hide the multiplier's
-// latency.
+// Takes all whole vectors, which are at least four: four sums hide the multiplier's latency.
 template <class Width, bool Copies>
 [[URXE_VECTOR_CODE]] std::uint32_t feed_vectors(std::uint32_t crc, Reader<Copies>& in) {
     using Vector = typename Width::Vector;

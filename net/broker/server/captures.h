@@ -1,5 +1,6 @@
 // The capture files of the device's processes, to which the broker adds the packets that only it
-// sees: those of the connection manager, and multicast.
+// sees: those of the connection manager, multicast, and whatever else other devices send to a QP
+// number that no process has, such as that of a shared XRC target.
 #pragma once
 
 #include "net/broker/events.h"

@@ -15,8 +15,7 @@
 namespace urxe::broker {
 
 // The broker's end of what `connect_to_service` opened: a non-blocking SOCK_SEQPACKET socket, past
-// its greeting. It keeps the device alive, and closes when it is destroyed, which any callback may
-// do.
+// its greeting. It keeps the device alive, and closes when destroyed, which any callback may do.
 class ServiceConnection {
 public:
     ServiceConnection() = default;
