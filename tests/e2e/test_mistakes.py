@@ -30,6 +30,7 @@ FOUND_BY_CHECK = {
     "leak_at_close": rf"leaked at ibv_close_device: 1 PD, {MADE_IN}",
     "leak_at_exit": rf"leaked at exit: 1 CQ, {MADE_IN}",
     "leak_everything": r"leaked at exit: \d QP, made in",
+    "exit_beside_a_thread": r"leaked at exit: \d QP, made in",
     "changed_buffer": r"the send buffer of RDMA_WRITE \(wr_id 0x1\) .* was changed",
     "early_deregistration": r"region 0x\w+ is deregistered with work outstanding: a receive",
     "early_unmapping": r"the send buffer of .* was unmapped",

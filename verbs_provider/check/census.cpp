@@ -11,6 +11,7 @@
 #include <map>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 namespace urxe::provider::check {
 namespace {
@@ -37,6 +38,7 @@ Registry& registry() {
 }  // namespace
 
 Census::Census() {
+    record_.opened_by_librdmacm = Origin::here().is_through_librdmacm();
     const std::scoped_lock lock(registry().mutex);
     registry().all.push_back(*this);
 }
@@ -49,43 +51,45 @@ Census::~Census() {
 void Census::add(const void* handle, std::string_view type) {
     const Entry entry = {type, Origin::here()};
     const std::scoped_lock lock(registry().mutex);
-    entries_.emplace(handle, entry);
+    record_.entries.emplace(handle, entry);
 }
 
 void Census::remove(const void* handle) {
     const std::scoped_lock lock(registry().mutex);
-    entries_.erase(handle);
-    began_to_free_ = true;
+    record_.entries.erase(handle);
+    record_.began_to_free = true;
 }
 
 void Census::advance(const void* handle, Stage stage) {
     const std::scoped_lock lock(registry().mutex);
-    if (const auto entry = entries_.find(handle); entry != entries_.end()) {
+    if (const auto entry = record_.entries.find(handle); entry != record_.entries.end()) {
         entry->second.stage = std::max(entry->second.stage, stage);
     }
     if (stage == Stage::connected) {
-        ever_connected_ = true;
-        began_to_free_ = false;
+        record_.ever_connected = true;
+        record_.began_to_free = false;
     }
 }
 
-void Census::report_at_close() const {
-    const std::scoped_lock lock(registry().mutex);
-    report("ibv_close_device");
+void Census::report_at_close() {
+    std::unique_lock lock(registry().mutex);
+    const Record record = std::exchange(record_, {});
+    lock.unlock();
+    record.report("ibv_close_device");
 }
 
 // Many sound programs leave their whole connection to exit, as they leave their heap. One that
 // frees some things and not others, or never used what it made, has lost track of them.
-void Census::report_at_exit() const {
+void Census::Record::report_at_exit() const {
     const auto is_connected = [](const auto& entry) {
         return entry.second.stage == Stage::connected;
     };
-    if (began_to_free_ || std::ranges::none_of(entries_, is_connected)) {
+    if (began_to_free || std::ranges::none_of(entries, is_connected)) {
         report("exit");
         return;
     }
     std::map<std::string_view, std::size_t> counts;
-    for (const auto& [handle, entry] : entries_) {
+    for (const auto& [handle, entry] : entries) {
         ++counts[entry.type];
     }
     std::string list;
@@ -98,18 +102,18 @@ void Census::report_at_exit() const {
 
 // Programs that only send commonly forget the receive CQ that they never used. And librdmacm
 // never closes its contexts, on which programs keep a PD or a CQ for all of their connections.
-bool Census::is_harmless(const Entry& entry) const {
+bool Census::Record::is_harmless(const Entry& entry) const {
     const bool is_cq = entry.type == "CQ";
-    return (is_cq && ever_connected_ && entry.stage == Stage::made) ||
-           (opened_by_librdmacm_ && (is_cq || entry.type == "PD"));
+    return (is_cq && ever_connected && entry.stage == Stage::made) ||
+           (opened_by_librdmacm && (is_cq || entry.type == "PD"));
 }
 
-void Census::report(std::string_view when) const {
-    const bool all_harmless = std::ranges::all_of(
-        entries_, [this](const auto& each) { return is_harmless(each.second); });
+void Census::Record::report(std::string_view when) const {
+    const bool all_harmless =
+        std::ranges::all_of(entries, [this](const auto& each) { return is_harmless(each.second); });
     const auto tell = all_harmless ? warning : error;
     std::map<std::pair<std::string_view, Origin>, std::size_t> counts;
-    for (const auto& [handle, entry] : entries_) {
+    for (const auto& [handle, entry] : entries) {
         ++counts[{entry.type, entry.origin}];
     }
     std::size_t lines = 0;
@@ -130,13 +134,20 @@ void Census::report_all_at_exit() {
     if (found == nullptr) {
         return;
     }
-    // This very thread may hold the lock.
-    std::unique_lock lock(found->mutex, std::defer_lock);
-    for (int tries = 0; tries < 100 && !lock.try_lock(); ++tries) {
-        std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    }
-    if (lock) {
-        std::ranges::for_each(found->all, &Census::report_at_exit);
+    while (true) {
+        // This very thread may hold the lock.
+        std::unique_lock lock(found->mutex, std::defer_lock);
+        for (int tries = 0; tries < 1000 && !lock.try_lock(); ++tries) {
+            std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        }
+        if (!lock || found->all.empty()) {
+            return;
+        }
+        Census& census = found->all.front();
+        census.unlink();
+        const Record record = std::exchange(census.record_, {});
+        lock.unlock();
+        record.report_at_exit();
     }
 }
 

@@ -30,7 +30,7 @@ public:
     };
     void advance(const void* handle, Stage stage);
 
-    void report_at_close() const;
+    void report_at_close();
 
 private:
     struct Entry {
@@ -39,15 +39,22 @@ private:
         Stage stage = Stage::made;
     };
 
-    [[gnu::destructor]] static void report_all_at_exit();
-    [[nodiscard]] bool is_harmless(const Entry& entry) const;
-    void report_at_exit() const;
-    void report(std::string_view when) const;
+    // A report takes this out, and goes on without the lock. Finding source lines calls munmap,
+    // whose hook waits for the engine's lock, and the holder of that may be waiting for this one.
+    struct Record {
+        [[nodiscard]] bool is_harmless(const Entry& entry) const;
+        void report_at_exit() const;
+        void report(std::string_view when) const;
 
-    std::unordered_map<const void*, Entry> entries_;
-    bool opened_by_librdmacm_ = Origin::here().is_through_librdmacm();
-    bool ever_connected_ = false;
-    bool began_to_free_ = false;  // since the last QP was connected
+        std::unordered_map<const void*, Entry> entries;
+        bool opened_by_librdmacm = false;
+        bool ever_connected = false;
+        bool began_to_free = false;  // since the last QP was connected
+    };
+
+    [[gnu::destructor]] static void report_all_at_exit();
+
+    Record record_;
 };
 
 }  // namespace urxe::provider::check

@@ -1,6 +1,7 @@
 /* usage: mistakes NAME. Each function is a small program with one classic mistake. */
 #include "common.h"
 
+#include <pthread.h>
 #include <sys/mman.h>
 
 static struct loop loop;
@@ -138,6 +139,19 @@ static void leak_everything(void) {
     exit(0);
 }
 
+static void* make_and_free(void* unused) {
+    while (ibv_dealloc_pd(ibv_alloc_pd(loop.context)) == 0) {
+    }
+    return unused;
+}
+
+static void exit_beside_a_thread(void) {
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, make_and_free, NULL) == 0);
+    transfer(&loop, 1);
+    exit(0);
+}
+
 static void changed_buffer(void) {
     CHECK(try_post(IBV_WR_RDMA_WRITE, own_buffer(), IBV_SEND_SIGNALED, loop.mr->rkey) == 0);
     loop.buffer[0][100] = 1;
@@ -229,6 +243,7 @@ int main(int argc, char** argv) {
         MISTAKE(leak_at_close),
         MISTAKE(leak_at_exit),
         MISTAKE(leak_everything),
+        MISTAKE(exit_beside_a_thread),
         MISTAKE(changed_buffer),
         MISTAKE(early_deregistration),
         MISTAKE(early_unmapping),
