@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 namespace urxe {
 namespace {
@@ -65,6 +66,11 @@ std::optional<Transition> find_transition(ibv_qp_state from, ibv_qp_state to) {
     return row == transitions.end() ? std::nullopt : std::optional(*row);
 }
 
+// A C program, or a message, can put any number into an enum. C++ may not read it as one.
+std::uint32_t number_in(const auto& enum_field) {
+    return std::bit_cast<std::uint32_t>(enum_field);
+}
+
 Status check_mask(ibv_qp_type type, ibv_qp_state from, ibv_qp_state to, unsigned mask) {
     const std::optional<Transition> transition = find_transition(from, to);
     if (!transition) {
@@ -96,12 +102,11 @@ Status check_values(const ibv_qp_attr& wanted, unsigned mask, const Port& port) 
         std::uint32_t most;
     };
     const auto has = [mask](unsigned attribute) { return (mask & attribute) != 0; };
-    // An attribute that the mask does not name may be uninitialised, and no value of its enum.
-    const std::uint32_t mtu = has(IBV_QP_PATH_MTU) ? wanted.path_mtu : IBV_MTU_256;
     for (const Bound& bound : {
              Bound{IBV_QP_PORT, "port_num", wanted.port_num, port_number, port_number},
              Bound{IBV_QP_PKEY_INDEX, "pkey_index", wanted.pkey_index, 0, 0},
-             Bound{IBV_QP_PATH_MTU, "path_mtu (an enum ibv_mtu)", mtu, IBV_MTU_256, IBV_MTU_4096},
+             Bound{IBV_QP_PATH_MTU, "path_mtu (an enum ibv_mtu)", number_in(wanted.path_mtu),
+                   IBV_MTU_256, IBV_MTU_4096},
              Bound{IBV_QP_DEST_QPN, "dest_qp_num", wanted.dest_qp_num, 0, mask24},
              Bound{IBV_QP_TIMEOUT, "timeout", wanted.timeout, 0, 31},
              Bound{IBV_QP_RETRY_CNT, "retry_cnt", wanted.retry_cnt, 0, 7},
@@ -122,7 +127,7 @@ Status check_values(const ibv_qp_attr& wanted, unsigned mask, const Port& port) 
                     "it, or raise the interface's MTU",
                     mtu_bytes(wanted.path_mtu), port.mtu);
     }
-    if (has(IBV_QP_PATH_MIG_STATE) && wanted.path_mig_state != IBV_MIG_MIGRATED) {
+    if (has(IBV_QP_PATH_MIG_STATE) && number_in(wanted.path_mig_state) != IBV_MIG_MIGRATED) {
         return fail(EOPNOTSUPP, "path_mig_state: the device has no automatic path migration");
     }
     return {};
@@ -140,6 +145,13 @@ unsigned applicable_attributes(ibv_qp_type type, unsigned mask) {
 
 Status check_modification(ibv_qp_type type, ibv_qp_state from, const ibv_qp_attr& wanted,
                           unsigned mask, const Port& port) {
+    if ((mask & IBV_QP_STATE) != 0) {
+        URXE_TRY(limits::check_range("qp_state", number_in(wanted.qp_state), 0, IBV_QPS_ERR));
+    }
+    if ((mask & IBV_QP_CUR_STATE) != 0) {
+        URXE_TRY(
+            limits::check_range("cur_qp_state", number_in(wanted.cur_qp_state), 0, IBV_QPS_ERR));
+    }
     URXE_TRY(check_mask(type, from, (mask & IBV_QP_STATE) != 0 ? wanted.qp_state : from, mask));
     if ((mask & IBV_QP_CUR_STATE) != 0 && wanted.cur_qp_state != from) {
         return fail(EINVAL, "cur_qp_state is {}, but the QP is in {}", name_of(wanted.cur_qp_state),

@@ -5,6 +5,7 @@
 #include "net/broker/fields.h"
 #include "net/broker/relay.h"
 
+#include <bit>
 #include <cstring>
 
 namespace urxe::broker {
@@ -53,6 +54,9 @@ bool is_valid(Kind kind) {
 }
 bool is_valid(Block block) {
     return static_cast<std::uint32_t>(block) < block_count;
+}
+bool is_valid(const ibv_event_type& type) {
+    return std::bit_cast<std::uint32_t>(type) <= IBV_EVENT_WQ_FATAL;
 }
 bool is_valid(const FaultSpec& spec) {
     return spec.validate().has_value();
