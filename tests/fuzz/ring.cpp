@@ -8,6 +8,38 @@ using namespace urxe::shm;
 
 namespace {
 
+// Writes runs of records, and lets the consumer read each.
+class Producer {
+public:
+    Producer(Ring& ring, Victim& victim) : ring_(ring), victim_(victim), reader_(ring, counters_) {
+        for (Ring::Slot& slot : ring.slots) {
+            slot.stamp = 0;
+            slot.record = {};
+        }
+        Record route{};
+        pack(Victim::route_from_peer(), route);
+        add(route);
+    }
+
+    void add(const Record& record) { ring_.slot(end_++).record = record; }
+
+    // The stamp claims `excess` slots more than were written: empty ones, or those of a lap ago.
+    void end_run(std::uint32_t excess = 0) {
+        ring_.slot(begin_).stamp = end_ + excess;
+        std::ignore = reader_.read(victim_);
+        sim::expect(ring_.consumed_slots - begin_ <= Ring::slot_count, "a run laps the ring");
+        begin_ = end_ = ring_.consumed_slots;
+    }
+
+private:
+    Ring& ring_;
+    Victim& victim_;
+    Counters counters_;
+    RingReader reader_;
+    std::uint32_t begin_ = 0;
+    std::uint32_t end_ = 0;
+};
+
 Record make_record(Input& input, Victim& victim) {
     Record record{};
     if (input.get() > 240) {
@@ -34,27 +66,16 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     static const auto outbound = std::make_unique<Ring>();
     static const auto inbound = std::make_unique<Ring>();
     Victim victim;
-    Counters counters;
     RingWriter writer(*outbound);
-    RingReader reader(*inbound, counters);
-
-    std::uint32_t position = 0;
-    const auto deliver = [&](const Record& record) {
-        Ring::Slot& slot = inbound->slots[position % Ring::slot_count];
-        slot.record = record;
-        slot.stamp = ++position;
-        std::ignore = reader.read(victim);
-        slot.stamp = 0;  // for the next input
-    };
-    Record route{};
-    pack(Victim::route_from_peer(), route);
-    deliver(route);
-
+    Producer producer(*inbound, victim);
     for (Input input(data, size); !input.empty();) {
         switch (input.get() % 8) {
             case 0: victim.act(input); break;
             case 1: write_despite_consumer(input, *outbound, writer); break;
-            default: deliver(make_record(input, victim));
+            case 2:
+            case 3: producer.add(make_record(input, victim)); break;
+            case 4: producer.end_run(input.pick<std::uint32_t>({0, 0, 1, 13, 1024, ~0U})); break;
+            default: producer.add(make_record(input, victim)); producer.end_run();
         }
     }
     victim.finish();

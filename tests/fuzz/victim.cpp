@@ -46,13 +46,22 @@ void Victim::start(const Endpoint& end) {
     node_.device().transmit();
 }
 
+// A QP is started at its first use, as most inputs need few.
+const Endpoint& Victim::choose_endpoint(Input& input) {
+    const Endpoint& end = ends_[input.get() % ends_.size()];
+    if (end.qp.state() < IBV_QPS_RTR || (end.qp.state() == IBV_QPS_ERR && input.get() < 200)) {
+        start(end);
+    }
+    return end;
+}
+
 Route Victim::route_from_peer() {
     return {gid_of(99), gid_of(1)};
 }
 
-Victim::Block& Victim::add_block(std::size_t size, unsigned access) {
+Victim::Block& Victim::add_block(std::size_t size, unsigned access, std::uint64_t iova) {
     Block& block = blocks_.emplace_back(Block{std::vector<std::byte>(size)});
-    block.mr = &must(Mr::create(node_.pd(), {address_of(block.bytes.data()), size, 0, access}));
+    block.mr = &must(Mr::create(node_.pd(), {address_of(block.bytes.data()), size, iova, access}));
     return block;
 }
 
@@ -66,7 +75,7 @@ void Victim::add_endpoints() {
           QpSpec{.type = IBV_QPT_XRC_RECV, .xrcd = &xrcd_, .srq = &xrc_srq}}) {
         spec.send_cq = spec.recv_cq = &cq;
         spec.capabilities = {8, 4, 2, 2};
-        start(ends_.emplace_back(node_, spec));
+        ends_.emplace_back(node_, spec);
     }
     must(attach_multicast(ends_[3].qp, group()));
 }
@@ -85,25 +94,56 @@ void Victim::add_keys() {
     must(fmr.map(
         std::array<std::uint64_t, 2>{address_of(pages_[0].get()), address_of(pages_[1].get())}, 0));
 
-    keys_ = {
-        add_block(1001, all_rights).mr->key(),
-        window.key(),
-        fmr.key(),
-        around.key(),
-        must(Mr::create(pd, {address_of(&constant), constant.size(), 0, IBV_ACCESS_REMOTE_READ}))
-            .key(),
-        must(Mr::create(pd, {unmapped, 4096, 0, IBV_ACCESS_LOCAL_WRITE})).key(),
-        must(Mr::create(other_pd, {unmapped, 4096, 0, all_rights})).key(),
-        must(Mr::create_fast(pd, 1)).key(),
-        must(Mr::create_null(pd)).key()};
+    const auto region = [](Pd& owner, const MrSpec& spec) {
+        return Key{must(Mr::create(owner, spec)).key(), spec.length};
+    };
+    keys_ = {{add_block(1001, all_rights).mr->key(), 1001},
+             {add_block(1000, all_rights, 4000).mr->key(), 5000, 4000},
+             {window.key(), 512},
+             {fmr.key(), 8192},
+             {around.key(), 8192},
+             region(pd, {address_of(&constant), constant.size(), 0, IBV_ACCESS_REMOTE_READ}),
+             region(pd, {unmapped, 4096, 0, IBV_ACCESS_LOCAL_WRITE}),
+             region(other_pd, {unmapped, 4096, 0, all_rights}),
+             {must(Mr::create_fast(pd, 1)).key(), 4096},
+             {must(Mr::create_null(pd)).key(), 4096}};
 }
 
 Parcel Victim::compose(Input& input) {
-    const Endpoint& end = ends_[input.get() % ends_.size()];
-    const Qp& qp = end.qp;
-    if (qp.state() < IBV_QPS_RTR || (qp.state() == IBV_QPS_ERR && input.get() < 200)) {
+    return input.get() % 2 == 0 ? compose_access(input) : compose_any(input);
+}
+
+void Victim::aim(Header& header, Input& input) const {
+    const Key& key = keys_[input.get() % keys_.size()];
+    header.rkey = key.key;
+    header.address =
+        input.pick({key.end - header.dma_length, key.begin}) + input.pick({0, 1, -1, 1, -1, 8, -8});
+}
+
+// A request that only its key and its range can be refused for. Coverage does not lead a fuzzer to
+// a wrong bound, as that takes the same branches as a right one.
+Parcel Victim::compose_access(Input& input) {
+    const Endpoint& end = input.get() % 4 < 3 ? ends_.front() : ends_.back();
+    if (end.qp.state() != IBV_QPS_RTS) {
         start(end);
     }
+    const Operation operation = input.pick({Operation::write, Operation::write, Operation::read,
+                                            Operation::fetch_add, Operation::atomic_write});
+    const std::uint32_t size = operation <= Operation::read ? input.get() + 1U : word_size;
+    Header header{.service = end.qp.service(),
+                  .operation = operation,
+                  .destination = end.qp.number(),
+                  .psn = Psn(end.qp.query().rq_psn),
+                  .dma_length = size,
+                  .srqn = srqn_};
+    aim(header, input);
+    const bool has_data = operation == Operation::write || operation == Operation::atomic_write;
+    return {route_from_peer(), header, std::string(has_data ? size : 0, 'x')};
+}
+
+Parcel Victim::compose_any(Input& input) {
+    const Endpoint& end = choose_endpoint(input);
+    const Qp& qp = end.qp;
     const wire::Opcode* opcode = nullptr;
     for (std::uint8_t code = input.get(); opcode == nullptr || opcode->service != qp.service();
          code += 7) {
@@ -117,7 +157,7 @@ Parcel Victim::compose(Input& input) {
     const std::uint32_t size = may_be_long ? (packets - 1) * mtu + last_size : word_size;
     const bool is_multicast = qp.service() == Service::ud && input.get() % 2 == 0;
     const Psn awaited(is_response(opcode->operation) ? first_psn : qp.query().rq_psn);
-    const Header header{
+    Header header{
         .service = qp.service(),
         .operation = opcode->operation,
         .trailer = opcode->trailer,
@@ -130,14 +170,12 @@ Parcel Victim::compose(Input& input) {
         .packets = packets,
         .mtu = mtu,
         .placement = placement_global,
-        // Ends where some region does, or one byte later.
-        .address = input.pick<std::uint64_t>({size, 512, 600, 1001, 8192}) - size + input.get() % 2,
-        .rkey = keys_[input.get() % keys_.size()],
         .dma_length = size + (is_whole && opcode->has(wire::data) ? 0 : input.pick({0, 1, 256})),
-        .trailer_value = keys_[input.get() % keys_.size()].value(),
+        .trailer_value = keys_[input.get() % keys_.size()].key.value(),
         .srqn = srqn_,
         .qkey = test_qkey,
         .swap_add = 1};
+    aim(header, input);
     const Route route = route_from_peer();
     return {is_multicast ? Route{route.source, group()} : route, header,
             std::string(opcode->has(wire::data) ? size : 0, 'x')};
@@ -151,7 +189,7 @@ void Victim::post(const Endpoint& end, ibv_wr_opcode opcode, std::uint32_t lengt
 }
 
 void Victim::act(Input& input) {
-    const Endpoint& end = ends_[input.get() % ends_.size()];
+    const Endpoint& end = choose_endpoint(input);
     switch (input.get() % 6) {
         case 0: network_.run_for(50us); break;
         case 1: network_.run_for(input.get() * 1ms); break;
