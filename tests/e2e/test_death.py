@@ -40,7 +40,9 @@ class Death(TestCase):
         device = self.host.device("--link", "udp")
         stopped, other = mixing.start_running(device, "-t", mixing.SHORT_TIMEOUT + 1, "-p", 1000)
         os.kill(stopped.pid, signal.SIGSTOP)
-        self.assertEqual(other.wait(), mixing.BROKEN, other)
+        # Its input stays open: it might end its sends in the time that the stop takes to set in.
+        other.wait_for(lambda: other.status is not None, "end")
+        self.assertEqual(other.status, mixing.BROKEN, other)
         self.assertIn("broken: transport retry counter exceeded", other.stdout)
         os.kill(stopped.pid, signal.SIGCONT)
         self.assertEqual(stopped.wait(), mixing.BROKEN, stopped)
