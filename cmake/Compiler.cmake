@@ -23,6 +23,12 @@ if(URXE_WERROR)
     add_compile_options(-Werror)
 endif()
 
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # Left alone, GCC zeroes each burst's header with `rep stos`, which is slow to start.
+    string(APPEND CMAKE_CXX_FLAGS_RELEASE
+           " -mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign")
+endif()
+
 if(URXE_SANITIZE)
     add_compile_options(-fsanitize=${URXE_SANITIZE} -fno-sanitize-recover=all
                         -fno-omit-frame-pointer -g1)

@@ -12,7 +12,7 @@ endfunction()
 
 # Compiles the sources of each folder as one unit, so their private names must differ. That parses
 # the headers once, which builds and lints several times faster, and lets calls between the files be
-# inlined. Subfolders named after the target join the unit of the target's own folder.
+# inlined. Subfolders given as further arguments join the unit of the target's own folder.
 function(urxe_unite target)
     get_target_property(sources ${target} SOURCES)
     foreach(source IN LISTS sources)
@@ -33,12 +33,4 @@ function(urxe_add_layer target)
     add_library(${target} STATIC ${sources})
     urxe_unite(${target} ${ARGN})
     urxe_export_headers(${target})
-endfunction()
-
-# The data path is written as many small functions that return errors, which -O2 would call.
-function(urxe_inline_eagerly target)
-    set(options --param=max-inline-insns-auto=160 --param=max-inline-insns-single=240
-                --param=inline-unit-growth=100 --param=large-stack-frame=4096)
-    target_compile_options(${target} PRIVATE
-                           "$<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:${options}>")
 endfunction()

@@ -5,7 +5,8 @@
 
 namespace urxe {
 
-// For calls that do not block, so that a cancellation can wait for their end.
+// On hardware no verb is a cancellation point. A control verb has one of these for its whole time.
+// A verb of the data path cannot afford that, so each cancellation point that it can reach has one.
 class CancellationDeferred {
 public:
     CancellationDeferred() { ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &previous_); }

@@ -1,12 +1,16 @@
 // Wakes a sleeper through a non-blocking eventfd.
 #pragma once
 
+#include "net/cancellation.h"
+#include "pool/speed.h"
+
 #include <sys/eventfd.h>
 
 namespace urxe {
 
 // The only failure is a counter that is full or empty already, which is as good as success.
-inline void ring_doorbell(int eventfd) {
+URXE_APART inline void ring_doorbell(int eventfd) {
+    const CancellationDeferred deferred;
     eventfd_write(eventfd, 1);
 }
 

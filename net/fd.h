@@ -1,6 +1,8 @@
 // An owned file descriptor.
 #pragma once
 
+#include "net/cancellation.h"
+
 #include <unistd.h>
 
 #include <atomic>
@@ -42,6 +44,7 @@ public:
     }
     void reset() {
         if (fd_ >= 0) {
+            const CancellationDeferred deferred;
             ::close(release());
         }
     }

@@ -11,7 +11,8 @@
 
 namespace urxe {
 
-// Every call is made under the engine's lock, and none blocks. A link outlives its paths.
+// Every call is made under the engine's lock. None blocks, but `path_to` may wait for the broker.
+// A link outlives its paths.
 class Link {
 public:
     Link() = default;

@@ -1,6 +1,8 @@
 // Errors as values: an errno for the program, and a reason for the person who debugs it.
 #pragma once
 
+#include "pool/speed.h"
+
 #include <fmt/core.h>
 #include <tl/expected.hpp>
 
@@ -21,16 +23,16 @@ using Result = tl::expected<T, Error>;
 using Status = Result<void>;
 using Failure = tl::unexpected<Error>;
 
-[[gnu::cold]] Failure fail_formatted(int code, fmt::string_view format, fmt::format_args args);
+URXE_COLD Failure fail_formatted(int code, fmt::string_view format, fmt::format_args args);
 
 // `return fail(EINVAL, "{} is too large", size);`
 template <class... Args>
-[[nodiscard]] Failure fail(int code, fmt::format_string<Args...> format, Args&&... args) {
+[[nodiscard]] URXE_COLD Failure fail(int code, fmt::format_string<Args...> format, Args&&... args) {
     return fail_formatted(code, format, fmt::make_format_args(args...));
 }
 
 // The failure of the system call that just set errno: "<action>: <what errno means>".
-[[nodiscard, gnu::cold]] Failure fail_errno(std::string_view action);
+[[nodiscard]] URXE_COLD Failure fail_errno(std::string_view action);
 
 }  // namespace urxe
 

@@ -3,6 +3,8 @@
 #include "rxe/device.h"
 #include "rxe/limits.h"
 
+#include <fmt/format.h>
+
 namespace urxe {
 namespace {
 
@@ -26,7 +28,7 @@ Cq::Cq(Context& context, const CqSpec& spec)
       timestamps_(spec.timestamps),
       ignore_overrun_(spec.ignore_overrun) {}
 
-std::size_t Cq::poll(std::span<ibv_wc> completions) {
+URXE_HOT std::size_t Cq::poll(std::span<ibv_wc> completions) {
     const std::size_t count = std::min<std::size_t>(completions.size(), size());
     for (ibv_wc& wc : completions.first(count)) {
         wc = pop().wc;
@@ -77,7 +79,11 @@ bool Cq::push(const ibv_wc& wc, bool solicited, CompletionSource& source, std::u
         return false;
     }
     const auto timestamp = timestamps_ ? device().host().timestamp().time_since_epoch().count() : 0;
-    entries_[head_ + size()] = {{wc, static_cast<std::uint64_t>(timestamp)}, &source, releases};
+    Entry& entry = entries_[head_ + size()];
+    entry.completion.wc = wc;
+    entry.completion.timestamp = static_cast<std::uint64_t>(timestamp);
+    entry.source = &source;
+    entry.releases = releases;
     ++source.unpolled;
     size_.add();
     if (armed_ == Armed::for_any ||
@@ -94,10 +100,13 @@ bool Cq::make_room() {
         return true;
     }
     if (!std::exchange(overrun_, true)) {
-        device().host().explain(
-            fmt::format("IBV_EVENT_CQ_ERR: a CQ of {} entries has overrun; poll it sooner, or make "
-                        "it as large as the queues that complete on it",
-                        capacity()));
+        // Without the heap: queues are also flushed because memory has run out.
+        fmt::memory_buffer line;
+        fmt::format_to(fmt::appender(line),
+                       "IBV_EVENT_CQ_ERR: a CQ of {} entries has overrun; poll it sooner, or make "
+                       "it as large as the queues that complete on it",
+                       capacity());
+        device().host().explain({line.data(), line.size()});
         context().events().async_event(IBV_EVENT_CQ_ERR, this);
     }
     return false;

@@ -67,7 +67,7 @@ private:
 
     [[nodiscard]] std::uint32_t size() const { return static_cast<std::uint32_t>(size_.value()); }
     const Completion& pop();
-    bool make_room();
+    URXE_COLD bool make_room();
 
     Slots<Entry> entries_;
     std::uint32_t head_ = 0;

@@ -92,7 +92,7 @@ std::uint8_t Device::random_tag() {
     return static_cast<std::uint8_t>(random_() % 254 + 1);
 }
 
-void Device::receive(const Route& route, const Burst& burst) {
+URXE_HOT void Device::receive(const Route& route, const Burst& burst) {
     const Header& header = burst.header;
     counters_.add(Counter::rcvd_pkts, header.packets);
     counters_.add(Counter::rcvd_bytes, burst.payload.size());
@@ -125,11 +125,13 @@ void Device::send(Path& path, const Route& route, const Burst& burst) {
     }
     counters_.add(Counter::sent_pkts, burst.header.packets);
     counters_.add(Counter::sent_bytes, burst.payload.size());
+    is_unflushed_ = true;
     path.send(route, burst);
 }
 
-bool Device::transmit() {
+URXE_HOT bool Device::transmit() {
     const bool worked = scheduler_.run();
+    is_unflushed_ = false;
     host_.flush();
     scheduler_.links_flushed();
     return worked;

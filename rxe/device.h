@@ -53,6 +53,9 @@ public:
     // The world
 
     void receive(const Route& route, const Burst& burst) override;
+    [[nodiscard]] bool has_output() const {
+        return scheduler_.has_ready() || scheduler_.has_waiting() || is_unflushed_;
+    }
     // Sends a bounded amount of what is ready, and says whether there was any.
     bool transmit();
     Scheduler& scheduler() { return scheduler_; }
@@ -92,13 +95,14 @@ public:
 private:
     Result<std::uint32_t> nth_block(std::size_t nth);
     void broadcast(ibv_event_type event);
-    void receive_multicast(const Route& route, const Burst& burst);
+    URXE_APART void receive_multicast(const Route& route, const Burst& burst);
 
     Host& host_;
     Port port_;
     Counters& counters_;
     std::minstd_rand random_;
     bool removed_ = false;
+    bool is_unflushed_ = false;
 
     Scheduler scheduler_;
     Timers timers_;

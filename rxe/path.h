@@ -29,6 +29,9 @@ public:
     // Takes the burst, which may wait for the link's next flush. Without room, it is dropped.
     virtual void send(const Route& route, const Burst& burst) = 0;
 
+    // Whether a request may take an ACK along in its header, which then needs no burst of its own.
+    [[nodiscard]] virtual bool carries_acks() const { return false; }
+
     // Whether the link still holds something that `send` took.
     [[nodiscard]] virtual bool is_holding() const { return false; }
 

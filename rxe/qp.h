@@ -55,7 +55,7 @@ public:
     Status post_receive(const ibv_recv_wr& wr);
 
     // Moves to the error state, and raises `event`.
-    void fail_with(ibv_event_type event, std::string_view reason);
+    URXE_COLD void fail_with(ibv_event_type event, std::string_view reason);
 
     // Moves to the error state, and lets go of every path: the links are about to close.
     void disconnect();
@@ -88,15 +88,15 @@ public:
     // These complete the oldest send request. A failure stops the QP, or just the send queue of an
     // unreliable one.
     void complete_send();
-    void fail_send(ibv_wc_status status, std::string_view reason);
+    URXE_COLD void fail_send(ibv_wc_status status, std::string_view reason);
     // False if the CQ has overrun.
     [[nodiscard]] bool complete_receive(const ibv_wc& wc, bool solicited);
     // Ends a drain, if nothing that was begun is left.
     void notice_drain();
 
-    void enter_error();
+    URXE_COLD void enter_error();
     void raise(ibv_event_type event) { context().events().async_event(event, this); }
-    void explain(std::string_view reason) const;
+    URXE_COLD void explain(std::string_view reason) const;
 
 private:
     [[nodiscard]] std::optional<Counter> reason_to_drop(const Route& route,
@@ -105,10 +105,10 @@ private:
     void enter(ibv_qp_state next);
     void reset();
     void purge_completions();
-    void explain_stuck_send_queue();
+    URXE_COLD void explain_stuck_send_queue();
     [[nodiscard]] bool push_send_completion(ibv_wc_status status);
-    void flush_sends();
-    void flush_receives();
+    URXE_COLD void flush_sends();
+    URXE_COLD void flush_receives();
 
     ibv_qp_type type_;
     Service service_;

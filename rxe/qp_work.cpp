@@ -16,7 +16,7 @@ std::string describe(const SendWqe& wqe) {
 
 }  // namespace
 
-Status Qp::stage_send(const ibv_send_wr& wr, const SendExtras& extras) {
+URXE_HOT Status Qp::stage_send(const ibv_send_wr& wr, const SendExtras& extras) {
     if (state() < IBV_QPS_RTS) [[unlikely]] {
         return fail(EINVAL, "QP {} is in {}, and can send only from RTS on", number(),
                     name_of(state()));
@@ -51,7 +51,7 @@ void Qp::commit_sends() {
     }
 }
 
-Status Qp::post_receive(const ibv_recv_wr& wr) {
+URXE_HOT Status Qp::post_receive(const ibv_recv_wr& wr) {
     if (!recv_cq_ || srq_) [[unlikely]] {
         return fail(EINVAL, "QP {} has no receive queue of its own: post to an SRQ", number());
     }
@@ -125,7 +125,7 @@ void Qp::fail_send(ibv_wc_status status, std::string_view reason) {
     device().counters().add(Counter::error_completions);
     if (!push_send_completion(status)) {
         fail_with(IBV_EVENT_QP_FATAL, cq_overrun);
-    } else if (service_ == Service::uc || service_ == Service::ud) {
+    } else if (!is_reliable(service_)) {
         attributes_.qp_state = IBV_QPS_SQE;
         attributes_.sq_draining = 0;
         transport_->stop_sending();

@@ -39,6 +39,7 @@ Failure closed() {
 Channel::Channel(Fd socket) : socket_(std::move(socket)), inode_(socket_inode(socket_.get())) {}
 
 Status Channel::send(Request request) {
+    const CancellationDeferred deferred;
     if (!is_open()) {
         return closed();
     }
@@ -59,6 +60,7 @@ Status Channel::send(Request request) {
 }
 
 Result<Reply> Channel::receive(Packet room) {
+    const CancellationDeferred deferred;
     if (!socket_) {
         return closed();
     }

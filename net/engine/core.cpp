@@ -148,6 +148,7 @@ void Core::remove(std::string_view reason) {
     if (!device_.check_present()) {
         return;
     }
+    const CancellationDeferred deferred;
     log::error("urxe0 is gone: {}", reason);
     device_.remove();
     stand_ins_.dismiss_all();

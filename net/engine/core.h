@@ -20,10 +20,10 @@ public:
 
     // These say whether there was anything to do.
     bool receive() { return network_.poll(); }
-    bool transmit() { return has_output() && device_.transmit(); }
+    bool transmit() { return device_.has_output() && device_.transmit(); }
 
     void release_held_acks() { device_.scheduler().release_all(); }
-    void tick(Time now);
+    URXE_APART void tick(Time now);
     void handle_events();
 
     // Takes in what has arrived, and sends all that is owed.
@@ -37,15 +37,19 @@ public:
     bool take_descriptor_change() { return std::exchange(descriptors_changed_, false); }
 
     // The device is gone, or this process cannot go on with it.
-    void remove(std::string_view reason);
+    URXE_COLD void remove(std::string_view reason);
+    // For work that moves traffic. An exception leaves that half done, and ends the device.
+    void or_remove(auto work) noexcept {
+        try {
+            work();
+        } catch (const std::exception& error) {
+            remove(error.what());
+        }
+    }
     // In a forked child: closes the descriptors, and tells nobody.
     void abandon();
 
 private:
-    [[nodiscard]] bool has_output() {
-        const Scheduler& scheduler = device_.scheduler();
-        return scheduler.has_ready() || scheduler.has_waiting();
-    }
     void drain();
     void send_all();
 

@@ -2,6 +2,8 @@
 #include "net/engine/parts.h"
 #include "rxe/qp.h"
 
+#include <mutex>
+
 namespace urxe {
 
 Engine::Engine(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
@@ -23,12 +25,11 @@ Time Engine::now() {
 template <class Entry>
 std::size_t Engine::poll_into(Cq& cq, std::span<Entry> completions) {
     Parts& parts = *parts_;
-    std::unique_lock lock(parts.lock, std::defer_lock);
     // A completion that raised an event must be found, so only an empty CQ may skip the lock.
     if (!cq.empty()) {
-        lock.lock();
+        const std::lock_guard guard(parts.lock);
         if (parts.gatherer.on_poll()) {
-            parts.core.transmit();
+            parts.core.or_remove([&] { parts.core.transmit(); });
             parts.thread->review();
         }
         parts.yielder.on_hit();
@@ -39,15 +40,17 @@ std::size_t Engine::poll_into(Cq& cq, std::span<Entry> completions) {
     // peer's disconnect would destroy the QP, and with it completions that came meanwhile.
     parts.yielder.on_miss();
     parts.thread->note_poll();
-    if (lock.try_lock()) {
-        const bool moved = progress();
-        if (const std::size_t count = cq.poll(completions); count > 0 || moved) {
-            parts.yielder.on_hit();
-            return count;
-        }
-        lock.unlock();
+    if (!parts.lock.try_lock()) {
+        return 0;
     }
-    return 0;
+    const std::lock_guard guard(parts.lock, std::adopt_lock);
+    bool moved = false;
+    parts.core.or_remove([&] { moved = progress(); });
+    parts.thread->review();
+    if (moved || !cq.empty()) {
+        parts.yielder.on_hit();
+    }
+    return cq.poll(completions);
 }
 
 // An ACK that this holds back leaves with the program's next post, or in its next call here.
@@ -58,20 +61,19 @@ bool Engine::progress() {
     bool moved = core.transmit();
     if (core.receive()) {
         moved = true;
-        core.device().transmit();
+        core.transmit();
     }
     if (parts_->thread->take_tick()) {
         core.tick(now());
     }
-    parts_->thread->review();
     return moved;
 }
 
-std::size_t Engine::poll(Cq& cq, std::span<ibv_wc> completions) {
+URXE_HOT std::size_t Engine::poll(Cq& cq, std::span<ibv_wc> completions) {
     return poll_into(cq, completions);
 }
 
-std::size_t Engine::poll(Cq& cq, std::span<Completion> completions) {
+URXE_HOT std::size_t Engine::poll(Cq& cq, std::span<Completion> completions) {
     return poll_into(cq, completions);
 }
 
@@ -79,18 +81,14 @@ Engine::Guard::Guard(Engine& engine) : engine_(engine) {
     engine_.parts_->lock.lock();
 }
 
-Engine::Guard::~Guard() {
+URXE_HOT Engine::Guard::~Guard() {
     Parts& parts = *engine_.parts_;
-    try {
-        if (!gathering_ && parts.core.device().scheduler().has_ready()) {
-            parts.gatherer.on_sent();
-            parts.core.transmit();
-        }
-    } catch (const std::exception& error) {
-        parts.core.remove(error.what());
-    }
     // Gathered requests need no wake-up: the ACKs of those before them are on their way.
     if (!gathering_) {
+        if (parts.core.device().scheduler().has_ready()) {
+            parts.gatherer.on_sent();
+            parts.core.or_remove([&] { parts.core.transmit(); });
+        }
         parts.thread->review();
     }
     parts.lock.unlock();
@@ -105,10 +103,11 @@ broker::Session& Engine::Guard::session() const {
 }
 
 void Engine::Guard::settle() {
-    engine_.parts_->core.settle();
+    Core& core = engine_.parts_->core;
+    core.or_remove([&] { core.settle(); });
 }
 
-void Engine::Guard::commit_sends(Qp& qp) {
+URXE_HOT void Engine::Guard::commit_sends(Qp& qp) {
     const std::uint32_t first = qp.send_queue().tail();
     qp.commit_sends();
     gathering_ = engine_.parts_->gatherer.may_wait(qp, first);

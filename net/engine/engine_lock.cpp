@@ -1,7 +1,11 @@
 #include "net/engine/engine_lock.h"
 
+#include <linux/futex.h>
 #include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
+#include <cerrno>
 #include <chrono>
 
 namespace urxe {
@@ -9,8 +13,23 @@ namespace urxe {
 using namespace std::chrono_literals;
 using std::chrono::steady_clock;
 
+void EngineLock::wait_for_lock() {
+    const int saved_errno = errno;
+    ++waiters_;
+    while (state_.exchange(State::wanted, std::memory_order_acquire) != State::free) {
+        ::syscall(SYS_futex, &state_, FUTEX_WAIT_PRIVATE, State::wanted, nullptr);
+    }
+    --waiters_;
+    errno = saved_errno;
+    enter();
+}
+
+void EngineLock::wake_waiter() {
+    ::syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 1);
+}
+
 bool EngineLock::lock_from_hook() {
-    if (pthread_equal(owner_.load(std::memory_order_relaxed), pthread_self()) != 0) {
+    if (owner_.load(std::memory_order_relaxed) == __builtin_thread_pointer()) {
         return false;
     }
     ++waiters_;

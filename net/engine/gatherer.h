@@ -40,14 +40,9 @@ public:
     }
 
 private:
-    static bool is_reliable(Service service) {
-        return service == Service::rc || service == Service::xrc;
-    }
-
     static constexpr std::uint32_t few = 4;
     static constexpr std::uint32_t streak_of_a_stream = 16;
-    static constexpr std::uint32_t most_for_a_call =
-        48;  // within the 64 segments of a GSO datagram
+    static constexpr std::uint32_t most_for_a_call = 48;  // within GSO's 64 segments
     static constexpr std::uint32_t most_for_a_ring = 24;  // so that both ends work at once
     static constexpr std::uint32_t largest = 8 * 1024;
 

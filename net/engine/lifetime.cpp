@@ -67,17 +67,14 @@ struct Engine::Registry {
     // lock, so it is safe in a hook.
     template <class Action>
     static void visit(Action action) noexcept {
+        const CancellationDeferred deferred;
         const int saved_errno = errno;
         ++visitors;
         // A vforked child shares this memory, but is another process.
         if (Engine* engine = visited;
             engine != nullptr && owner == getpid() && engine->parts_->lock.lock_from_hook()) {
             Parts& parts = *engine->parts_;
-            try {
-                action(parts.core);
-            } catch (const std::exception& error) {
-                parts.core.remove(error.what());
-            }
+            parts.core.or_remove([&] { action(parts.core); });
             parts.thread->review();
             parts.lock.unlock();
         }
@@ -105,7 +102,8 @@ Result<std::shared_ptr<Engine>> Engine::acquire() {
 
     if ((previous = registry.current.lock())) {
         const Guard locked(*previous);
-        previous->parts_->core.handle_events();
+        Core& core = previous->parts_->core;
+        core.or_remove([&] { core.handle_events(); });
         if (locked.device().check_present()) {
             return previous;
         }

@@ -58,12 +58,12 @@ Network::Network(const DeviceOptions& options, broker::Session& session, Device&
         const auto offer = [&session](Block block, const Fd& memory) {
             return session.offer_ring(block, memory);
         };
-        links_.push_back(&direct_.emplace(tap_, std::make_shared<DirectPath>(device)).link);
-        links_.push_back(&relay_.emplace(tap_, std::make_shared<RelayPath>(session)).link);
-        links_.push_back(&shm_.emplace(tap_, offer, session.doorbell(), session.counters()).link);
+        links_.push_back(&shm_.emplace(offer, session.doorbell(), session.counters()));
+        direct_ = std::make_shared<DirectPath>(device);
+        relay_ = std::make_shared<RelayPath>(session);
     }
     if (const std::uint16_t port = session.device().udp_port; port != 0) {
-        links_.push_back(&udp_.emplace(tap_, port, session.counters()).link);
+        links_.push_back(&udp_.emplace(port, session.counters()));
     }
     set_port(session.initial_port());
 }
@@ -80,38 +80,44 @@ Status Network::check_route(const Route& route) const {
 }
 
 Result<std::shared_ptr<Path>> Network::path_to(const Route& route, Qpn destination) {
+    const CancellationDeferred deferred;
     URXE_TRY(device_.check_present());
     if (route.destination.is_multicast()) {
         return multicast_;
     }
-    if (relay_ && destination.block() == broker_block && is_local(route.destination)) {
-        return relay_->link.path_to(route, destination);
-    }
-    if (direct_ && shm_ && is_local(route.destination)) {
-        return (device_.owns(destination.block()) ? direct_->link : shm_->link)
-            .path_to(route, destination);
+    return untapped_path_to(route, destination).map([this](std::shared_ptr<Path> path) {
+        return tapped_.wrap(std::move(path));
+    });
+}
+
+Result<std::shared_ptr<Path>> Network::untapped_path_to(const Route& route, Qpn destination) {
+    if (shm_ && is_local(route.destination)) {
+        if (destination.block() == broker_block) {
+            return relay_;
+        }
+        return device_.owns(destination.block()) ? direct_ : shm_->path_to(route, destination);
     }
     if (!udp_) {
         return fail(ENETUNREACH, "the address {} has gone from this host", route.destination);
     }
-    return udp_->link.path_to(route, destination);
+    return udp_->path_to(route, destination);
 }
 
+// A capture skips the rings: their producers record what they send.
 bool Network::poll() {
-    const bool found = shm_ && shm_->link.poll(device_);
+    const bool found = shm_ && shm_->poll(device_);
     return (udp_ && poll_udp()) || found;
 }
 
-// A system call costs as much as ten looks at a ring. So beside rings, a quiet socket waits its
-// turn.
+// A system call costs ten looks at a ring. So beside rings, a quiet socket waits its turn.
 bool Network::poll_udp() {
     constexpr std::uint32_t polls_until_quiet = 256;
     constexpr std::uint32_t turn = 32;
-    if (shm_ && shm_->inner.has_producers() && ++quiet_udp_polls_ > polls_until_quiet &&
+    if (shm_ && shm_->has_producers() && ++quiet_udp_polls_ > polls_until_quiet &&
         quiet_udp_polls_ % turn != 0) {
         return false;
     }
-    const bool found = udp_->link.poll(device_);
+    const bool found = tapped_.poll(*udp_, device_);
     if (found) {
         quiet_udp_polls_ = 0;
     }
@@ -120,65 +126,59 @@ bool Network::poll_udp() {
 
 void Network::look_everywhere() {
     quiet_udp_polls_ = 0;
-    for (TappedLink* link : links_) {
+    for (Link* link : links_) {
         link->look_everywhere();
     }
 }
 
 void Network::flush() {
-    for (TappedLink* link : links_) {
-        link->flush();
+    tapped_.release_due();
+    if (shm_) {
+        shm_->flush();
+    }
+    if (udp_) {
+        udp_->flush();
     }
 }
 
 bool Network::prepare_to_sleep(std::vector<pollfd>& descriptors) {
     quiet_udp_polls_ = 0;
-    return std::ranges::all_of(
-        links_, [&](TappedLink* link) { return link->prepare_to_sleep(descriptors); });
-}
-
-Time Network::deadline() const {
-    Time earliest = never;
-    for (const TappedLink* link : links_) {
-        earliest = std::min(earliest, link->deadline());
-    }
-    return earliest;
+    return std::ranges::all_of(links_,
+                               [&](Link* link) { return link->prepare_to_sleep(descriptors); });
 }
 
 void Network::flush_delayed() {
-    for (TappedLink* link : links_) {
-        link->flush_delayed();
-    }
+    tapped_.release_all();
+    flush();
 }
 
 void Network::add_socket(broker::BlockSocket socket) {
     if (udp_) {
-        udp_->inner.add_socket(socket.block, socket.address, std::move(socket.socket));
+        udp_->add_socket(socket.block, socket.address, std::move(socket.socket));
     }
 }
 
 void Network::set_port(const Port& port) {
     tap_.set_port(port);
     if (udp_) {
-        udp_->inner.set_port(port);
+        udp_->set_port(port);
     }
 }
 
 Status Network::accept_ring(broker::event::RingOffered offer) {
-    return shm_ ? shm_->inner.accept(std::move(offer.producer), offer.memory) : Status();
+    return shm_ ? shm_->accept(std::move(offer.producer), offer.memory) : Status();
 }
 
 void Network::drop_peer(broker::ClientId peer) {
     if (shm_) {
-        shm_->inner.drop(peer, device_);
+        shm_->drop(peer, device_);
     }
 }
 
 void Network::close() {
     links_.clear();
-    direct_.reset();
+    tapped_.discard();
     shm_.reset();
-    relay_.reset();
     udp_.reset();
     tap_.set_capture(std::nullopt);
 }

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "net/broker/session.h"
-#include "net/engine/send_only_link.h"
 #include "net/shm/shm_link.h"
-#include "net/tap/tapped_link.h"
+#include "net/tap/tapped_links.h"
 #include "net/udp/udp_link.h"
 #include "rxe/device.h"
 
@@ -27,7 +26,7 @@ public:
     bool prepare_to_sleep(std::vector<pollfd>& descriptors);
 
     // When a packet that a fault has delayed is due.
-    [[nodiscard]] Time deadline() const;
+    [[nodiscard]] Time deadline() const { return tapped_.deadline(); }
     void flush_delayed();
 
     void add_socket(broker::BlockSocket socket);
@@ -40,29 +39,21 @@ public:
     void close();
 
 private:
-    template <class Inner>
-    struct Tapped {
-        template <class... Args>
-        explicit Tapped(Tap& tap, Args&&... args)
-            : inner(std::forward<Args>(args)...), link(inner, tap) {}
-
-        Inner inner;
-        TappedLink link;
-    };
-
     [[nodiscard]] bool is_local(const Gid& gid) const {
         return device_.port().index_of(gid).has_value();
     }
-    bool poll_udp();
+    Result<std::shared_ptr<Path>> untapped_path_to(const Route& route, Qpn destination);
+    URXE_APART bool poll_udp();
 
     DeviceOptions options_;
     Device& device_;
     Tap tap_;
-    std::optional<Tapped<SendOnlyLink>> direct_;
-    std::optional<Tapped<ShmLink>> shm_;
-    std::optional<Tapped<SendOnlyLink>> relay_;
-    std::optional<Tapped<UdpLink>> udp_;
-    std::vector<TappedLink*> links_;  // those four, as far as they exist
+    TappedLinks tapped_{tap_};
+    std::optional<ShmLink> shm_;
+    std::optional<UdpLink> udp_;
+    std::vector<Link*> links_;  // those two, as far as they exist
+    std::shared_ptr<Path> direct_;
+    std::shared_ptr<Path> relay_;
     std::shared_ptr<Path> multicast_;
     std::uint32_t quiet_udp_polls_ = 0;
 };

@@ -100,6 +100,7 @@ Status ProcessMemory::check(std::uintptr_t address, std::uint64_t length, bool w
     if (end < address) {
         return not_mapped(address);
     }
+    const CancellationDeferred deferred;
     if (!maps_) {
         return check_by_msync(address, end);
     }

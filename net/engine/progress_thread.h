@@ -4,6 +4,7 @@
 #include "net/engine/core.h"
 #include "net/engine/engine_lock.h"
 
+#include <mutex>
 #include <thread>
 
 namespace urxe {
@@ -61,7 +62,7 @@ private:
     bool keeps_spinning(Time now);
     void sleep(std::unique_lock<EngineLock>& lock, Time now);
     void wait(Duration timeout);
-    void review_sleep();
+    URXE_APART void review_sleep();
     void wake();
 
     Core& core_;

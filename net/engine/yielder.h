@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pool/gauge.h"
+#include "pool/speed.h"
 #include "rxe/types.h"
 
 #include <atomic>
@@ -29,7 +30,7 @@ public:
 private:
     static constexpr std::uint32_t misses_per_look = 16;
 
-    void look();
+    URXE_APART void look();
 
     Gauge misses_;
     std::atomic<Time> spinning_since_ = never;

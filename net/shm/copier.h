@@ -1,6 +1,7 @@
 // Copies payloads into a ring, in whichever way is faster between these two cores.
 #pragma once
 
+#include "pool/speed.h"
 #include "rxe/wire/payload.h"
 
 #include <cstdint>
@@ -25,7 +26,7 @@ public:
 private:
     static constexpr std::size_t least_timed = std::size_t{16} * 1024;
 
-    void copy_timed(Payload payload, MutableBytes target);
+    URXE_APART void copy_timed(Payload payload, MutableBytes target);
     void end_stretch();
 
     bool streams_ = false;

@@ -1,6 +1,6 @@
 #include "net/shm/record.h"
 
-#include "rxe/wire/packet.h"
+#include "rxe/wire/validity.h"
 
 #include <bit>
 #include <cstring>
@@ -15,41 +15,6 @@ using Operands = std::array<std::uint64_t, 2>;
 bool has_operands(Operation operation) {
     return operation == Operation::compare_swap || operation == Operation::fetch_add ||
            operation == Operation::atomic_acknowledge;
-}
-
-bool has_valid_opcodes(const Header& header) {
-    const bool is_whole = header.first && header.last && header.packets == 1;
-    const bool is_reliable = header.service == Service::rc || header.service == Service::xrc;
-    if (header.trailer != Trailer::none && !header.last) {
-        return false;
-    }
-    switch (header.operation) {
-        case Operation::send:
-            return (header.service != Service::ud || is_whole) &&
-                   header.trailer <= (is_reliable ? Trailer::invalidate : Trailer::immediate);
-        case Operation::write:
-            return header.service != Service::ud && header.trailer <= Trailer::immediate;
-        case Operation::read_response: return is_reliable && header.trailer == Trailer::none;
-        default:
-            return header.operation <= Operation::atomic_acknowledge && is_reliable && is_whole &&
-                   header.trailer == Trailer::none;
-    }
-}
-
-bool has_valid_size(const Header& header, std::uint32_t size) {
-    switch (header.operation) {
-        case Operation::send:
-        case Operation::write:
-        case Operation::read_response: break;
-        case Operation::atomic_write: return size == sizeof(std::uint64_t);
-        default: return size == 0;
-    }
-    if (header.packets <= 1) {
-        return header.packets == 1 && size <= wire::max_packet_payload;
-    }
-    const std::uint32_t most = std::uint32_t{header.packets} * header.mtu;
-    return header.mtu <= wire::max_packet_payload && size > most - header.mtu && size <= most &&
-           (header.last || size == most);
 }
 
 }  // namespace
@@ -77,7 +42,9 @@ void pack(const Burst& burst, Record& record) {
     body.rkey_or_qkey = is_datagram ? header.qkey : header.rkey.value();
     body.dma_length = header.dma_length;
     body.trailer_or_msn = is_response(header.operation) ? header.msn : header.trailer_value;
-    body.srqn_or_source = is_datagram ? header.source.value() : header.srqn;
+    body.by_service = header.service == Service::rc ? header.acknowledged.value()
+                      : is_datagram                 ? header.source.value()
+                                                    : header.srqn;
     if (has_operands(header.operation)) {
         body.data = std::bit_cast<decltype(body.data)>(Operands{header.swap_add, header.compare});
     }
@@ -103,19 +70,22 @@ bool unpack(const Record& record, Header& header) {
     header.address = std::bit_cast<std::uint64_t>(body.address);
     header.dma_length = body.dma_length;
     (is_response(header.operation) ? header.msn : header.trailer_value) = body.trailer_or_msn;
-    if (header.service == Service::ud) {
+    if (header.service == Service::rc) [[likely]] {
+        header.rkey = MemoryKey(body.rkey_or_qkey);
+        header.acknowledged = Psn(body.by_service);
+    } else if (header.service == Service::ud) {
         header.qkey = body.rkey_or_qkey;
-        header.source = Qpn(body.srqn_or_source);
+        header.source = Qpn(body.by_service);
     } else {
         header.rkey = MemoryKey(body.rkey_or_qkey);
-        header.srqn = body.srqn_or_source & mask24;
+        header.srqn = body.by_service & mask24;
     }
     if (has_operands(header.operation)) {
         const auto operands = std::bit_cast<Operands>(body.data);
         header.swap_add = operands[0];
         header.compare = operands[1];
     }
-    return has_valid_opcodes(header) && has_valid_size(header, record.size);
+    return wire::is_valid(header, record.size);
 }
 
 void pack(const Route& route, Record& record) {

@@ -38,7 +38,7 @@ struct Record {
         std::uint32_t rkey_or_qkey;
         std::uint32_t dma_length;
         std::uint32_t trailer_or_msn;
-        std::uint32_t srqn_or_source;
+        std::uint32_t by_service;  // RC: the PSN acknowledged; XRC: the SRQ; UD: the source
         std::array<std::byte, inline_bytes> data;  // or an atomic's operands
     } body;
 };

@@ -85,7 +85,7 @@ Record& RingWriter::next_record() {
     if (slots_ - run_begin_ == run_.size()) {
         end_run();
     }
-    claim(ring_.slot(slots_ + 1));
+    claim(ring_.slot(slots_));
     return run_[slots_++ - run_begin_];
 }
 
@@ -93,9 +93,6 @@ void RingWriter::end_run() {
     const std::uint32_t begin = std::exchange(run_begin_, slots_);
     const std::uint32_t length = slots_ - begin;
     run_data_ = data_;
-    for (std::uint32_t index = 1; index < length; ++index) {
-        claim(ring_.slot(begin + index));
-    }
     // Backwards, so that the first is last. The others' stamps are rewritten only so that an old
     // one cannot come true again when positions wrap.
     for (std::uint32_t index = length; index-- > 0;) {
@@ -128,8 +125,8 @@ bool RingReader::read(Receiver& receiver) {
         for (; fetched != end && fetched - slots_ < prefetch_distance; ++fetched) {
             __builtin_prefetch(&ring_.slot(fetched));
         }
-        const Record record =
-            ring_.slot(slots_++).record;  // a copy, so what is checked cannot change
+        // A copy, so that what is checked cannot change.
+        const Record record = ring_.slot(slots_++).record;
         deliver(record, receiver);
     }
     ring_.consumed_data.store(data_, std::memory_order_release);

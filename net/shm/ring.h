@@ -24,8 +24,8 @@ struct Ring {
     static constexpr std::uint32_t data_bytes = 8 * max_burst_bytes;
 
     struct alignas(cache_line) Slot {
-        std::atomic<std::uint32_t>
-            stamp;  // ahead of its position if a run begins here: that run's end
+        // Ahead of its position if a run begins here: that run's end.
+        std::atomic<std::uint32_t> stamp;
         Record record;
     };
     static_assert(sizeof(Slot) == cache_line);

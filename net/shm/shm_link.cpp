@@ -36,8 +36,9 @@ public:
         return false;
     }
     bool has_room_for_datagram(std::uint32_t /*bytes*/) override { return true; }
+    [[nodiscard]] bool carries_acks() const override { return true; }
 
-    void send(const Route& route, const Burst& burst) override {
+    URXE_HOT void send(const Route& route, const Burst& burst) override {
         if (!writer_ || !writer_->has_room(burst.payload.size())) [[unlikely]] {
             link_.counters_.add(writer_ ? Counter::drop_link_full : Counter::drop_no_peer,
                                 burst.header.packets);
@@ -161,7 +162,7 @@ void ShmLink::activate(std::size_t index) {
     std::swap(inbound_[index], inbound_[active_++]);
 }
 
-bool ShmLink::poll(Receiver& receiver) {
+URXE_HOT bool ShmLink::poll(Receiver& receiver) {
     if (active_ < inbound_.size()) {
         turn_ = std::max(active_, turn_ + 1 < inbound_.size() ? turn_ + 1 : 0);
         if (inbound_[turn_]->reader.has_input()) {
@@ -187,7 +188,7 @@ void ShmLink::look_everywhere() {
     active_ = inbound_.size();
 }
 
-void ShmLink::flush() {
+URXE_HOT void ShmLink::flush() {
     for (Outbound* path : unpublished_) {
         path->publish();
     }

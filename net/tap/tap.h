@@ -25,6 +25,7 @@ public:
 
     [[nodiscard]] bool has_faults() const { return has_faults_; }
     [[nodiscard]] bool is_capturing() const { return capture_.has_value(); }
+    [[nodiscard]] bool is_active() const { return has_faults() || is_capturing(); }
     [[nodiscard]] Duration delay() const { return dice_.spec().delay; }
     [[nodiscard]] Time now() const { return clock_(); }
 

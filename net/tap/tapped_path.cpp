@@ -30,17 +30,26 @@ bool TappedPath::inner_has_room(const Burst& burst) {
 // Faults make any link lossy, so that the window shrinks and a lost tail is probed soon.
 void TappedPath::follow_medium() {
     const Medium medium = tap_.has_faults() ? Medium::lossy : inner_->window().medium();
-    if (window().medium() != medium) [[unlikely]] {
+    if (window().medium() != medium) {
         window().set_medium(medium);
     }
-    if (tap_.has_faults()) [[unlikely]] {
+    if (tap_.has_faults()) {
         window().note_losing();
     }
 }
 
 void TappedPath::send(const Route& route, const Burst& burst) {
+    if (is_bypassed()) [[likely]] {
+        inner_->send(route, burst);
+    } else {
+        send_through_tap(route, burst);
+    }
+}
+
+void TappedPath::send_through_tap(const Route& route, const Burst& burst) {
     follow_medium();
-    if (!tap_.has_faults() && kept_.empty()) [[likely]] {
+    is_affected_ = tap_.has_faults() || !kept_.empty();
+    if (!is_affected_) {
         pass_on(route, burst);
     } else if (kept_bytes_ < max_kept_bytes && inner_has_room(burst)) {
         send_with_faults(route, burst);

@@ -20,6 +20,10 @@ public:
     bool has_room(std::uint32_t bytes) override;
     bool has_room_for_datagram(std::uint32_t bytes) override;
     void send(const Route& route, const Burst& burst) override;
+    // Faults and captures are about packets, and an ACK is one.
+    [[nodiscard]] bool carries_acks() const override {
+        return is_bypassed() && inner_->carries_acks();
+    }
     [[nodiscard]] bool is_holding() const override {
         return !kept_.empty() || inner_->is_holding();
     }
@@ -42,8 +46,10 @@ private:
         std::vector<std::byte> payload;
     };
 
+    [[nodiscard]] bool is_bypassed() const { return !is_affected_ && !tap_.is_active(); }
     bool inner_has_room(const Burst& burst);
     void follow_medium();
+    URXE_APART void send_through_tap(const Route& route, const Burst& burst);
     void send_with_faults(const Route& route, const Burst& burst);
     void send_in_order(const Route& route, const Burst& burst);
     void keep(const Route& route, const Burst& burst, Time due);
@@ -56,6 +62,7 @@ private:
     std::size_t kept_bytes_ = 0;
     Time last_in_order_{};  // when the last one is due that nothing may overtake
     bool lacks_room_ = false;
+    bool is_affected_ = false;  // by faults, which may have ended since
 };
 
 }  // namespace urxe

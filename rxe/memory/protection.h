@@ -26,19 +26,19 @@ public:
     [[nodiscard]] Result<const Grant*> grant(MemoryKey key, std::string_view role) const;
 
     // These take a scatter list as one run of bytes, which must hold the range.
-    [[nodiscard]] Status check(std::span<const ibv_sge> sges, unsigned rights) const;
-    Status gather(std::span<const ibv_sge> sges, std::uint64_t offset, std::uint32_t length,
-                  Gather& gather) const;
+    [[nodiscard]] URXE_APART Status check(std::span<const ibv_sge> sges, unsigned rights) const;
+    URXE_APART Status gather(std::span<const ibv_sge> sges, std::uint64_t offset,
+                             std::uint32_t length, Gather& gather) const;
     Status scatter(std::span<const ibv_sge> sges, std::uint64_t offset, Payload payload) const;
 
     [[nodiscard]] Status invalidate_locally(MemoryKey key) const;
-    [[nodiscard]] Status invalidate_remotely(MemoryKey key) const;
+    [[nodiscard]] URXE_APART Status invalidate_remotely(MemoryKey key) const;
 
 private:
     [[nodiscard]] Result<Region*> owned(MemoryKey key, std::string_view role) const;
-    [[nodiscard, gnu::cold]] Failure refusal(MemoryKey key, std::string_view role,
-                                             std::uint64_t address, std::uint64_t length,
-                                             unsigned rights) const;
+    [[nodiscard]] URXE_COLD Failure refusal(MemoryKey key, std::string_view role,
+                                            std::uint64_t address, std::uint64_t length,
+                                            unsigned rights) const;
 
     const Pd& pd_;
     Qpn qp_;

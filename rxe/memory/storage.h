@@ -93,8 +93,8 @@ private:
     // The contiguous bytes at `offset`, at most `length` of them.
     [[nodiscard]] MutableBytes run_at(std::uint64_t offset, std::uint32_t length) const;
     [[nodiscard]] Status check_holes(Bytes run) const;
-    [[nodiscard]] Status read_guarded(Bytes run, MutableBytes target) const;
-    [[nodiscard]] Status write_guarded(Bytes run, Bytes source) const;
+    [[nodiscard]] URXE_APART Status read_guarded(Bytes run, MutableBytes target) const;
+    [[nodiscard]] URXE_APART Status write_guarded(Bytes run, Bytes source) const;
 
     Type type_ = Type::null;
     std::uint8_t page_shift_ = 0;

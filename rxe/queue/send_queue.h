@@ -68,7 +68,7 @@ public:
         std::string reason;
     };
     // Only the earliest matters: all behind it are flushed.
-    void set_fault(Fault fault);
+    URXE_COLD void set_fault(Fault fault);
     [[nodiscard]] std::uint32_t last_staged() const { return staged_ - 1; }
     [[nodiscard]] const Fault* fault_at(std::uint32_t position) const {
         return fault_ && fault_->position == position ? &*fault_ : nullptr;
@@ -82,8 +82,8 @@ private:
     [[nodiscard]] Status check(const ibv_send_wr& wr, const WorkInfo& info) const;
     Status fill_data(SendWqe& wqe, const ibv_send_wr& wr);
     Status fill_operands(SendWqe& wqe, const ibv_send_wr& wr, const SendExtras& extras);
-    Status fill_registration(SendWqe& wqe, const SendExtras& extras);
-    void forget(std::uint32_t position);
+    URXE_APART Status fill_registration(SendWqe& wqe, const SendExtras& extras);
+    URXE_APART void forget(std::uint32_t position);
 
     ibv_qp_type type_;
     std::uint32_t max_sge_;

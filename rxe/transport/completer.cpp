@@ -40,6 +40,11 @@ void Completer::receive(const Burst& burst) {
     }
 }
 
+void Completer::receive_carried_ack(Psn psn) {
+    qp_.device().counters().add(Counter::rcvd_pkts);
+    receive({{.operation = Operation::acknowledge, .syndrome = Syndrome::ack(), .psn = psn}});
+}
+
 // An ACK covers its own PSN. A NAK of any kind covers those before its own.
 void Completer::on_acknowledge(const Header& header, std::int64_t ahead) {
     const Syndrome syndrome = header.syndrome;

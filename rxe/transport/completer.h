@@ -11,11 +11,12 @@ public:
         : qp_(qp), flight_(flight), requester_(requester), timer_(timer) {}
 
     void receive(const Burst& burst);
+    void receive_carried_ack(Psn psn);
 
 private:
     void on_acknowledge(const Header& header, std::int64_t ahead);
-    void on_nak(Syndrome::Nak code);
-    void on_answer(const Burst& burst, std::uint64_t packet);
+    URXE_APART void on_nak(Syndrome::Nak code);
+    URXE_APART void on_answer(const Burst& burst, std::uint64_t packet);
     [[nodiscard]] Status check_answer(const SendWqe& wqe, const Burst& burst,
                                       const Part& part) const;
     [[nodiscard]] Status place_answer(const SendWqe& wqe, const Burst& burst,
@@ -23,7 +24,7 @@ private:
 
     [[nodiscard]] bool acknowledge_before(std::uint64_t packet);
     void on_progress();
-    void go_back();
+    URXE_APART void go_back();
 
     Qp& qp_;
     Flight& flight_;

@@ -27,19 +27,16 @@ Outcome<Protection> Executor::protection_for(std::uint32_t srqn) const {
     if (const Srq* srq = xrc_srq(srqn)) {
         return Protection(srq->pd(), qp_.number());
     }
-    return refuse(invalid_request,
-                  fmt::format("there is no SRQ {:#x} in the QP's XRC domain", srqn));
+    return refuse(invalid_request, "there is no SRQ {:#x} in the QP's XRC domain", srqn);
 }
 
 Outcome<Place> Executor::locate(const RemoteRange& range, unsigned rights) const {
     if (const unsigned missing = rights & ~qp_.attributes().qp_access_flags; missing != 0)
         [[unlikely]] {
-        return refuse(invalid_request,
-                      fmt::format("the QP's qp_access_flags lack {}", access_names(missing)));
+        return refuse(invalid_request, "the QP's qp_access_flags lack {}", access_names(missing));
     }
     if (range.length > limits::max_message) [[unlikely]] {
-        return refuse(invalid_request,
-                      fmt::format("{} bytes are more than a message can have", range.length));
+        return refuse(invalid_request, "{} bytes are more than a message can have", range.length);
     }
     auto protection = protection_for(range.srqn);
     URXE_TRY(protection);
@@ -63,9 +60,8 @@ Outcome<> Executor::write(const Burst& burst) {
     }
     const std::uint32_t left = target_.length - placed_;
     if (header.last ? size != left : size >= left) [[unlikely]] {
-        return refuse(invalid_request,
-                      fmt::format("a write of {} bytes has packets with {}{}", target_.length,
-                                  header.last ? "" : "more than ", std::uint64_t{placed_} + size));
+        return refuse(invalid_request, "a write of {} bytes has packets with {}{}", target_.length,
+                      header.last ? "" : "more than ", std::uint64_t{placed_} + size);
     }
     // Checked to the message's end, so that a write that does not fit changes nothing.
     auto place = locate({target_.address + placed_, target_.rkey, left, target_.srqn},
@@ -103,9 +99,8 @@ Outcome<> Executor::read(const RemoteRange& range, Gather& gather) const {
 
 Outcome<std::uint64_t*> Executor::locate_word(const Header& header, unsigned rights) const {
     if (header.address % word_size != 0) {
-        return refuse(
-            invalid_request,
-            fmt::format("an atomic's address {:#x} is not aligned to 8 bytes", header.address));
+        return refuse(invalid_request, "an atomic's address {:#x} is not aligned to 8 bytes",
+                      header.address);
     }
     auto place = locate({header.address, header.rkey, word_size, header.srqn}, rights);
     URXE_TRY(place);
@@ -132,8 +127,7 @@ Outcome<std::uint64_t> Executor::atomic(const Header& header) const {
 
 Outcome<> Executor::atomic_write(const Burst& burst) const {
     if (burst.payload.size() != word_size || burst.header.dma_length != word_size) {
-        return refuse(invalid_request,
-                      fmt::format("an atomic write has {} bytes, not 8", burst.payload.size()));
+        return refuse(invalid_request, "an atomic write has {} bytes, not 8", burst.payload.size());
     }
     auto word = locate_word(burst.header, IBV_ACCESS_REMOTE_WRITE);
     URXE_TRY(word);
@@ -148,8 +142,8 @@ Outcome<> Executor::atomic_write(const Burst& burst) const {
 Outcome<> Executor::flush(const Header& header) const {
     if (header.placement == 0 || header.placement > (placement_global | placement_persistent) ||
         header.selectivity > selectivity_region) {
-        return refuse(invalid_request, fmt::format("there is no flush of type {} and level {}",
-                                                   header.placement, header.selectivity));
+        return refuse(invalid_request, "there is no flush of type {} and level {}",
+                      header.placement, header.selectivity);
     }
     const unsigned rights =
         ((header.placement & placement_global) != 0 ? access_flush_global : 0) |

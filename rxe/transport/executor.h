@@ -49,12 +49,12 @@ private:
     [[nodiscard]] Outcome<Place> locate(const RemoteRange& range, unsigned rights) const;
     [[nodiscard]] Outcome<std::uint64_t*> locate_word(const Header& header, unsigned rights) const;
 
-    [[nodiscard]] Srq* xrc_srq(std::uint32_t srqn) const;
+    [[nodiscard]] URXE_APART Srq* xrc_srq(std::uint32_t srqn) const;
     [[nodiscard]] bool take_receive();
     Outcome<> place_in_receive(const Protection& protection, Payload payload);
     Outcome<> complete_receive(ibv_wc wc, const Header& header);
-    tl::unexpected<Refusal> fail_receive(Refusal::Cause cause, ibv_wc_status status,
-                                         std::string reason);
+    URXE_COLD tl::unexpected<Refusal> fail_receive(Refusal::Cause cause, ibv_wc_status status,
+                                                   std::string reason);
     [[nodiscard]] bool push(ibv_wc wc, bool solicited);
 
     Qp& qp_;

@@ -4,6 +4,10 @@
 
 namespace urxe {
 
+tl::unexpected<Refusal> refuse(Refusal::Cause cause, std::string reason) {
+    return tl::unexpected(Refusal{cause, std::move(reason)});
+}
+
 Syndrome nak_for(const Refusal& refusal) {
     switch (refusal.cause) {
         case Refusal::Cause::invalid_request: return Syndrome::nak(Syndrome::Nak::invalid_request);

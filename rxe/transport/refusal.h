@@ -23,8 +23,14 @@ struct Refusal {
 template <class T = void>
 using Outcome = tl::expected<T, Refusal>;
 
-inline tl::unexpected<Refusal> refuse(Refusal::Cause cause, std::string reason = {}) {
-    return tl::unexpected(Refusal{cause, std::move(reason)});
+URXE_COLD tl::unexpected<Refusal> refuse(Refusal::Cause cause, std::string reason = {});
+
+template <class... Args>
+URXE_COLD tl::unexpected<Refusal> refuse(Refusal::Cause cause, fmt::format_string<Args...> format,
+                                         Args&&... args)
+    requires(sizeof...(Args) > 0)
+{
+    return refuse(cause, fmt::vformat(format, fmt::make_format_args(args...)));
 }
 
 // These are for any cause but not_ready.

@@ -58,7 +58,18 @@ void Replies::send_answers() {
     }
 }
 
-Sender::Turn Replies::take_turn() {
+void Replies::load_ack(Header& request) {
+    if (acknowledgement_ && acknowledgement_->syndrome == Syndrome::ack() && !has_answers() &&
+        qp_.path().carries_acks()) {
+        request.syndrome = Syndrome::ack();
+        request.acknowledged = acknowledgement_->psn;
+        acknowledgement_.reset();
+        Scheduler::withdraw(*this);
+        qp_.device().counters().add(Counter::sent_pkts);
+    }
+}
+
+URXE_HOT Sender::Turn Replies::take_turn() {
     const Turn blocked{.blocked_at = &qp_.path().backlog()};
     if (has_answers()) {
         constexpr unsigned answers_per_turn = 4;

@@ -34,11 +34,11 @@ public:
         return answers_.size() - replays_ >= limits::max_rd_atomic;
     }
     // Each of the next two needs this first. Throws std::bad_alloc.
-    void make_room();
+    URXE_APART void make_room();
     void answer(const Answer& answer);
     void replay(Answer answer);
     // Sends as many answers as the path takes now.
-    void send_answers();
+    URXE_APART void send_answers();
 
     // The program has posted a send. A peer that spins on memory and polls only for its own
     // completion is still polling when data and ACK arrive together, and needs no thread woken.
@@ -46,6 +46,9 @@ public:
         is_in_conversation_ = true;
         qp_.device().scheduler().release(*this);
     }
+
+    // Moves an ACK that is due into the header of a request, if the path can carry it there.
+    void load_ack(Header& request);
 
     Turn take_turn() override;
 
@@ -71,8 +74,8 @@ private:
         Acknowledgement last_{};
     };
 
-    [[nodiscard]] bool send_next_answer();
-    void fail_answer(const Refusal& refusal);
+    [[nodiscard]] URXE_APART bool send_next_answer();
+    URXE_COLD void fail_answer(const Refusal& refusal);
     void send(const Acknowledgement& acknowledgement);
     [[nodiscard]] Header header_for(Operation operation, Psn psn, std::uint32_t msn) const;
 

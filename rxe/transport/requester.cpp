@@ -1,5 +1,6 @@
 #include "rxe/transport/requester.h"
 
+#include "rxe/transport/replies.h"
 #include "rxe/transport/retry_timer.h"
 
 namespace urxe {
@@ -11,7 +12,7 @@ std::uint32_t request_bytes(const SendWqe& wqe, const Part& part) {
 
 }  // namespace
 
-Sender::Turn Requester::take_turn() {
+URXE_HOT Sender::Turn Requester::take_turn() {
     Path& path = qp_.path();
     std::uint64_t spent = 0;
     Turn turn;
@@ -27,7 +28,7 @@ Sender::Turn Requester::take_turn() {
             break;
         }
         spent += Window::cost(part.packets, part.bytes);
-        send(flight_.cursor(), part, Purpose::advance);
+        send(*wqe, flight_.cursor(), part, Purpose::advance);
     }
     if (spent > 0) {
         timer_.on_sent();
@@ -88,8 +89,8 @@ void Requester::run_local(SendWqe& wqe) {
     }
 }
 
-void Requester::send(std::uint32_t position, const Part& part, Purpose purpose) {
-    const SendWqe& wqe = qp_.send_queue()[position];
+void Requester::send(const SendWqe& wqe, std::uint32_t position, const Part& part,
+                     Purpose purpose) {
     Gather gather(qp_.device().scratch(Role::requester));
     Burst burst;
     if (!build_request(qp_, position, part, gather, burst)) [[unlikely]] {
@@ -97,6 +98,7 @@ void Requester::send(std::uint32_t position, const Part& part, Purpose purpose) 
     }
     burst.header.psn = flight_.psn_of(wqe.first_packet + part.from);
     burst.header.ack_request = true;
+    replies_.load_ack(burst.header);
     if (purpose == Purpose::advance) {
         flight_.advance(wqe, part);
     }
@@ -114,7 +116,7 @@ void Requester::probe() {
     probe_end_ = flight_.acked() + part.packets;
     if (qp_.path().has_room(request_bytes(wqe, part))) {
         qp_.device().counters().add(Counter::retransmitted_pkts);
-        send(queue.head(), part, Purpose::probe);
+        send(wqe, queue.head(), part, Purpose::probe);
         flight_.retire();
     }
 }

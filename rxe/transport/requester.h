@@ -5,12 +5,13 @@
 
 namespace urxe {
 
+class Replies;
 class RetryTimer;
 
 class Requester final : public Sender {
 public:
-    Requester(Qp& qp, Flight& flight, RetryTimer& timer)
-        : Sender(Role::requester), qp_(qp), flight_(flight), timer_(timer) {}
+    Requester(Qp& qp, Flight& flight, RetryTimer& timer, Replies& replies)
+        : Sender(Role::requester), qp_(qp), flight_(flight), timer_(timer), replies_(replies) {}
 
     Turn take_turn() override;
 
@@ -22,13 +23,14 @@ public:
 private:
     [[nodiscard]] SendWqe* next_request() const;
     [[nodiscard]] Part next_part(const SendWqe& wqe) const;
-    void run_local(SendWqe& wqe);
+    URXE_APART void run_local(SendWqe& wqe);
     enum class Purpose : std::uint8_t { advance, probe };
-    void send(std::uint32_t position, const Part& part, Purpose purpose);
+    void send(const SendWqe& wqe, std::uint32_t position, const Part& part, Purpose purpose);
 
     Qp& qp_;
     Flight& flight_;
     RetryTimer& timer_;
+    Replies& replies_;
     std::uint64_t probe_end_ = 0;
 };
 

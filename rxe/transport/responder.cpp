@@ -129,8 +129,8 @@ Outcome<Answer> Responder::execute_query(const Burst& burst) {
     // pieces, so it can have more outstanding than its program ever posts.
     if (qp_.attributes().max_dest_rd_atomic == 0 || replies_.is_full()) {
         return refuse(Refusal::Cause::invalid_request,
-                      fmt::format("too many reads and atomics at once: max_dest_rd_atomic is {}",
-                                  qp_.attributes().max_dest_rd_atomic));
+                      "too many reads and atomics at once: max_dest_rd_atomic is {}",
+                      qp_.attributes().max_dest_rd_atomic);
     }
     if (is_atomic(header)) {
         auto original = executor_.atomic(header);

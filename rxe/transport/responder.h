@@ -32,15 +32,15 @@ private:
         std::uint64_t original;
     };
 
-    [[nodiscard]] bool make_room_to_answer(const Header& header);
+    [[nodiscard]] URXE_APART bool make_room_to_answer(const Header& header);
     void on_expected(const Burst& burst);
-    void on_duplicate(const Header& header);
-    void on_gap(const Header& header);
+    URXE_APART void on_duplicate(const Header& header);
+    URXE_APART void on_gap(const Header& header);
 
     Outcome<> execute(const Burst& burst);
     Outcome<> execute_message(const Burst& burst);
-    Outcome<Answer> execute_query(const Burst& burst);
-    void on_refusal(const Refusal& refusal);
+    URXE_APART Outcome<Answer> execute_query(const Burst& burst);
+    URXE_COLD void on_refusal(const Refusal& refusal);
     [[nodiscard]] std::uint32_t packets_answering(const Header& header) const;
 
     Qp& qp_;

@@ -17,7 +17,7 @@ public:
     void on_sent();
     // Packets were acknowledged, so the retries count from 0 again.
     void on_progress();
-    void on_rnr_nak(std::uint8_t timer_code);
+    URXE_APART void on_rnr_nak(std::uint8_t timer_code);
     // A request was answered twice, so a probe was not needed and the round trip really is long.
     void on_duplicate_response() { accept_round_trip(); }
     // A response that fits no request shows which PSN the peer expects.

@@ -15,12 +15,6 @@ void Scheduler::hold(Sender& sender) {
     }
 }
 
-void Scheduler::release_all() {
-    while (!held_.empty()) {
-        wake(held_.front());
-    }
-}
-
 void Scheduler::links_flushed() {
     if (awaiting_flush_.empty()) [[likely]] {
         return;
@@ -37,8 +31,19 @@ void Scheduler::links_flushed() {
 }
 
 bool Scheduler::run() {
-    turns_left_ = turns_per_run;
     // Those that have waited go first, so a newcomer cannot take the room that they waited for.
+    const bool served = !congested_.empty() && serve_congested();
+    turns_left_ = turns_per_run;
+    while (!ready_.empty() && turns_left_ > 0) {
+        Sender& sender = ready_.front();
+        ready_.pop_front();
+        requeue(sender, sender.take_turn());
+    }
+    return served || turns_left_ < turns_per_run;
+}
+
+bool Scheduler::serve_congested() {
+    turns_left_ = turns_per_run;
     for (auto next = congested_.begin(); next != congested_.end();) {
         Backlog& backlog = *next;
         serve(backlog.responders_, backlog);
@@ -48,15 +53,7 @@ bool Scheduler::run() {
             backlog.unlink();
         }
     }
-    const bool served = turns_left_ < turns_per_run;
-
-    turns_left_ = turns_per_run;
-    while (!ready_.empty() && turns_left_ > 0) {
-        Sender& sender = ready_.front();
-        ready_.pop_front();
-        requeue(sender, sender.take_turn());
-    }
-    return served || turns_left_ < turns_per_run;
+    return turns_left_ < turns_per_run;
 }
 
 void Scheduler::serve(List<Sender>& line, const Backlog& backlog) {

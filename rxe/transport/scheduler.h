@@ -1,6 +1,7 @@
 // Who sends next. Output is pulled: it stays as QP state until its path has room.
 #pragma once
 
+#include "pool/speed.h"
 #include "rxe/list.h"
 
 #include <cstdint>
@@ -49,8 +50,7 @@ public:
     // Gives the sender a turn, unless it waits for one already.
     void wake(Sender& sender) {
         if (sender.held_) {
-            sender.held_ = false;
-            sender.unlink();
+            withdraw(sender);
         }
         if (!sender.is_linked()) {
             ready_.push_back(sender);
@@ -64,7 +64,16 @@ public:
             wake(sender);
         }
     }
-    void release_all();
+    void release_all() {
+        while (!held_.empty()) {
+            wake(held_.front());
+        }
+    }
+    // The sender has nothing to send any more.
+    static void withdraw(Sender& sender) {
+        sender.held_ = false;
+        sender.unlink();
+    }
 
     // Keeps a sender's turn until the program is about to end a connection.
     void park(Sender& sender) {
@@ -91,6 +100,7 @@ public:
     [[nodiscard]] bool has_held() const { return !held_.empty(); }
 
 private:
+    URXE_APART bool serve_congested();
     void serve(List<Sender>& line, const Backlog& backlog);
     void requeue(Sender& sender, Sender::Turn turn);
 

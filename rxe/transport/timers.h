@@ -1,6 +1,7 @@
 // Deadlines, kept without a clock read on the data path.
 #pragma once
 
+#include "pool/speed.h"
 #include "rxe/types.h"
 
 #include <boost/intrusive/set.hpp>
@@ -30,7 +31,7 @@ class Timers {
 public:
     static constexpr Time next_tick = Time::min();
 
-    void start(Timer& timer) {
+    URXE_APART void start(Timer& timer) {
         timer.unlink();
         timer.deadline_ = next_tick;
         timers_.push_front(timer);

@@ -13,12 +13,13 @@ namespace {
 class Reliable final : public Transport {
 public:
     explicit Reliable(Qp& qp)
-        : scheduler_(qp.device().scheduler()),
+        : qp_(qp),
+          scheduler_(qp.device().scheduler()),
+          responder_(qp),
           flight_(qp),
-          requester_(qp, flight_, timer_),
+          requester_(qp, flight_, timer_, responder_.replies()),
           timer_(qp, flight_, requester_),
-          completer_(qp, flight_, requester_, timer_),
-          responder_(qp) {}
+          completer_(qp, flight_, requester_, timer_) {}
 
     void start_receiving(Psn expected) override { responder_.start(expected); }
     void start_sending(Psn first) override { flight_.start(first); }
@@ -29,15 +30,20 @@ public:
         scheduler_.wake(responder_.replies());
     }
 
-    void sends_posted() override {
+    URXE_HOT void sends_posted() override {
         scheduler_.wake(requester_);
         responder_.replies().ride_with_request();
     }
 
-    void receive(const Route& /*route*/, const Burst& burst) override {
+    URXE_HOT void receive(const Route& /*route*/, const Burst& burst) override {
         if (is_response(burst.header.operation)) {
             completer_.receive(burst);
-        } else {
+            return;
+        }
+        if (burst.header.carries_ack()) {
+            completer_.receive_carried_ack(burst.header.acknowledged);
+        }
+        if (qp_.state() != IBV_QPS_ERR) [[likely]] {  // which a completion can have caused
             responder_.receive(burst);
         }
     }
@@ -48,12 +54,13 @@ public:
     Responder* responder() override { return &responder_; }
 
 private:
+    Qp& qp_;
     Scheduler& scheduler_;
+    Responder responder_;
     Flight flight_;
     Requester requester_;
     RetryTimer timer_;
     Completer completer_;
-    Responder responder_;
 };
 
 // UC and UD.
@@ -86,7 +93,7 @@ private:
 }  // namespace
 
 std::unique_ptr<Transport> make_transport(Qp& qp) {
-    if (qp.service() == Service::uc || qp.service() == Service::ud) {
+    if (!is_reliable(qp.service())) {
         return std::make_unique<Unreliable>(qp);
     }
     return std::make_unique<Reliable>(qp);

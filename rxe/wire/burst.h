@@ -12,6 +12,10 @@ inline constexpr std::uint32_t max_burst_bytes = 64 * 1024;
 
 enum class Service : std::uint8_t { rc, uc, ud, xrc };
 
+constexpr bool is_reliable(Service service) {
+    return service == Service::rc || service == Service::xrc;
+}
+
 enum class Operation : std::uint8_t {
     send,
     write,
@@ -98,9 +102,16 @@ struct Header {
     std::uint32_t qkey = 0;
     Qpn source;
 
+    // No packet can carry this, only a path that `carries_acks`: the ACK that rides with an RC
+    // request, if `syndrome` is that of an ACK.
+    Psn acknowledged;
+
     std::uint64_t swap_add = 0;  // AtomicETH; in an AtomicAckETH, the original value
     std::uint64_t compare = 0;   // AtomicETH
 
+    [[nodiscard]] bool carries_ack() const {
+        return syndrome == Syndrome::ack() && service == Service::rc && !is_response(operation);
+    }
     bool operator==(const Header&) const = default;
 };
 

@@ -6,8 +6,23 @@
 #include <algorithm>
 #include <cassert>
 #include <cstdint>
+#include <cstring>
 
 namespace urxe {
+
+// As memmove, but a word or two cost no call.
+inline void move_bytes(std::byte* target, Bytes source) {
+    std::uint64_t head = 0;
+    std::uint64_t tail = 0;
+    if (const std::size_t gap = source.size() - sizeof tail; gap <= sizeof head) {
+        std::memcpy(&head, source.data(), sizeof head);
+        std::memcpy(&tail, source.data() + gap, sizeof tail);
+        std::memcpy(target, &head, sizeof head);
+        std::memcpy(target + gap, &tail, sizeof tail);
+    } else {
+        std::memmove(target, source.data(), source.size());
+    }
+}
 
 // Consumed from the front. The view is valid only during the call that it is passed to.
 class Payload {
@@ -49,7 +64,13 @@ public:
     }
 
     // Removes as many bytes as fill `target`.
-    void copy_to(MutableBytes target);
+    void copy_to(MutableBytes target) {
+        while (!target.empty()) {
+            const Bytes piece = take(target.size());
+            move_bytes(target.data(), piece);
+            target = target.subspan(piece.size());
+        }
+    }
 
 private:
     Bytes front_;

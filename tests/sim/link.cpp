@@ -55,6 +55,7 @@ public:
     RingLink(Network& network, const Gid& destination)
         : QueueingLink(Medium::lossless, network), destination_(destination) {}
 
+    [[nodiscard]] bool carries_acks() const override { return network().carries_acks; }
     [[nodiscard]] std::uint64_t position() const override { return read_ + queued(); }
     [[nodiscard]] bool is_unread(std::uint64_t position) const override { return position > read_; }
     bool drain() override {

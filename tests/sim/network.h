@@ -59,6 +59,7 @@ public:
     Weather weather;
     std::size_t room = std::size_t{4} * max_burst_bytes;  // in each link
     bool holds_acks = false;                              // leaves out Scheduler::release_all
+    bool carries_acks = false;                            // in the requests of Mode::bursts
     // Sees each packet, or in the other modes each burst, and returns true to lose it.
     std::function<bool(const Header&)> loses;
     // What was sent to an address that no node has.

@@ -27,6 +27,7 @@ public:
             may_lose_ = mode_ == Mode::packets;
         }
         network_.room = dice_.pick<std::size_t>({1, 80'000, 1'000'000});
+        network_.carries_acks = dice_.chance(0.8);
         for (unsigned count = mode_ == Mode::direct ? 1 : 2; count > 0; --count) {
             nodes_.push_back(&network_.add_node());
         }

@@ -1,6 +1,7 @@
 // Connections between processes, and what forks, exits and a removal do to them.
 #include "tests/verbs_provider/fixture.h"
 
+#include <pthread.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -9,6 +10,7 @@
 #include <catch2/catch.hpp>
 #include <cstdio>
 #include <cstdlib>
+#include <thread>
 
 namespace urxe::test {
 namespace {
@@ -91,6 +93,41 @@ TEST_CASE("RDMA reaches a process that makes no call") {
     end.memory.put(std::string(text.size(), '?'));
     CHECK(end.read(text.size(), address, static_cast<std::uint32_t>(rkey)) == IBV_WC_SUCCESS);
     CHECK(end.memory.get(text.size()) == text);
+    child.line().exchange();
+    CHECK(child.succeeds());
+}
+
+TEST_CASE("posting and polling are no cancellation points, whatever system calls they need") {
+    const Child child([](const Line& line) {
+        const End end(IBV_QPT_UD);
+        connect(end.qp.get());
+        end.post_receive();
+        line.exchange(end.qp->qp_num);
+        line.exchange();
+        need(next_completion(end.cq.get()).status == IBV_WC_SUCCESS);
+    });
+    const End end(IBV_QPT_UD);
+    connect(end.qp.get());
+    ibv_ah_attr address = local_address(end.context.get());
+    const auto ah = own(ibv_create_ah(end.pd.get(), &address));
+    ibv_send_wr wr = {.opcode = IBV_WR_SEND};
+    wr.wr.ud = {ah.get(), child.line().exchange(end.qp->qp_num), qkey};
+    need(ibv_req_notify_cq(end.cq.get(), 0) == 0);
+
+    // The first send asks the broker for a path, wakes the peer and raises an event. The second
+    // fails, which is logged.
+    std::vector<ibv_wc_status> statuses;
+    std::thread([&] {
+        pthread_cancel(pthread_self());
+        for (const ibv_sge& data : {end.sge(8), ibv_sge{end.memory.address(), 8, 0}}) {
+            end.post(wr, data);
+            ibv_wc wc{};
+            while (ibv_poll_cq(end.cq.get(), 1, &wc) == 0) {
+            }
+            statuses.push_back(wc.status);
+        }
+    }).join();
+    CHECK(statuses == std::vector{IBV_WC_SUCCESS, IBV_WC_LOC_PROT_ERR});
     child.line().exchange();
     CHECK(child.succeeds());
 }

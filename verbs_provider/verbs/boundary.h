@@ -29,8 +29,8 @@ struct VerbName {
 };
 
 // These log, and set errno.
-[[gnu::cold]] void refuse(std::string_view verb, Pace pace, const Error& error) noexcept;
-[[gnu::cold]] void refuse(std::string_view verb, const std::exception& exception) noexcept;
+URXE_COLD void refuse(std::string_view verb, Pace pace, const Error& error) noexcept;
+URXE_COLD void refuse(std::string_view verb, const std::exception& exception) noexcept;
 
 namespace boundary {
 
@@ -111,6 +111,17 @@ struct Verb<name, function, pace> {
         return Outcome<T>::failure();
     }
 
+    URXE_HOT static typename Outcome<T>::C call_inlined(typename Argument<Args>::C... arguments) {
+        return call(arguments...);
+    }
+    static constexpr auto entry() {
+        if constexpr (pace == Pace::data) {
+            return &call_inlined;
+        } else {
+            return &call;
+        }
+    }
+
     static bool passed(std::true_type /*always*/) { return true; }
     template <class U>
     static bool passed(const Result<U>& result) {
@@ -124,7 +135,7 @@ struct Verb<name, function, pace> {
 }  // namespace boundary
 
 template <VerbName name, auto function, Pace pace = Pace::control>
-inline constexpr auto c_verb = &boundary::Verb<name, function, pace>::call;
+inline constexpr auto c_verb = boundary::Verb<name, function, pace>::entry();
 
 // The verb "ibv_x" is the operation "x".
 template <VerbName name, auto function, Pace pace = Pace::control>

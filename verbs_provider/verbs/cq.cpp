@@ -97,6 +97,7 @@ CqHandle::CqHandle(Binding& binding, std::shared_ptr<EventQueue> events)
       async_events_(&binding.async_events(), static_cast<C*>(this)) {}
 
 void CqHandle::check_polled(const ibv_wc& wc) const {
+    const CancellationDeferred deferred;
     const Engine::Guard guard(engine());
     binding().checker()->census.advance(Handle::of(*object), check::Census::Stage::polled);
     binding().checker()->work.polled(wc);

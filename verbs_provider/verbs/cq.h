@@ -38,7 +38,7 @@ public:
     Completion current{};
 
 private:
-    void check_polled(const ibv_wc& wc) const;
+    URXE_APART void check_polled(const ibv_wc& wc) const;
     void check_polled(const Completion& completion) const { check_polled(completion.wc); }
     void silence() override;
     bool await_acknowledgements() override;

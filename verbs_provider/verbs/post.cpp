@@ -101,6 +101,7 @@ Status Posting::stage(const ibv_send_wr& wr, SendExtras extras) {
 }
 
 void Posting::check_staged(const Status& staged) const {
+    const CancellationDeferred deferred;
     check::WorkWatch& work = qp_.binding().checker()->work;
     if (staged) {
         work.staged(*qp_.object, qp_.object->send_queue().tail() + staged_);

@@ -20,8 +20,8 @@ public:
     void commit();
 
 private:
-    Status find_window(const ibv_send_wr& wr, SendExtras& extras) const;
-    void check_staged(const Status& staged) const;
+    URXE_APART Status find_window(const ibv_send_wr& wr, SendExtras& extras) const;
+    URXE_APART void check_staged(const Status& staged) const;
 
     Engine::Guard guard_;
     QpHandle& qp_;

@@ -62,9 +62,11 @@ TEST_CASE_METHOD(Ends, "A burst keeps its header and its route") {
                         .rkey = MemoryKey(0x99aabbcc),
                         .swap_add = ~std::uint64_t{1},
                         .compare = 2};
-    writer.write(route, {atomic, {}});
+    const Header carrier{.syndrome = Syndrome::ack(), .acknowledged = Psn(0xabcdef)};
+    const Header header = GENERATE_COPY(atomic, carrier);
+    writer.write(route, {header, {}});
     read_all();
-    CHECK(checker.last_header == atomic);
+    CHECK(checker.last_header == header);
     CHECK(checker.last_route == route);
 }
 

@@ -31,6 +31,7 @@ std::string text(const std::vector<Parcel>& parcels) {
         const std::uint32_t psn = header.psn.value();
         all += fmt::format("{}{} {}", all.empty() ? "" : ", ", name_of(header), psn);
         all += header.packets > 1 ? fmt::format("-{}", psn + header.packets - 1) : "";
+        all += header.carries_ack() ? fmt::format(" with ack {}", header.acknowledged.value()) : "";
     }
     return all;
 }
@@ -208,6 +209,28 @@ TEST_CASE_METHOD(Script,
     CHECK(say(request(write, 101), "12345678").empty());
     network.holds_acks = false;
     CHECK(text(listen()) == "ack 101");
+}
+
+TEST_CASE_METHOD(Script, "Where the path allows, a request carries the ACK, but never a NAK") {
+    network.holds_acks = network.carries_acks = true;
+    CHECK(post(IBV_WR_RDMA_WRITE, 8) == "write 100");
+    CHECK(say(request(write, 100), "12345678").empty());
+    CHECK(post(IBV_WR_RDMA_WRITE, 8) == "write 101 with ack 100");
+    CHECK(post(IBV_WR_RDMA_WRITE, 8) == "write 102");
+
+    end.post({IBV_WR_RDMA_WRITE, {memory.sge(0, 8)}});
+    CHECK(say(request(write, 105), "too soon") == "write 103, seq 101");
+}
+
+TEST_CASE_METHOD(Script, "A carried ACK counts, also if its request is refused or out of turn") {
+    const auto [psn, answer] = GENERATE(std::pair{100, "rnr 100"}, std::pair{102, "seq 100"});
+    post(IBV_WR_RDMA_WRITE, 8);
+    post(IBV_WR_RDMA_WRITE, 8);
+    Header carrier = request(send, psn);
+    carrier.syndrome = Syndrome::ack();
+    carrier.acknowledged = Psn(100);
+    CHECK(say(carrier, "12345678") == answer);
+    CHECK(completed() == 1);
 }
 
 TEST_CASE_METHOD(Script, "An ACK completes all that it covers; a past or a future one, nothing") {

@@ -1,4 +1,4 @@
-#include "net/tap/tapped_link.h"
+#include "net/tap/tapped_links.h"
 #include "rxe/wire/packet.h"
 #include "tests/rxe/wire/bursts.h"
 #include "tests/rxe/wire/pcap.h"
@@ -54,12 +54,12 @@ struct Tapped {
         for (const std::uint32_t end = next_psn + packets; next_psn < end; next_psn += 10) {
             path->send(route, message(Operation::send, Qpn(2), Psn(next_psn), data, mtu));
         }
-        link.flush();
+        links.release_due();
     }
 
     void wait(Duration time) {
         now += time;
-        link.flush();
+        links.release_due();
     }
 
     // Also checks that each packet has the data that belongs to its PSN.
@@ -86,8 +86,8 @@ struct Tapped {
     Counters counters;
     Tap tap{counters, [this] { return now; }};
     FakeLink inner;
-    TappedLink link{inner, tap};
-    std::shared_ptr<Path> path = link.path_to(route, Qpn(2)).value();
+    TappedLinks links{tap};
+    std::shared_ptr<Path> path = links.wrap(inner.path);
 };
 
 struct Captured : Tapped {
@@ -105,8 +105,8 @@ TEST_CASE_METHOD(Tapped, "without faults a burst passes whole, on a path that is
     send(10);
     CHECK(inner.path->sent.bursts == 1);
     CHECK(delivered() == all_sent());
-    CHECK(link.path_to(route, Qpn(3)).value() == path);
-    CHECK(link.deadline() == never);
+    CHECK(links.wrap(inner.path) == path);
+    CHECK(links.deadline() == never);
 }
 
 TEST_CASE_METHOD(Tapped, "lost and corrupted packets are missing, at their rates, and counted") {
@@ -135,17 +135,17 @@ TEST_CASE_METHOD(Tapped, "a duplicate that finds no room waits for it") {
     inner.path->room = 3;
     send(10);
     CHECK(delivered() == Psns{0, 0, 1});
-    CHECK(link.deadline() == never);
+    CHECK(links.deadline() == never);
     CHECK(path->is_holding());
     inner.path->room = 100;
-    link.flush();
+    links.release_due();
     CHECK(delivered() == Psns{0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 7, 8, 8, 9, 9});
 }
 
 TEST_CASE_METHOD(Tapped, "a reordered packet is overtaken, and still arrives") {
     set_faults("reorder=20%");
     send(100);
-    wait(link.deadline() - now);
+    wait(links.deadline() - now);
     CHECK(!std::ranges::is_sorted(delivered()));
     CHECK(std::ranges::is_permutation(delivered(), all_sent()));
 }
@@ -154,7 +154,7 @@ TEST_CASE_METHOD(Tapped,
                  "delayed packets leave at the deadline, in order, even if the faults end") {
     set_faults("delay=1ms");
     send(10);
-    CHECK(link.deadline() == now + 1ms);
+    CHECK(links.deadline() == now + 1ms);
     set_faults("none");
     send(10);
     wait(999us);
@@ -170,7 +170,7 @@ TEST_CASE_METHOD(Tapped,
     set_faults("delay=10s");
     send(10);
     path.reset();
-    link.flush_delayed();
+    links.release_all();
     CHECK(delivered() == all_sent());
 }
 
@@ -213,7 +213,7 @@ TEST_CASE_METHOD(Captured, "a capture holds what was received from other devices
     Recorder received;
     for (const char* source : {"192.0.2.1", "192.0.2.2"}) {
         inner.arrival = route_between(source, "192.0.2.1");
-        link.poll(received);
+        links.poll(inner, received);
     }
     CHECK(received.packets.size() == 2);
     const std::vector<CapturedPacket> packets = read_pcap(name);
