@@ -101,6 +101,7 @@ struct Inbox::State {
     Counters& counters;
     std::array<mmsghdr, slot_count> messages{};
     std::array<Slot, slot_count> slots;
+    bool is_quiet = false;  // the last read found nothing
     wire::Joiner joiner;
     Route route;  // of what the joiner holds
     // Uninitialised, so that they take memory only once traffic needs them.
@@ -153,7 +154,10 @@ Inbox::~Inbox() = default;
 
 bool Inbox::read(ReceiveSocket& socket, Receiver& receiver) {
     State& state = *state_;
-    const std::size_t count = receive_messages(socket.descriptor(), state.messages);
+    // After silence a datagram likely comes alone, and to look for a second would delay it.
+    const std::size_t count = receive_messages(
+        socket.descriptor(), std::span(state.messages).first(state.is_quiet ? 1 : slot_count));
+    state.is_quiet = count == 0;
     if (count == 0) {
         return false;
     }

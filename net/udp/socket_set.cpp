@@ -5,7 +5,7 @@
 namespace urxe::udp {
 namespace {
 
-constexpr unsigned direct_polls_between_sweeps = 15;
+constexpr unsigned direct_polls_between_sweeps = 63;
 // Traffic at a second socket makes every poll a sweep, until this many have seen none there.
 constexpr unsigned sweeps_after_a_change = 256;
 

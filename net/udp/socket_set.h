@@ -1,5 +1,4 @@
-// The receiving half of the UDP link: a socket for each block and address, polled at the cost of
-// one.
+// The UDP link's receiving half: a socket for each block and address, polled at the cost of one.
 #pragma once
 
 #include "net/udp/inbox.h"
