@@ -120,6 +120,10 @@ def standard() -> Iterator[Measurement]:
     yield _bandwidth("ucx-veth/bw", partial(programs.ucx_stream, link=Link.VETH, size=LARGE))
     write = partial(programs.perftest_stream, link=Link.VETH, verb="write", size=LARGE)
     yield _bandwidth("veth/write-bw", write, at_least(1, "ucx-veth/bw"))
+    lossy = partial(programs.perftest_under_loss, size=LARGE)
+    yield _bandwidth("veth/no-loss", partial(lossy, percent=0))
+    yield _bandwidth("veth/1-percent-loss", partial(lossy, percent=1),
+                     at_least(0.25, "veth/no-loss"))
     yield from _scaling(Link.SHM)
     yield from _scaling(Link.UDP)
     yield from _costs()

@@ -67,10 +67,12 @@ def _gid_index(rig: Rig, link: Link, host: Host) -> str:
     return match[1]
 
 
-def _perftest(rig: Rig, link: Link, arguments: str, pairs: int = 1) -> list[list[float]]:
+def _perftest(
+    rig: Rig, link: Link, arguments: str, pairs: int = 1, loss: int | None = None
+) -> list[list[float]]:
     """One pair has a processor for each end. Several share those two."""
     cpus = [str(cpu) if pairs == 1 else rig.both_cpus for cpu in rig.cpus]
-    with hosts(link is Link.VETH) as ends:
+    with hosts(link is Link.VETH, loss) as ends:
         gids = [_gid_index(rig, link, host) for host in ends]
 
         def command(end: int, port: int, peer: str = "") -> Command:
@@ -88,6 +90,12 @@ def perftest_stream(rig: Rig, link: Link, verb: str, size: int, qps: int = 1) ->
     count = max(_stream_count(rig, size, 5_000_000) // qps, 5)
     depth = min(count, 128)
     [row] = _perftest(rig, link, f"ib_{verb}_bw -s {size} -n {count} -t {depth} -q {qps} --noPeak")
+    return Stream(size, row[4])
+
+
+def perftest_under_loss(rig: Rig, size: int, percent: int) -> Stream:
+    line = f"ib_write_bw -s {size} -n {max(rig.count(5000), 128)} --noPeak"
+    [row] = _perftest(rig, Link.VETH, line, loss=percent)
     return Stream(size, row[4])
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
+import shutil
 import signal
 import socket
 import subprocess
@@ -164,9 +165,24 @@ def _await_carrier(host: Host) -> None:
         time.sleep(0.1)
 
 
+def _lose_packets(host: Host, percent: int) -> None:
+    if shutil.which("nft") is None:
+        raise Skipped("nft is missing")
+    # Or a whole batch of packets would pass the rule, or be dropped, as one.
+    run(host.wrap(["ip", "link", "set", host.interface, "gso_max_segs", "1"]))
+    rules = (
+        "add table inet loss; add chain inet loss in { type filter hook input priority 0; }; "
+        f"add rule inet loss in meta l4proto udp numgen random mod 100 < {percent} drop"
+    )
+    run(host.wrap(["nft", rules]))
+
+
 @contextmanager
-def hosts(over_veth: bool) -> Iterator[tuple[Host, Host]]:
-    """The server's and the client's: this host twice, or two new namespaces joined at MTU 1500."""
+def hosts(over_veth: bool, loss: int | None = None) -> Iterator[tuple[Host, Host]]:
+    """The server's and the client's: this host twice, or two new namespaces joined at MTU 1500.
+
+    With `loss`, packets cross one by one, and so many in a hundred are dropped.
+    """
     if not over_veth:
         yield Host(), Host()
         return
@@ -183,6 +199,8 @@ def hosts(over_veth: bool) -> Iterator[tuple[Host, Host]]:
             run(host.wrap(f"ip address add {host.address}/24 dev veth0".split()))
             run(host.wrap("ip link set veth0 mtu 1500 up".split()))
             run(host.wrap("ip link set lo up".split()))
+            if loss is not None:
+                _lose_packets(host, loss)
         for host in server, client:
             _await_carrier(host)
         yield server, client
