@@ -29,12 +29,13 @@ Result<CqHandle*> make_cq(Binding& binding, const CqSpec& spec, const ibv_comp_c
     URXE_TRY(events);
     auto cq = std::make_unique<CqHandle>(binding, std::move(*events));
     URXE_TRY(cq->attach(Cq::create(binding.context(), spec)));
-    note_size(*cq, spec.entries);
     add_extended_polling(*cq);
     if (parent != nullptr) {
         parent->add_member(*cq);
     }
-    return publish(std::move(cq));
+    CqHandle* published = publish(std::move(cq));
+    note_size(*published, spec.entries);
+    return published;
 }
 
 Result<CqHandle*> create_cq(Binding& binding, int entries, const ibv_comp_channel* channel,

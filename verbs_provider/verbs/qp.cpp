@@ -76,10 +76,11 @@ Result<QpHandle*> create_qp_ex(Binding& binding, ibv_qp_init_attr_ex& wanted) {
     qp->describe();
     (*pd)->add_member(*qp);
     wanted.cap = qp->object->capabilities();
+    QpHandle* published = publish(std::move(qp));
     if (check::Checker* checker = binding.checker()) {
-        checker->work.add(*qp->object, *spec);
+        checker->work.add(*published->object, *spec);
     }
-    return publish(std::move(qp));
+    return published;
 }
 
 Result<QpHandle*> create_qp(PdHandle& pd, ibv_qp_init_attr& wanted) {

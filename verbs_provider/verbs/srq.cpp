@@ -30,10 +30,11 @@ Result<SrqHandle*> make_srq(PdHandle& pd, void* user_context, ibv_srq_attr& size
     if (xrcd != nullptr) {
         srq->hold(*xrcd);
     }
+    SrqHandle* published = publish(std::move(srq));
     if (check::Checker* checker = pd.binding().checker()) {
-        checker->work.add(*srq->object);
+        checker->work.add(*published->object);
     }
-    return publish(std::move(srq));
+    return published;
 }
 
 Result<SrqHandle*> create_srq(PdHandle& pd, ibv_srq_init_attr& wanted) {
