@@ -4,6 +4,7 @@
 #include "rxe/context.h"
 #include "rxe/counters.h"
 #include "rxe/host.h"
+#include "rxe/memory/recent_targets.h"
 #include "rxe/memory/region_watch.h"
 #include "rxe/pools.h"
 #include "rxe/port.h"
@@ -84,6 +85,7 @@ public:
     [[nodiscard]] Host& host() const { return host_; }
     [[nodiscard]] Counters& counters() const { return counters_; }
     RegionWatch& region_watch() { return region_watch_; }
+    RecentTargets& recent_targets() { return recent_targets_; }
     std::uint8_t random_tag();
 
     void send(Path& path, const Route& route, const Burst& burst);
@@ -107,6 +109,7 @@ private:
     Scheduler scheduler_;
     Timers timers_;
     RegionWatch region_watch_;
+    RecentTargets recent_targets_;
     std::vector<std::byte> scratch_;
     std::map<Qpn, QpReport> reports_;
 

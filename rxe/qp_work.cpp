@@ -9,9 +9,9 @@ namespace {
 constexpr std::string_view cq_overrun = "IBV_EVENT_QP_FATAL: its CQ has overrun";
 
 std::string describe(const SendWqe& wqe) {
-    return wqe.is(WorkClass::local)
-               ? fmt::format("{} (wr_id {:#x})", wqe.info->name, wqe.wr_id)
-               : fmt::format("{} of {} bytes (wr_id {:#x})", wqe.info->name, wqe.length, wqe.wr_id);
+    return wqe.is(WorkClass::local) ? fmt::format("{} (wr_id {:#x})", wqe.info->name, wqe.wr_id)
+                                    : fmt::format("{} of {} bytes (wr_id {:#x})", wqe.info->name,
+                                                  wqe.extent(), wqe.wr_id);
 }
 
 }  // namespace
@@ -21,15 +21,17 @@ URXE_HOT Status Qp::stage_send(const ibv_send_wr& wr, const SendExtras& extras) 
         return fail(EINVAL, "QP {} is in {}, and can send only from RTS on", number(),
                     name_of(state()));
     }
-    Status staged = send_queue_.stage(wr, extras, mtu_shift_);
-    if (!staged && staged.error().code == ENOMEM) [[unlikely]] {
-        explain_stuck_send_queue();
+    if (Status staged = send_queue_.stage(wr, extras, mtu_shift_); !staged) [[unlikely]] {
+        if (staged.error().code == ENOMEM) {
+            explain_stuck_send_queue();
+        }
+        return staged;
     }
-    if (staged && extras.ah != nullptr && &extras.ah->pd() != &pd()) [[unlikely]] {
+    if (extras.ah != nullptr && &extras.ah->pd() != &pd()) [[unlikely]] {
         send_queue_.set_fault({send_queue_.last_staged(), IBV_WC_LOC_QP_OP_ERR,
                                "the address handle belongs to another PD than the QP"});
     }
-    return staged;
+    return {};
 }
 
 void Qp::explain_stuck_send_queue() {

@@ -43,7 +43,7 @@ private:
     static constexpr std::uint32_t few = 4;
     static constexpr std::uint32_t streak_of_a_stream = 16;
     static constexpr std::uint32_t most_for_a_call = 48;  // within GSO's 64 segments
-    static constexpr std::uint32_t most_for_a_ring = 24;  // so that both ends work at once
+    static constexpr std::uint32_t most_for_a_ring = 16;  // so that both ends work at once
     static constexpr std::uint32_t largest = 8 * 1024;
 
     std::uint32_t waiting_ = 0;

@@ -185,9 +185,11 @@ bool ProcessMemory::write(std::uintptr_t address, Bytes source) {
                                            source.size())) {
         return *copied;
     }
-    Payload payload(source);
-    return check(address, source.size(), true) &&
-           Storage::contiguous(address).write(0, payload.size(), payload);
+    if (!check(address, source.size(), true)) {
+        return false;
+    }
+    copy_in_order({static_cast<std::byte*>(pointer_to(address)), source.size()}, source.data());
+    return true;
 }
 
 }  // namespace urxe

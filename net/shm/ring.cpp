@@ -118,7 +118,21 @@ bool RingWriter::is_unread(std::uint32_t position) const {
                                      ring_.consumed_slots.load(std::memory_order_relaxed)) > 0;
 }
 
+// A look for a second run is a cache miss, which a reader that keeps up can spare itself.
 bool RingReader::read(Receiver& receiver) {
+    constexpr std::uint32_t few_slots = 16;
+    const std::uint32_t first_slot = slots_;
+    const std::uint32_t first_data = data_;
+    do {
+        read_run(receiver);
+    } while (is_behind_ && slots_ - first_slot < few_slots && data_ == first_data && has_input());
+    is_behind_ = true;
+    ring_.consumed_data.store(data_, std::memory_order_release);
+    ring_.consumed_slots.store(slots_);
+    return ring_.producer_waits.load() != 0 && ring_.producer_waits.exchange(0) != 0;
+}
+
+void RingReader::read_run(Receiver& receiver) {
     const std::uint32_t end = slots_ + waiting_run();
     for (std::uint32_t fetched = slots_; slots_ != end;) {
         // Never past the run: those lines are the producer's.
@@ -129,9 +143,6 @@ bool RingReader::read(Receiver& receiver) {
         const Record record = ring_.slot(slots_++).record;
         deliver(record, receiver);
     }
-    ring_.consumed_data.store(data_, std::memory_order_release);
-    ring_.consumed_slots.store(slots_);
-    return ring_.producer_waits.load() != 0 && ring_.producer_waits.exchange(0) != 0;
 }
 
 void RingReader::deliver(const Record& record, Receiver& receiver) {

@@ -83,8 +83,12 @@ class RingReader {
 public:
     RingReader(Ring& ring, Counters& counters) : ring_(ring), counters_(counters) {}
 
-    [[nodiscard]] bool has_input() const { return waiting_run() > 0; }
-    // Delivers one run. Says whether the producer must be woken for the room.
+    [[nodiscard]] bool has_input() {
+        const bool has_run = waiting_run() > 0;
+        is_behind_ = is_behind_ && has_run;
+        return has_run;
+    }
+    // Delivers one run, or a few short ones. Says whether the producer must be woken for the room.
     [[nodiscard]] bool read(Receiver& receiver);
 
     // Asks to be woken for more input. False if there is some already.
@@ -96,12 +100,14 @@ private:
             ring_.slot(slots_).stamp.load(std::memory_order_acquire) - slots_;
         return length <= Ring::slot_count ? length : 0;
     }
+    void read_run(Receiver& receiver);
     void deliver(const Record& record, Receiver& receiver);
 
     Ring& ring_;
     Counters& counters_;
     std::uint32_t slots_ = 0;
     std::uint32_t data_ = 0;
+    bool is_behind_ = false;  // the ring was not seen empty since the last read
     std::optional<Route> route_;
 };
 

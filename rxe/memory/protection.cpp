@@ -129,7 +129,8 @@ Status Protection::scatter(std::span<const ibv_sge> sges, std::uint64_t offset,
                            Payload payload) const {
     return for_each_part(*this, sges, offset, payload.size(), IBV_ACCESS_LOCAL_WRITE,
                          [&](Place place, std::uint32_t count) {
-                             return place.storage->write(place.offset, count, payload);
+                             return place.storage->write(place.offset, count, payload,
+                                                         pd_.device().recent_targets());
                          });
 }
 

@@ -7,6 +7,8 @@
 namespace urxe {
 namespace {
 
+constexpr std::uint32_t least_streamed = 16 * 1024;
+
 std::byte* pointer_to(std::uintptr_t address) {
     return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
@@ -26,8 +28,13 @@ void copy_ending_with(MutableBytes target, const std::byte* source) {
     std::atomic_ref(*reinterpret_cast<Word*>(&target[body])).store(last, std::memory_order_release);
 }
 
-// Programs spin on the end of a message, often on a whole word. So the end lands last, and in one
-// store where it is aligned.
+Failure inaccessible(Bytes run, std::string_view access) {
+    return fail(EFAULT, "the {} bytes at {:#x} are not all mapped {}", run.size(), address_of(run),
+                access);
+}
+
+}  // namespace
+
 void copy_in_order(MutableBytes target, const std::byte* source) {
     const auto end = address_of(target) + target.size();
     if (end % 8 == 0 && target.size() >= 8) {
@@ -40,13 +47,6 @@ void copy_in_order(MutableBytes target, const std::byte* source) {
         copy_ending_with<std::uint8_t>(target, source);
     }
 }
-
-Failure inaccessible(Bytes run, std::string_view access) {
-    return fail(EFAULT, "the {} bytes at {:#x} are not all mapped {}", run.size(), address_of(run),
-                access);
-}
-
-}  // namespace
 
 Storage Storage::contiguous(std::uintptr_t address) {
     Storage storage;
@@ -135,10 +135,17 @@ Status Storage::read(std::uint64_t offset, std::uint32_t length, Gather& gather)
     return {};
 }
 
-Status Storage::write(std::uint64_t offset, std::uint32_t length, Payload& payload) const {
+Status Storage::write(std::uint64_t offset, std::uint32_t length, Payload& payload,
+                      RecentTargets& recent) const {
     if (type_ == Type::null) {
         payload.skip(length);
         return {};
+    }
+    if (length >= least_streamed && is_ordinary() && recent.is_cold(base_ + offset)) {
+        const std::uint32_t body = length - std::uint32_t{sizeof(std::uint64_t)};
+        payload.stream_to(run_at(offset, body));
+        offset += body;
+        length -= body;
     }
     while (length > 0) {
         const MutableBytes run = run_at(offset, length);

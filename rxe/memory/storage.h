@@ -4,6 +4,7 @@
 #include "pool/error.h"
 #include "rxe/host.h"
 #include "rxe/limits.h"
+#include "rxe/memory/recent_targets.h"
 #include "rxe/wire/burst.h"
 
 #include <boost/container/static_vector.hpp>
@@ -44,6 +45,10 @@ private:
     std::uint32_t size_ = 0;
 };
 
+// Programs spin on the end of a message, often on a whole word. So the end lands last, and in one
+// store where it is aligned.
+void copy_in_order(MutableBytes target, const std::byte* source);
+
 // Offsets count from the region's first byte. The caller has checked them against its length.
 class Storage {
 public:
@@ -57,12 +62,12 @@ public:
 
     // A short cut past `read`, which only ordinary memory has.
     [[nodiscard]] std::optional<Bytes> view(std::uint64_t offset, std::uint32_t length) const {
-        const bool is_ordinary = type_ == Type::contiguous && !is_guarded();
-        return is_ordinary ? std::optional(run_at(offset, length)) : std::nullopt;
+        return is_ordinary() ? std::optional(run_at(offset, length)) : std::nullopt;
     }
     Status read(std::uint64_t offset, std::uint32_t length, Gather& gather) const;
     // Takes `length` bytes from the payload. The last of them lands last, with release order.
-    Status write(std::uint64_t offset, std::uint32_t length, Payload& payload) const;
+    Status write(std::uint64_t offset, std::uint32_t length, Payload& payload,
+                 RecentTargets& recent) const;
     // The aligned word that an atomic operation works on.
     [[nodiscard]] Result<std::uint64_t*> word(std::uint64_t offset) const;
 
@@ -89,6 +94,7 @@ private:
     enum class Type : std::uint8_t { null, contiguous, paged };
 
     [[nodiscard]] bool is_guarded() const { return memory_ != nullptr; }
+    [[nodiscard]] bool is_ordinary() const { return type_ == Type::contiguous && !is_guarded(); }
     [[nodiscard]] std::uint64_t page_size() const { return std::uint64_t{1} << page_shift_; }
     // The contiguous bytes at `offset`, at most `length` of them.
     [[nodiscard]] MutableBytes run_at(std::uint64_t offset, std::uint32_t length) const;

@@ -76,6 +76,7 @@ Status SendQueue::stage(const ibv_send_wr& wr, const SendExtras& extras, unsigne
     auto& wqe = *new (slots_.address(staged_)) SendWqe;
     wqe.wr_id = wr.wr_id;
     wqe.info = &info;
+    wqe.work_class = info.work_class;
     wqe.flags = static_cast<std::uint8_t>(wr.send_flags & ~IBV_SEND_INLINE);
     wqe.executed = false;
     URXE_TRY(fill_operands(wqe, wr, extras));

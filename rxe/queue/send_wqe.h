@@ -70,14 +70,20 @@ struct SendWqe {
     std::uint64_t first_packet;
     std::uint32_t packets;
     std::uint8_t sge_count;
-    std::uint8_t flags;  // IBV_SEND_*
-    bool executed;       // a local request runs once, however often the queue goes back
+    std::uint8_t flags;    // IBV_SEND_*
+    WorkClass work_class;  // as in `info`, but a load nearer
+    bool executed;         // a local request runs once, however often the queue goes back
     std::variant<std::monostate, AtomicOperands, FlushRequest, DatagramAddress, BindRequest,
                  RegisterRequest>
         details;
 
     [[nodiscard]] bool has(ibv_send_flags flag) const { return (flags & flag) != 0; }
-    [[nodiscard]] bool is(WorkClass work_class) const { return info->work_class == work_class; }
+    [[nodiscard]] bool is(WorkClass wanted) const { return work_class == wanted; }
+    // The bytes that the request is about, for messages to the user.
+    [[nodiscard]] std::uint64_t extent() const {
+        const auto* flush = std::get_if<FlushRequest>(&details);
+        return flush != nullptr ? flush->length : length;
+    }
     [[nodiscard]] std::uint64_t end_packet() const { return first_packet + packets; }
 
     [[nodiscard]] std::span<const ibv_sge> sges() const {

@@ -126,19 +126,23 @@ Status Completer::place_answer(const SendWqe& wqe, const Burst& burst, const Par
     return Protection(qp_.pd(), qp_.number()).scatter(wqe.sges(), part.offset, data);
 }
 
+// The first packet of a query that is still to be answered, or else `packet` itself.
+std::uint64_t Completer::first_query_before(std::uint64_t packet) const {
+    const SendQueue& queue = qp_.send_queue();
+    for (std::uint32_t position = queue.head();
+         position != queue.tail() && queue[position].first_packet < packet; ++position) {
+        if (queue[position].is(WorkClass::query)) {
+            return std::max(queue[position].first_packet, flight_.acked());
+        }
+    }
+    return packet;
+}
+
 // Takes the packets before `packet` as delivered, and says whether the QP can go on from there.
 // Only its own response answers a query, so one among them was lost: an implied NAK
 // (IBA 9.7.5.1.2).
 bool Completer::acknowledge_before(std::uint64_t packet) {
-    const SendQueue& queue = qp_.send_queue();
-    std::uint64_t reached = packet;
-    for (std::uint32_t position = queue.head();
-         position != queue.tail() && queue[position].first_packet < packet; ++position) {
-        if (queue[position].is(WorkClass::query)) {
-            reached = std::max(queue[position].first_packet, flight_.acked());
-            break;
-        }
-    }
+    const std::uint64_t reached = flight_.may_await_answer() ? first_query_before(packet) : packet;
     if (reached > flight_.acked()) {
         flight_.acknowledge(reached);
         on_progress();

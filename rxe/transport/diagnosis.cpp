@@ -90,7 +90,7 @@ std::string diagnose_nak(const Qp& qp, const SendWqe& wqe, Syndrome::Nak code) {
                    : fmt::format(
                          "{} refused rkey {} for {} bytes at {:#x}: its key, PD, range or "
                          "rights do not fit (a urxe peer logs which)",
-                         peer, wqe.rkey, wqe.length, wqe.remote_address);
+                         peer, wqe.rkey, wqe.extent(), wqe.remote_address);
     }
     if (code == Syndrome::Nak::invalid_request) {
         return fmt::format(

@@ -48,14 +48,17 @@ Outcome<Place> Executor::locate(const RemoteRange& range, unsigned rights) const
     if (!place) [[unlikely]] {
         return refuse(access_violation, std::move(place.error().reason));
     }
-    return *place;
+    return Place{place->storage, place->offset};
 }
 
 Outcome<> Executor::write(const Burst& burst) {
     const Header& header = burst.header;
     const std::uint32_t size = burst.payload.size();
     if (header.first) {
-        target_ = {header.address, header.rkey, header.dma_length, header.srqn};
+        target_.address = header.address;
+        target_.rkey = header.rkey;
+        target_.length = header.dma_length;
+        target_.srqn = header.srqn;
         placed_ = 0;
     }
     const std::uint32_t left = target_.length - placed_;
@@ -72,8 +75,9 @@ Outcome<> Executor::write(const Burst& burst) {
         return refuse(not_ready);
     }
     if (Payload payload = burst.payload; size > 0) {
-        if (Status written = place->storage->write(place->offset, size, payload); !written)
-            [[unlikely]] {
+        if (Status written =
+                place->storage->write(place->offset, size, payload, qp_.device().recent_targets());
+            !written) [[unlikely]] {
             return refuse(access_violation, std::move(written.error().reason));
         }
     }

@@ -32,6 +32,9 @@ public:
     // Reads and atomics between `acked` and `next`.
     [[nodiscard]] std::uint32_t queries() const { return queries_; }
 
+    // Whether one may lie anywhere between `acked` and `sent`.
+    [[nodiscard]] bool may_await_answer() const { return queries_ > 0 || next_ < sent_; }
+
     // The part of a query that one request asks for, from `packet` on. A large read is asked for
     // in pieces, whose ends are fixed: a responder replays only within what it was asked before.
     [[nodiscard]] Part piece_at(const SendWqe& wqe, std::uint64_t packet) const;

@@ -99,8 +99,8 @@ Status execute(Qp& qp, std::uint32_t position) {
 
 }  // namespace
 
-bool build_request(Qp& qp, std::uint32_t position, const Part& part, Gather& gather, Burst& burst) {
-    const SendWqe& wqe = qp.send_queue()[position];
+bool build_request(Qp& qp, const SendWqe& wqe, std::uint32_t position, const Part& part,
+                   Gather& gather, Burst& burst) {
     Header& header = burst.header;
     header.service = qp.service();
     header.operation = wqe.info->operation;

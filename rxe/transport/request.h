@@ -28,16 +28,16 @@ struct Part {
 };
 
 // Fills in all of the burst but its PSN, its AckReq bit and a datagram's address. A key that fails
-// becomes the fault of the request at `position`, and the result is false.
-[[nodiscard]] bool build_request(Qp& qp, std::uint32_t position, const Part& part, Gather& gather,
-                                 Burst& burst);
+// becomes the fault of the request, which is at `position`, and the result is false.
+[[nodiscard]] bool build_request(Qp& qp, const SendWqe& wqe, std::uint32_t position,
+                                 const Part& part, Gather& gather, Burst& burst);
 
 // A bind, an invalidation or a registration. A failure becomes the request's fault.
 [[nodiscard]] bool execute_local_request(Qp& qp, std::uint32_t position);
 
 // An invalidation waits for all earlier requests, whose retransmissions may still need the key.
 inline bool must_run_alone(const SendWqe& wqe) {
-    return wqe.info->completion == IBV_WC_LOCAL_INV;
+    return wqe.is(WorkClass::local) && wqe.info->completion == IBV_WC_LOCAL_INV;
 }
 
 }  // namespace urxe

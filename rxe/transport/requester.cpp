@@ -7,7 +7,7 @@ namespace urxe {
 namespace {
 
 std::uint32_t request_bytes(const SendWqe& wqe, const Part& part) {
-    return wqe.info->operation == Operation::read ? 0 : part.bytes;
+    return wqe.is(WorkClass::query) && wqe.info->operation == Operation::read ? 0 : part.bytes;
 }
 
 }  // namespace
@@ -93,7 +93,7 @@ void Requester::send(const SendWqe& wqe, std::uint32_t position, const Part& par
                      Purpose purpose) {
     Gather gather(qp_.device().scratch(Role::requester));
     Burst burst;
-    if (!build_request(qp_, position, part, gather, burst)) [[unlikely]] {
+    if (!build_request(qp_, wqe, position, part, gather, burst)) [[unlikely]] {
         return;
     }
     burst.header.psn = flight_.psn_of(wqe.first_packet + part.from);

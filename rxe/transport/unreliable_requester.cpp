@@ -64,7 +64,7 @@ UnreliableRequester::Step UnreliableRequester::send_part(const SendWqe& wqe) {
     }
     Gather gather(qp_.device().scratch(Role::requester));
     Burst burst;
-    if (!build_request(qp_, position(), part, gather, burst)) {
+    if (!build_request(qp_, wqe, position(), part, gather, burst)) {
         return Step::wait;
     }
     burst.header.psn = std::exchange(psn_, psn_ + packets);
@@ -91,7 +91,7 @@ UnreliableRequester::Step UnreliableRequester::send_datagram(const SendWqe& wqe)
     }
     Gather gather(qp_.device().scratch(Role::requester));
     Burst burst;
-    if (!build_request(qp_, position(), {0, wqe.packets, 0, wqe.length}, gather, burst)) {
+    if (!build_request(qp_, wqe, position(), {0, wqe.packets, 0, wqe.length}, gather, burst)) {
         return Step::wait;
     }
     Header& header = burst.header;

@@ -47,6 +47,16 @@ public:
 
     [[nodiscard]] std::size_t left() const { return bytes_.size() - offset_; }
 
+    // A copy's source is the program's memory, perhaps long out of the cache, and the processor
+    // stops reading ahead at each page's end. The next packet mostly follows this one there.
+    void prefetch(std::size_t length) const {
+        constexpr std::size_t distance = 2048;
+        const auto next = reinterpret_cast<std::uintptr_t>(bytes_.data()) + offset_ + distance;
+        for (std::size_t line = 0; Copies && line < length; line += 64) {
+            __builtin_prefetch(reinterpret_cast<const void*>(next + line));
+        }
+    }
+
     template <class Unit>
     [[URXE_VECTOR_CODE]] Unit next() {
         Unit unit;
@@ -120,6 +130,7 @@ template <class Width, bool Copies>
     auto c = in.template next<Vector>();
     auto d = in.template next<Vector>();
     while (in.left() >= 4 * size) {
+        in.prefetch(4 * size);
         a = Width::template fold<4 * size>(a, in.template next<Vector>());
         b = Width::template fold<4 * size>(b, in.template next<Vector>());
         c = Width::template fold<4 * size>(c, in.template next<Vector>());

@@ -71,6 +71,8 @@ public:
             target = target.subspan(piece.size());
         }
     }
+    // The same, with stores that bypass the cache.
+    void stream_to(MutableBytes target);
 
 private:
     Bytes front_;

@@ -109,6 +109,22 @@ TEST_CASE_METHOD(Scene, "A write that does not fit its region changes none of it
     CHECK(target.is_untouched());
 }
 
+TEST_CASE("A large write lands exactly, at any alignment, in a new place and in a recent one") {
+    Pair pair(IBV_QPT_RC, {}, GENERATE(Mode::packets, Mode::bursts));
+    const std::size_t offset = GENERATE(0, 1, 15, 63);
+    const std::size_t length = GENERATE(16384, 40001);
+    const Buffer source(pair.near.pd(), noise(length + 3));
+    const Buffer target(pair.far.pd(), offset + length + 100);
+    for (const std::size_t from : {0, 3}) {
+        CHECK(pair.run({IBV_WR_RDMA_WRITE, {source.sge(from, length)}, target.at(offset)}) ==
+              IBV_WC_SUCCESS);
+        const bool is_exact = target.data == std::string(offset, '.') +
+                                                 source.data.substr(from, length) +
+                                                 std::string(100, '.');
+        CHECK(is_exact);
+    }
+}
+
 TEST_CASE_METHOD(Scene, "No key is checked for no bytes") {
     CHECK(run({GENERATE(IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ), {{1, 0, 2}}}) == IBV_WC_SUCCESS);
 }
