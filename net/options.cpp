@@ -1,5 +1,7 @@
 #include "net/options.h"
 
+#include "net/log.h"
+
 #include <algorithm>
 #include <array>
 #include <cstdlib>
@@ -36,9 +38,9 @@ Result<Options> Options::from_environment() {
     if (const std::string check = read_variable("URXE_CHECK"); !check.empty()) {
         const Result<bool> is_on = parse_switch(check);
         if (!is_on) {
-            return fail(EINVAL, "URXE_CHECK: {}", is_on.error().reason);
+            log::warn("URXE_CHECK is ignored: {}", is_on.error().reason);
         }
-        options.check = *is_on;
+        options.check = is_on.value_or(false);
     }
     return options;
 }

@@ -113,9 +113,11 @@ bool Network::poll() {
 bool Network::poll_udp() {
     constexpr std::uint32_t polls_until_quiet = 256;
     constexpr std::uint32_t turn = 32;
-    if (shm_ && shm_->has_producers() && ++quiet_udp_polls_ > polls_until_quiet &&
-        quiet_udp_polls_ % turn != 0) {
-        return false;
+    if (shm_ && shm_->has_producers() && ++quiet_udp_polls_ > polls_until_quiet) {
+        if (quiet_udp_polls_ % turn != 0) {
+            return false;
+        }
+        udp_->look_everywhere();
     }
     const bool found = tapped_.poll(*udp_, device_);
     if (found) {

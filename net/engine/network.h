@@ -48,9 +48,9 @@ private:
     DeviceOptions options_;
     Device& device_;
     Tap tap_;
-    TappedLinks tapped_{tap_};
     std::optional<ShmLink> shm_;
     std::optional<UdpLink> udp_;
+    TappedLinks tapped_{tap_};
     std::vector<Link*> links_;  // those two, as far as they exist
     std::shared_ptr<Path> direct_;
     std::shared_ptr<Path> relay_;

@@ -17,6 +17,10 @@ std::uintptr_t address_of(Bytes bytes) {
     return reinterpret_cast<std::uintptr_t>(bytes.data());
 }
 
+Storage::Range range_of(Bytes bytes) {
+    return {address_of(bytes), address_of(bytes) + bytes.size()};
+}
+
 template <class Word>
 void copy_ending_with(MutableBytes target, const std::byte* source) {
     const std::size_t body = target.size() - sizeof(Word);
@@ -26,6 +30,12 @@ void copy_ending_with(MutableBytes target, const std::byte* source) {
         std::memmove(target.data(), source, body);
     }
     std::atomic_ref(*reinterpret_cast<Word*>(&target[body])).store(last, std::memory_order_release);
+}
+
+// Between QPs of one process, the payload is the program's own memory.
+bool overlaps(Payload payload, Bytes target) {
+    const Bytes source = payload.take(target.size());
+    return range_of(source).overlaps(range_of(target));
 }
 
 Failure inaccessible(Bytes run, std::string_view access) {
@@ -97,7 +107,7 @@ void Storage::lose(Range hole, AddressSpace& memory) {
 }
 
 Status Storage::check_holes(Bytes run) const {
-    const Range range{address_of(run), address_of(run) + run.size()};
+    const Range range = range_of(run);
     for (const Range& hole : holes_) {
         if (hole.overlaps(range)) {
             return fail(EFAULT, "the program unmapped {:#x} while it was registered",
@@ -141,7 +151,8 @@ Status Storage::write(std::uint64_t offset, std::uint32_t length, Payload& paylo
         payload.skip(length);
         return {};
     }
-    if (length >= least_streamed && is_ordinary() && recent.is_cold(base_ + offset)) {
+    if (length >= least_streamed && is_ordinary() && recent.is_cold(base_ + offset) &&
+        !overlaps(payload, run_at(offset, length))) {
         const std::uint32_t body = length - std::uint32_t{sizeof(std::uint64_t)};
         payload.stream_to(run_at(offset, body));
         offset += body;

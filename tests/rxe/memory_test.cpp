@@ -125,6 +125,19 @@ TEST_CASE("A large write lands exactly, at any alignment, in a new place and in 
     }
 }
 
+TEST_CASE("A large write inside one process may overlap its source") {
+    TwoNodes nodes(Mode::direct);
+    Endpoint from(nodes.near, {});
+    Endpoint to(nodes.near, {});
+    connect(from, to, {});
+    const std::string before = noise(20000);
+    const Buffer buffer(nodes.near.pd(), before);
+    CHECK(nodes.run(from, {IBV_WR_RDMA_WRITE, {buffer.sge(0, 16384)}, buffer.at(1000)}) ==
+          IBV_WC_SUCCESS);
+    const bool is_exact = buffer.data.substr(1000, 16384) == before.substr(0, 16384);
+    CHECK(is_exact);
+}
+
 TEST_CASE_METHOD(Scene, "No key is checked for no bytes") {
     CHECK(run({GENERATE(IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ), {{1, 0, 2}}}) == IBV_WC_SUCCESS);
 }

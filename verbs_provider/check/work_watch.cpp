@@ -140,7 +140,11 @@ void WorkWatch::forget(const Object* object) {
 }
 
 void WorkWatch::staged(Qp& qp, std::uint32_t position) {
-    QpState& state = qps_.at(&qp);
+    const auto found = qps_.find(&qp);
+    if (found == qps_.end()) {
+        return;
+    }
+    QpState& state = found->second;
     while (!state.sent.empty() && !is_before(state.sent.back().position, position)) {
         state.sent.pop_back();  // its batch was refused
     }
@@ -157,8 +161,9 @@ void WorkWatch::staged(Qp& qp, std::uint32_t position) {
 }
 
 void WorkWatch::found_full(Qp& qp) {
-    if (!qp.signals_all() && qp.send_queue().is_stuck() &&
-        !std::exchange(qps_.at(&qp).told_of_full_queue, true)) {
+    if (const auto found = qps_.find(&qp); found != qps_.end() && !qp.signals_all() &&
+                                           qp.send_queue().is_stuck() &&
+                                           !std::exchange(found->second.told_of_full_queue, true)) {
         error(fmt::format("the send queue of QP {} is full of unsignalled requests", qp.number()));
     }
 }

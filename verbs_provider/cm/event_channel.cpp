@@ -73,7 +73,7 @@ Status EventChannel::write(int fd, Bytes written) {
 }
 
 Status EventChannel::explained(Status status) {
-    if (const CancellationDeferred deferred; !status && !status.error().reason.empty()) {
+    if (!status && !status.error().reason.empty()) {
         log::warn("rdma_cm: {}", status.error().reason);
     }
     return status;

@@ -105,7 +105,7 @@ void Binding::close(ibv_context& context) noexcept {
     }
     {
         Engine::Guard guard(binding.engine());
-        step_of_closing([&] { guard.settle(); });
+        guard.settle();
         for (Handle& handle : binding.handles_) {
             step_of_closing([&] { handle.abandon(guard); });
         }
@@ -157,6 +157,7 @@ void Binding::let_go() {
 
 // A child that reads async_fd calls no verb first, so this cannot wait for the adoption.
 void Binding::part_from_parent() {
+    const CancellationDeferred deferred;
     for (Binding& binding : bindings().all) {
         ibv_context* context = binding.verbs_context_;
         if (context == nullptr || socket_identity(context->async_fd) != binding.async_identity_) {
@@ -191,7 +192,8 @@ void Binding::refill(EventQueue& queue) const {
 void Binding::add(Handle& handle) {
     handles_.push_back(handle);
     if (checker_) {
-        checker_->census.add(&handle, handle.type_name());
+        check::Checker::if_memory_allows(
+            [&] { checker_->census.add(&handle, handle.type_name()); });
     }
 }
 

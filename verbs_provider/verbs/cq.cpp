@@ -13,7 +13,7 @@ constexpr std::uint64_t timestamp_fields =
 void note_size(CqHandle& cq, int wanted) {
     cq.cqe = static_cast<int>(cq.object->capacity());
     if (check::Checker* checker = cq.binding().checker()) {
-        checker->work.add(*cq.object, wanted);
+        check::Checker::if_memory_allows([&] { checker->work.add(*cq.object, wanted); });
     }
 }
 
@@ -29,13 +29,12 @@ Result<CqHandle*> make_cq(Binding& binding, const CqSpec& spec, const ibv_comp_c
     URXE_TRY(events);
     auto cq = std::make_unique<CqHandle>(binding, std::move(*events));
     URXE_TRY(cq->attach(Cq::create(binding.context(), spec)));
+    note_size(*cq, spec.entries);
     add_extended_polling(*cq);
     if (parent != nullptr) {
         parent->add_member(*cq);
     }
-    CqHandle* published = publish(std::move(cq));
-    note_size(*published, spec.entries);
-    return published;
+    return publish(std::move(cq));
 }
 
 Result<CqHandle*> create_cq(Binding& binding, int entries, const ibv_comp_channel* channel,

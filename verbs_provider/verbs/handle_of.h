@@ -87,7 +87,7 @@ protected:
     Status release(Engine::Guard& guard) override { return this->destroy_object(guard, *object); }
 };
 
-// Under the engine's lock, and before anything that can throw once the handle has its object.
+// The last step of every creation, under the engine's lock.
 template <class T>
 T* publish(std::unique_ptr<T> handle) {
     T* published = handle.release();

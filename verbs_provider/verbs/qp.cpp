@@ -76,11 +76,10 @@ Result<QpHandle*> create_qp_ex(Binding& binding, ibv_qp_init_attr_ex& wanted) {
     qp->describe();
     (*pd)->add_member(*qp);
     wanted.cap = qp->object->capabilities();
-    QpHandle* published = publish(std::move(qp));
     if (check::Checker* checker = binding.checker()) {
-        checker->work.add(*published->object, *spec);
+        check::Checker::if_memory_allows([&] { checker->work.add(*qp->object, *spec); });
     }
-    return published;
+    return publish(std::move(qp));
 }
 
 Result<QpHandle*> create_qp(PdHandle& pd, ibv_qp_init_attr& wanted) {

@@ -30,11 +30,10 @@ Result<SrqHandle*> make_srq(PdHandle& pd, void* user_context, ibv_srq_attr& size
     if (xrcd != nullptr) {
         srq->hold(*xrcd);
     }
-    SrqHandle* published = publish(std::move(srq));
     if (check::Checker* checker = pd.binding().checker()) {
-        checker->work.add(*published->object);
+        check::Checker::if_memory_allows([&] { checker->work.add(*srq->object); });
     }
-    return published;
+    return publish(std::move(srq));
 }
 
 Result<SrqHandle*> create_srq(PdHandle& pd, ibv_srq_init_attr& wanted) {

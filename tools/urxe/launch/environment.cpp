@@ -77,15 +77,10 @@ std::string absolute(const std::string& path) {
     return path.empty() ? path : fs::absolute(path).string();
 }
 
-// What a nested command reads in place of `file`. It finds the default file by itself, and a pipe
-// cannot be read twice.
+// What a nested command reads in place of `file`, whose options reach it as variables. Unless that
+// was the default file, it must not read that one instead.
 std::string config_for_nested(const std::string& file) {
-    if (file.empty() || file == default_config_path()) {
-        return "";
-    }
-    std::error_code error;
-    const fs::path path = fs::canonical(file, error);
-    return fs::is_regular_file(path, error) ? path.string() : "/dev/null";
+    return file.empty() || file == default_config_path() ? "" : "/dev/null";
 }
 
 Status start_capture(std::string& path) {
