@@ -11,6 +11,7 @@ using namespace std::chrono_literals;
 
 constexpr std::uint8_t retry_for_ever = 7;
 constexpr std::uint8_t most_doublings = 7;
+constexpr Duration longest_probe_delay = 500ms;
 constexpr Duration suspicious_rnr_wait = 5s;
 
 // IBA table 45, in units of 10 us.
@@ -146,7 +147,8 @@ Time RetryTimer::timeout_from(Time now) const {
 }
 
 Time RetryTimer::next_deadline(Time now) const {
-    return std::min(timeout_, now + qp_.path().window().probe_delay() * (1 << probes_));
+    const Duration delay = qp_.path().window().probe_delay() * (1 << probes_);
+    return std::min(timeout_, now + std::min(delay, longest_probe_delay));
 }
 
 }  // namespace urxe

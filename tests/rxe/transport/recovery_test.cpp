@@ -104,6 +104,17 @@ TEST_CASE("With a timeout of 0 a request waits for ever") {
     CHECK(statuses(pair.client.send_cq) == Statuses{IBV_WC_SUCCESS});
 }
 
+TEST_CASE("However long an outage and the round trip, work goes on within a second of its end") {
+    Pair pair(IBV_QPT_RC, {.timeout = 0});
+    pair.network.weather.latency = 50ms;
+    stream(pair.network, {{pair.client, {.opcode = IBV_WR_RDMA_WRITE}}}, 1, 30);
+    pair.network.weather.loss = 1;
+    pair.client.post({IBV_WR_RDMA_WRITE});
+    pair.network.run_for(GENERATE(60s, 65s));
+    pair.network.weather.loss = 0;
+    CHECK(time_until_completion(pair.network, pair.client.send_cq) < 1s);
+}
+
 TEST_CASE("A stopped peer that the link can see is waited for, and a missing QP is not") {
     Pair pair(IBV_QPT_RC, {}, Mode::bursts);
     pair.far.is_stopped = true;
