@@ -1,11 +1,11 @@
 #include "rxe/qp_attributes.h"
 
+#include "rxe/foreign_enum.h"
 #include "rxe/limits.h"
 #include "rxe/types.h"
 
 #include <algorithm>
 #include <array>
-#include <bit>
 
 namespace urxe {
 namespace {
@@ -64,11 +64,6 @@ std::optional<Transition> find_transition(ibv_qp_state from, ibv_qp_state to) {
     const auto* row = std::ranges::find_if(
         transitions, [&](const Transition& each) { return each.from == from && each.to == to; });
     return row == transitions.end() ? std::nullopt : std::optional(*row);
-}
-
-// A C program, or a message, can put any number into an enum. C++ may not read it as one.
-std::uint32_t number_in(const auto& enum_field) {
-    return std::bit_cast<std::uint32_t>(enum_field);
 }
 
 Status check_mask(ibv_qp_type type, ibv_qp_state from, ibv_qp_state to, unsigned mask) {

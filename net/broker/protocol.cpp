@@ -1,11 +1,11 @@
 // The encoding: fields in order, numbers as the host stores them, a count before each sequence, and
 // the index of the alternative before a message.
 #include "net/broker/protocol.h"
+#include "rxe/foreign_enum.h"
 
 #include "net/broker/fields.h"
 #include "net/broker/relay.h"
 
-#include <bit>
 #include <cstring>
 
 namespace urxe::broker {
@@ -56,7 +56,7 @@ bool is_valid(Block block) {
     return static_cast<std::uint32_t>(block) < block_count;
 }
 bool is_valid(const ibv_event_type& type) {
-    return std::bit_cast<std::uint32_t>(type) <= IBV_EVENT_WQ_FATAL;
+    return number_in(type) <= IBV_EVENT_WQ_FATAL;
 }
 bool is_valid(const FaultSpec& spec) {
     return spec.validate().has_value();
