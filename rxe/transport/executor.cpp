@@ -55,6 +55,7 @@ Outcome<> Executor::write(const Burst& burst) {
     const Header& header = burst.header;
     const std::uint32_t size = burst.payload.size();
     if (header.first) {
+        // By fields, here and in `locate`: a wide copy of what was just stored in parts stalls.
         target_.address = header.address;
         target_.rkey = header.rkey;
         target_.length = header.dma_length;
