@@ -3,6 +3,7 @@
 
 #include "net/cancellation.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -52,5 +53,11 @@ public:
 private:
     int fd_ = -1;
 };
+
+// Tells one socket from another that took its descriptor's number. 0 for anything else.
+inline ino_t socket_identity(int fd) {
+    struct stat status{};
+    return ::fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
+}
 
 }  // namespace urxe

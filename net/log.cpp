@@ -1,18 +1,17 @@
 #include "net/log.h"
 
 #include "net/cancellation.h"
+#include "net/stderr.h"
 
 // LeakSanitizer can crash on the thread-local storage of a library that was dlopened.
 #define SPDLOG_NO_TLS
 #include <spdlog/pattern_formatter.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
 #include <chrono>
-#include <csignal>
 #include <cstdlib>
 #include <string>
 
@@ -33,25 +32,6 @@ constexpr std::array levels = {
     LevelInfo{"off", Level::off, spdlog::level::off},
 };
 
-// Nobody may be reading any more, and that must not end the program. A SIGPIPE that was pending
-// already is the program's own.
-void write_without_sigpipe(std::string_view line) {
-    const CancellationDeferred deferred;
-    sigset_t pipe_signal;
-    ::sigemptyset(&pipe_signal);
-    ::sigaddset(&pipe_signal, SIGPIPE);
-    sigset_t mask;
-    ::pthread_sigmask(SIG_BLOCK, &pipe_signal, &mask);
-    sigset_t pending;
-    ::sigpending(&pending);
-    if (::write(STDERR_FILENO, line.data(), line.size()) < 0 && errno == EPIPE &&
-        ::sigismember(&pending, SIGPIPE) == 0) {
-        const timespec at_once{};
-        ::sigtimedwait(&pipe_signal, nullptr, &at_once);
-    }
-    ::pthread_sigmask(SIG_SETMASK, &mask, nullptr);
-}
-
 // One write a line, with no state and no lock: lines of several processes do not mix, a fork
 // cannot inherit a held mutex, and logging still works while the program exits.
 void emit(Level level, std::string_view text) {
@@ -60,7 +40,8 @@ void emit(Level level, std::string_view text) {
                                                              : "%n[%P]: %v");
     spdlog::memory_buf_t line;
     formatter.format(spdlog::details::log_msg("urxe", spdlog_level, text), line);
-    write_without_sigpipe({line.data(), line.size()});
+    const CancellationDeferred deferred;
+    write_to_stderr(std::array{iovec{line.data(), line.size()}});
 }
 
 // The same for lines that differ only in their numbers.

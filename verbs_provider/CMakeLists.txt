@@ -44,7 +44,8 @@ install(FILES ${private_folder}/tsan.supp DESTINATION lib/urxe)
 # The shim enters every process under `urxe run`: it needs nothing but libc, not even a sanitizer.
 file(GLOB sources CONFIGURE_DEPENDS preload/*.cpp)
 add_library(urxe_preload MODULE ${sources})
-target_include_directories(urxe_preload PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/include)
+target_include_directories(urxe_preload PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/include
+                           ${PROJECT_BINARY_DIR}/net/include)
 target_compile_definitions(urxe_preload PRIVATE URXE_TSAN_SUPPRESSION="${tsan_suppression}")
 target_compile_options(urxe_preload PRIVATE -fno-exceptions -fno-rtti -fno-sanitize=all
                        -fasynchronous-unwind-tables -U_FORTIFY_SOURCE)

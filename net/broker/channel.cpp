@@ -2,7 +2,6 @@
 
 #include <poll.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 
 #include <thread>
 
@@ -12,11 +11,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int patience_seconds = 30;
-
-ino_t socket_inode(int descriptor) {
-    struct stat status{};
-    return fstat(descriptor, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
-}
 
 bool becomes_ready(int descriptor, short events, std::chrono::milliseconds timeout) {
     const auto deadline = std::chrono::steady_clock::now() + timeout;
@@ -36,7 +30,7 @@ Failure closed() {
 
 }  // namespace
 
-Channel::Channel(Fd socket) : socket_(std::move(socket)), inode_(socket_inode(socket_.get())) {}
+Channel::Channel(Fd socket) : socket_(std::move(socket)), inode_(socket_identity(socket_.get())) {}
 
 Status Channel::send(Request request) {
     const CancellationDeferred deferred;
@@ -80,7 +74,7 @@ bool Channel::has_input(std::chrono::milliseconds timeout) {
 }
 
 bool Channel::is_open() {
-    if (socket_ && socket_inode(socket_.get()) != inode_) {
+    if (socket_ && socket_identity(socket_.get()) != inode_) {
         static_cast<void>(socket_.release());
     }
     return static_cast<bool>(socket_);

@@ -1,16 +1,13 @@
 #include "verbs_provider/preload/loader.h"
 
+#include "net/stderr.h"
 #include "verbs_provider/preload/descriptors.h"
 
 #include <dlfcn.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
 #include <array>
 #include <atomic>
-#include <cerrno>
 #include <climits>
-#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -45,23 +42,6 @@ iovec piece(const char* text) {
     return {const_cast<char*>(text), std::strlen(text)};
 }
 
-// As in net/log.cpp, which the shim cannot link.
-void write_without_sigpipe(const iovec* pieces, int count) {
-    sigset_t pipe_signal;
-    ::sigemptyset(&pipe_signal);
-    ::sigaddset(&pipe_signal, SIGPIPE);
-    sigset_t mask;
-    ::pthread_sigmask(SIG_BLOCK, &pipe_signal, &mask);
-    sigset_t pending;
-    ::sigpending(&pending);
-    if (::writev(STDERR_FILENO, pieces, count) < 0 && errno == EPIPE &&
-        ::sigismember(&pending, SIGPIPE) == 0) {
-        const timespec at_once{};
-        ::sigtimedwait(&pipe_signal, nullptr, &at_once);
-    }
-    ::pthread_sigmask(SIG_SETMASK, &mask, nullptr);
-}
-
 }  // namespace
 
 // Threads may race here: both steps give the same result each time.
@@ -92,7 +72,7 @@ void complain(const char* first, const char* second) {
     const char* level = std::getenv("URXE_LOG");
     if (level == nullptr || std::strcmp(level, "off") != 0) {
         const std::array line = {piece("urxe: "), piece(first), piece(second), piece("\n")};
-        write_without_sigpipe(line.data(), line.size());
+        write_to_stderr(line);
     }
 }
 

@@ -5,7 +5,6 @@
 
 #include <fcntl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/un.h>
 
 #include <limits>
@@ -39,11 +38,6 @@ Result<Fd> create_event_socket() {
     while (::recv(socket.get(), nullptr, 0, MSG_DONTWAIT) >= 0) {
     }
     return socket;
-}
-
-ino_t socket_identity(int fd) {
-    struct stat status{};
-    return ::fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
 }
 
 Result<Fd> EventQueue::duplicate(int fd) {

@@ -20,9 +20,6 @@ namespace urxe::provider {
 // end, it is gone with a plain close(), raises no SIGPIPE, and lets its writer take records back.
 Result<Fd> create_event_socket();
 
-// Tells one socket from another. 0 if `fd` is none.
-ino_t socket_identity(int fd);
-
 // The socket holds the oldest records, and the rest wait here. Guarded by the engine's lock.
 class EventQueue {
 public:
