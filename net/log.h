@@ -1,7 +1,7 @@
 // Lines for a person, on stderr. URXE_LOG sets the level, which is warn by default.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdint>
 #include <optional>

@@ -3,7 +3,7 @@
 
 #include "pool/speed.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <tl/expected.hpp>
 
 #include <cerrno>

@@ -1,7 +1,7 @@
 // A RoCEv2 GID is an IPv6 address, or an IPv4 address mapped into ::ffff:0:0/96.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

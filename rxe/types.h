@@ -1,7 +1,7 @@
 // The numbers of InfiniBand, each a type that carries its own rules.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chrono>
 #include <compare>

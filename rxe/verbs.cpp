@@ -1,6 +1,6 @@
 #include "rxe/verbs.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <span>

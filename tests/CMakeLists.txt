@@ -1,7 +1,8 @@
-find_package(Catch2 2.13 REQUIRED)
+find_package(Catch2 REQUIRED)
 
 add_library(urxe_test_main OBJECT main.cpp)
 target_link_libraries(urxe_test_main PUBLIC Catch2::Catch2)
+target_compile_definitions(urxe_test_main PUBLIC URXE_CATCH_VERSION=${Catch2_VERSION_MAJOR})
 target_compile_options(urxe_test_main PRIVATE -O0)
 urxe_export_headers(urxe_test_main)
 

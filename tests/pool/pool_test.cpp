@@ -1,8 +1,7 @@
 #include "pool/pool.h"
+#include "tests/catch.h"
 #include "tests/sim/account.h"
 #include "tests/sim/must.h"
-
-#include <catch2/catch.hpp>
 
 #include <set>
 
@@ -81,7 +80,7 @@ TEST_CASE_METHOD(Scene, "A full pool gives ENOMEM, until an object is destroyed"
     }
     const auto refused = pool.create(account, limit);
     CHECK(code_of(refused) == ENOMEM);
-    CHECK_THAT(reason_of(refused), Catch::Contains("rxe-mc_grp"));
+    CHECK_THAT(reason_of(refused), Contains("rxe-mc_grp"));
     CHECK(pool.find(limit) == nullptr);
 
     must(pool.destroy(*pool.find(0)));

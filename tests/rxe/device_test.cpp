@@ -1,10 +1,9 @@
 // Objects' lives: creation that fails at any step, destruction, closing, and the device's removal.
 #include "rxe/memory/fmr.h"
 #include "rxe/multicast.h"
+#include "tests/catch.h"
 #include "tests/parse_gid.h"
 #include "tests/sim/fixtures.h"
-
-#include <catch2/catch.hpp>
 
 #include <cstdlib>
 
@@ -256,13 +255,13 @@ TEST_CASE_METHOD(TwoNodes, "An address vector that RoCE cannot use is refused, w
     const auto reason = [&] { return reason_of(Ah::create(near.pd(), vector)); };
     CHECK(reason().empty());
     vector.grh.sgid_index = ipv6_gid;
-    CHECK_THAT(reason(), Catch::Contains("differ in IP version"));
+    CHECK_THAT(reason(), Contains("differ in IP version"));
     vector.grh.dgid = {};
-    CHECK_THAT(reason(), Catch::Contains("dgid is zero"));
+    CHECK_THAT(reason(), Contains("dgid is zero"));
     vector.grh.sgid_index = 9;
-    CHECK_THAT(reason(), Catch::Contains("sgid_index 9"));
+    CHECK_THAT(reason(), Contains("sgid_index 9"));
     vector.is_global = 0;
-    CHECK_THAT(reason(), Catch::Contains("is_global"));
+    CHECK_THAT(reason(), Contains("is_global"));
     vector.port_num = 2;
-    CHECK_THAT(reason(), Catch::Contains("port_num is 2"));
+    CHECK_THAT(reason(), Contains("port_num is 2"));
 }

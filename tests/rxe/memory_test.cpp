@@ -1,12 +1,10 @@
 // Keys and what they grant: regions, windows, FMRs and fast registration.
 #include "rxe/memory/fmr.h"
+#include "tests/catch.h"
 #include "tests/sim/fixtures.h"
-
-#include <catch2/catch.hpp>
 
 using namespace urxe;
 using namespace urxe::sim;
-using Catch::Contains;
 
 namespace {
 

@@ -1,12 +1,10 @@
 // A QP's states and queues, and the CQs and SRQs that it works with.
+#include "tests/catch.h"
 #include "tests/parse_gid.h"
 #include "tests/sim/fixtures.h"
 
-#include <catch2/catch.hpp>
-
 using namespace urxe;
 using namespace urxe::sim;
-using Catch::Contains;
 
 namespace {
 
@@ -35,7 +33,7 @@ TEST_CASE_METHOD(TwoNodes, "Each step up needs each of its attributes, and takes
         for (int bit = IBV_QP_STATE << 1; bit <= mask; bit <<= 1) {
             if ((mask & bit) != 0) {
                 CHECK_THAT(reason_of(qp.modify(attributes, mask & ~bit)),
-                           Catch::EndsWith("lacks " + qp_attribute_names(bit)));
+                           EndsWith("lacks " + qp_attribute_names(bit)));
             }
         }
         const int foreign = type == IBV_QPT_RC ? IBV_QP_QKEY : IBV_QP_RETRY_CNT;

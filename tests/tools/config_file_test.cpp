@@ -1,14 +1,10 @@
 #include "tools/urxe/launch/config_file.h"
-
-#include <catch2/catch.hpp>
+#include "tests/catch.h"
 
 #include <string>
 
 namespace urxe::cli {
 namespace {
-
-using Catch::Contains;
-using Catch::StartsWith;
 
 constexpr std::string_view sample = R"(version = 1
 link = "udp"

@@ -1,9 +1,9 @@
 // The device's limits, and the rules that all objects share.
+#include "tests/catch.h"
 #include "tests/verbs_provider/fixture.h"
 
 #include <unistd.h>
 
-#include <catch2/catch.hpp>
 #include <filesystem>
 
 namespace urxe::test {

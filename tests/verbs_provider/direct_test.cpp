@@ -1,10 +1,10 @@
 // The calls of <urxe/urxedv.h>.
+#include "tests/catch.h"
 #include "tests/verbs_provider/fixture.h"
 
 #include <urxe/urxedv.h>
 
 #include <array>
-#include <catch2/catch.hpp>
 
 namespace urxe::test {
 namespace {

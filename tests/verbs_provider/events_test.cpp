@@ -1,9 +1,9 @@
 // Completion channels and asynchronous events.
+#include "tests/catch.h"
 #include "tests/verbs_provider/fixture.h"
 
 #include <fcntl.h>
 
-#include <catch2/catch.hpp>
 #include <future>
 #include <vector>
 

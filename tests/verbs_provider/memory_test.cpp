@@ -1,10 +1,9 @@
 // Regions and windows of every kind, as a peer meets them.
+#include "tests/catch.h"
 #include "tests/verbs_provider/fixture.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
-
-#include <catch2/catch.hpp>
 
 namespace urxe::test {
 namespace {

@@ -1,4 +1,5 @@
 // Connections between processes, and what forks, exits and a removal do to them.
+#include "tests/catch.h"
 #include "tests/verbs_provider/fixture.h"
 
 #include <pthread.h>
@@ -7,7 +8,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <catch2/catch.hpp>
 #include <cstdio>
 #include <cstdlib>
 #include <thread>

@@ -1,11 +1,10 @@
 // Datagrams, multicast, shared receive queues and XRC.
+#include "tests/catch.h"
 #include "tests/verbs_provider/fixture.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-#include <catch2/catch.hpp>
 
 namespace urxe::test {
 namespace {

@@ -1,9 +1,9 @@
 // Posting and polling, in the old style and the new.
+#include "tests/catch.h"
 #include "tests/verbs_provider/fixture.h"
 
 #include <array>
 #include <atomic>
-#include <catch2/catch.hpp>
 #include <chrono>
 #include <thread>
 #include <vector>

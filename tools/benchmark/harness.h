@@ -1,7 +1,7 @@
 // What the benchmark's own programs share. Each prints one figure, or throws.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <unistd.h>

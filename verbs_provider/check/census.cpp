@@ -2,7 +2,7 @@
 
 #include "verbs_provider/check/findings.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <pthread.h>
 
 #include <algorithm>

@@ -1,8 +1,8 @@
 #include "net/broker/server/event_loop.h"
 #include "net/fd.h"
+#include "tests/catch.h"
 
 #include <sys/eventfd.h>
-#include <catch2/catch.hpp>
 
 #include <array>
 #include <optional>

@@ -4,14 +4,11 @@
 #include "net/broker/control.h"
 #include "net/broker/lease.h"
 #include "net/broker/session.h"
-
-#include <catch2/catch.hpp>
+#include "tests/catch.h"
 
 #include <functional>
 
 namespace urxe::broker::test {
-
-using Catch::Contains;
 
 // Fails the test, with the reason, unless there is a value.
 template <class T>

@@ -3,8 +3,6 @@
 namespace urxe::cm::test {
 namespace {
 
-using Catch::Contains;
-
 TEST_CASE_METHOD(OneHost, "two addresses share a port unless they overlap") {
     const auto [one, other, error] = GENERATE(table<const char*, const char*, int>({
         {"127.0.0.1", "127.0.0.1", EADDRINUSE},

@@ -3,8 +3,6 @@
 namespace urxe::cm::test {
 namespace {
 
-using Catch::Contains;
-
 std::string data_of(const auto& parameters) {
     return reinterpret_cast<const char*>(std::data(parameters.private_data));
 }

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "net/cm/client.h"
+#include "tests/catch.h"
 #include "tests/parse_gid.h"
-
-#include <catch2/catch.hpp>
 
 #include <deque>
 

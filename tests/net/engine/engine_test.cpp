@@ -2,9 +2,9 @@
 #include "net/engine/engine.h"
 
 #include "net/broker/control.h"
+#include "tests/catch.h"
 
 #include <sys/wait.h>
-#include <catch2/catch.hpp>
 
 #include <atomic>
 #include <filesystem>

@@ -2,9 +2,9 @@
 #include "net/engine/process_memory.h"
 
 #include "net/mapping.h"
+#include "tests/catch.h"
 
 #include <sys/mman.h>
-#include <catch2/catch.hpp>
 
 namespace urxe {
 namespace {
@@ -49,7 +49,7 @@ TEST_CASE_METHOD(Pages, "A range with a hole, or beyond the address space, is re
     const Status holed = memory.check(at(0), count * page, false);
     REQUIRE_FALSE(holed);
     CHECK(holed.error().code == EFAULT);
-    CHECK_THAT(holed.error().reason, Catch::Contains(fmt::format("{:#x} is not mapped", at(7))));
+    CHECK_THAT(holed.error().reason, Contains(fmt::format("{:#x} is not mapped", at(7))));
     CHECK_FALSE(memory.check(0, 1, false));
     CHECK_FALSE(memory.check(at(0), ~std::uint64_t{0}, false));
     CHECK_FALSE(memory.check(~std::uintptr_t{0} - page, 1, false));

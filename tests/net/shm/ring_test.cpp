@@ -1,9 +1,8 @@
 // One ring, with both of its ends in one thread.
 #include "net/shm/ring.h"
 
+#include "tests/catch.h"
 #include "tests/net/shm/messages.h"
-
-#include <catch2/catch.hpp>
 
 #include <random>
 
@@ -38,7 +37,7 @@ struct Ends {
 };
 
 TEST_CASE_METHOD(Ends, "Bursts of every size arrive in order, many times around the ring") {
-    std::minstd_rand dice(Catch::rngSeed());
+    std::minstd_rand dice(1);
     while (written < 5 * shm::Ring::slot_count) {
         const auto size =
             static_cast<std::uint32_t>(dice() % ((max_burst_bytes >> dice() % 14) + 1));

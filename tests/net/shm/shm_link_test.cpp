@@ -2,10 +2,10 @@
 #include "net/shm/shm_link.h"
 
 #include "net/mapping.h"
+#include "tests/catch.h"
 #include "tests/net/shm/messages.h"
 
 #include <sys/eventfd.h>
-#include <catch2/catch.hpp>
 
 #include <thread>
 

@@ -1,6 +1,5 @@
 #include "net/tap/fault_spec.h"
-
-#include <catch2/catch.hpp>
+#include "tests/catch.h"
 
 namespace urxe::test {
 namespace {
@@ -41,7 +40,7 @@ TEST_CASE("a bad key or value is refused by name") {
     }));
     const Result<FaultSpec> spec = FaultSpec::parse(text);
     REQUIRE(!spec);
-    CHECK_THAT(spec.error().reason, Catch::Contains(culprit));
+    CHECK_THAT(spec.error().reason, Contains(culprit));
 }
 
 TEST_CASE("a spec that was not parsed can be validated") {

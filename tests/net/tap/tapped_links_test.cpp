@@ -1,11 +1,11 @@
 #include "net/tap/tapped_links.h"
 #include "rxe/wire/packet.h"
+#include "tests/catch.h"
 #include "tests/rxe/wire/bursts.h"
 #include "tests/rxe/wire/pcap.h"
 
 #include <sys/mman.h>
 #include <sys/wait.h>
-#include <catch2/catch.hpp>
 
 #include <numeric>
 

@@ -1,7 +1,6 @@
 #include "net/udp/batch.h"
+#include "tests/catch.h"
 #include "tests/rxe/wire/bursts.h"
-
-#include <catch2/catch.hpp>
 
 namespace urxe::test {
 namespace {

@@ -3,9 +3,8 @@
 
 #include "net/udp/port_group.h"
 #include "net/udp/udp_link.h"
+#include "tests/catch.h"
 #include "tests/rxe/wire/bursts.h"
-
-#include <catch2/catch.hpp>
 
 namespace urxe::test {
 

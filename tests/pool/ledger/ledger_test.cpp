@@ -1,13 +1,10 @@
 #include "pool/ledger.h"
-
-#include <catch2/catch.hpp>
+#include "tests/catch.h"
 
 #include <thread>
 
 namespace urxe {
 namespace {
-
-using Catch::Contains;
 
 constexpr Cost qp{Kind::qp};
 

@@ -1,11 +1,8 @@
 #include "pool/limits.h"
-
-#include <catch2/catch.hpp>
+#include "tests/catch.h"
 
 namespace urxe {
 namespace {
-
-using Catch::Contains;
 
 TEST_CASE("Limits are read as people and the kernel write them") {
     const auto [text, normal] = GENERATE(table<std::string, std::string>({

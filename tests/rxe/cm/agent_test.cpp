@@ -1,7 +1,6 @@
+#include "tests/catch.h"
 #include "tests/parse_gid.h"
 #include "tests/rxe/cm/network.h"
-
-#include <catch2/catch.hpp>
 
 namespace urxe::cm::test {
 namespace {

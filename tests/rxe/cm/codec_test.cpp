@@ -1,9 +1,8 @@
 #include "rxe/cm/codec.h"
 #include "rxe/cm/ip_service.h"
 #include "rxe/wire/packet.h"
+#include "tests/catch.h"
 #include "tests/rxe/wire/pcap.h"
-
-#include <catch2/catch.hpp>
 
 namespace urxe::cm {
 namespace {

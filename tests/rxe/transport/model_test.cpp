@@ -1,8 +1,7 @@
 // Random work against a model. URXE_TEST_SEEDS says how many seeds to play, and
 // URXE_TEST_FIRST_SEED where to begin, which is how to repeat a failure.
+#include "tests/catch.h"
 #include "tests/sim/scenario.h"
-
-#include <catch2/catch.hpp>
 
 #include <cstdlib>
 
@@ -21,7 +20,7 @@ void play_seeds(Scenario scenario, std::uint64_t count) {
     const std::uint64_t end = first + setting("URXE_TEST_SEEDS", count);
     for (scenario.seed = first; scenario.seed < end; ++scenario.seed) {
         CAPTURE(scenario.seed);
-        REQUIRE_THAT(play(scenario), Catch::Equals(""));
+        REQUIRE_THAT(play(scenario), Equals(""));
     }
 }
 

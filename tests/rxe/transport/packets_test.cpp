@@ -1,11 +1,9 @@
 // Each handler of a reliable QP, with a past, an expected and a future packet.
+#include "tests/catch.h"
 #include "tests/sim/fixtures.h"
-
-#include <catch2/catch.hpp>
 
 using namespace urxe;
 using namespace urxe::sim;
-using Catch::Contains;
 
 namespace {
 

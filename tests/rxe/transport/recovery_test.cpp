@@ -1,11 +1,9 @@
 // Reliable QPs whose peers are silent, slow, not ready or overrun.
+#include "tests/catch.h"
 #include "tests/sim/fixtures.h"
-
-#include <catch2/catch.hpp>
 
 using namespace urxe;
 using namespace urxe::sim;
-using Catch::Contains;
 
 namespace {
 

@@ -1,13 +1,11 @@
 // What is special to UC, UD, multicast and XRC.
 #include "rxe/multicast.h"
+#include "tests/catch.h"
 #include "tests/parse_gid.h"
 #include "tests/sim/fixtures.h"
 
-#include <catch2/catch.hpp>
-
 using namespace urxe;
 using namespace urxe::sim;
-using Catch::Contains;
 
 namespace {
 

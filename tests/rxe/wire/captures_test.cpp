@@ -1,9 +1,8 @@
 #include "rxe/wire/grh.h"
 #include "rxe/wire/packet.h"
+#include "tests/catch.h"
 #include "tests/rxe/wire/bursts.h"
 #include "tests/rxe/wire/pcap.h"
-
-#include <catch2/catch.hpp>
 
 namespace urxe::test {
 namespace {

@@ -1,8 +1,7 @@
 #include "rxe/wire/packet.h"
 #include "rxe/wire/joiner.h"
+#include "tests/catch.h"
 #include "tests/rxe/wire/bursts.h"
-
-#include <catch2/catch.hpp>
 
 namespace urxe::test {
 namespace {
