@@ -19,7 +19,10 @@ Status Mw::bind(const BindRequest& request, Qpn qp) {
     if (type_ == IBV_MW_TYPE_2 && grant()) {
         return fail(EINVAL, "window {} is of type 2 and bound already: invalidate it first", key());
     }
-    if (type_ == IBV_MW_TYPE_1 && request.length == 0) {
+    if (type_ == IBV_MW_TYPE_2 && request.length == 0) {
+        return fail(EINVAL, "window {} is of type 2, so it cannot be bound to 0 bytes", key());
+    }
+    if (request.length == 0) {
         unbind();
         set_tag(request.window.tag());
         return {};

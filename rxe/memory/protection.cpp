@@ -109,10 +109,10 @@ Result<const Grant*> Protection::grant(MemoryKey key, std::string_view role) con
     return &*given;
 }
 
-Status Protection::check(std::span<const ibv_sge> sges, unsigned rights) const {
+Status Protection::check(std::span<const ibv_sge> sges) const {
     for (const ibv_sge& sge : sges) {
         if (sge.length > 0) {
-            URXE_TRY(local(sge, rights));
+            URXE_TRY(local(sge, 0));
         }
     }
     return {};

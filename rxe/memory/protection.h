@@ -26,7 +26,7 @@ public:
     [[nodiscard]] Result<const Grant*> grant(MemoryKey key, std::string_view role) const;
 
     // These take a scatter list as one run of bytes, which must hold the range.
-    [[nodiscard]] URXE_APART Status check(std::span<const ibv_sge> sges, unsigned rights) const;
+    [[nodiscard]] URXE_APART Status check(std::span<const ibv_sge> sges) const;
     URXE_APART Status gather(std::span<const ibv_sge> sges, std::uint64_t offset,
                              std::uint32_t length, Gather& gather) const;
     Status scatter(std::span<const ibv_sge> sges, std::uint64_t offset, Payload payload) const;

@@ -70,7 +70,9 @@ Outcome<> Executor::write(const Burst& burst) {
     // Checked to the message's end, so that a write that does not fit changes nothing.
     auto place = locate({target_.address + placed_, target_.rkey, left, target_.srqn},
                         IBV_ACCESS_REMOTE_WRITE);
-    URXE_TRY(place);
+    if (!place) [[unlikely]] {
+        return refuse_write(header, std::move(place.error()));
+    }
     const bool has_immediate = header.trailer == Trailer::immediate;
     if (has_immediate && !take_receive()) {
         return refuse(not_ready);
@@ -79,7 +81,7 @@ Outcome<> Executor::write(const Burst& burst) {
         if (Status written =
                 place->storage->write(place->offset, size, payload, qp_.device().recent_targets());
             !written) [[unlikely]] {
-            return refuse(access_violation, std::move(written.error().reason));
+            return refuse_write(header, {access_violation, std::move(written.error().reason)});
         }
     }
     placed_ += size;

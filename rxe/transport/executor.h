@@ -55,6 +55,7 @@ private:
     Outcome<> complete_receive(ibv_wc wc, const Header& header);
     URXE_COLD tl::unexpected<Refusal> fail_receive(Refusal::Cause cause, ibv_wc_status status,
                                                    std::string reason);
+    URXE_COLD tl::unexpected<Refusal> refuse_write(const Header& header, Refusal refusal);
     [[nodiscard]] bool push(ibv_wc wc, bool solicited);
 
     Qp& qp_;

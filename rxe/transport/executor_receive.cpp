@@ -125,6 +125,15 @@ tl::unexpected<Refusal> Executor::fail_receive(Refusal::Cause cause, ibv_wc_stat
     return tl::unexpected(Refusal{cause, std::move(reason), completed});
 }
 
+// Only the last packet of a write shows that it has immediate data. UC drops a write in silence,
+// and keeps the receive for the next message.
+tl::unexpected<Refusal> Executor::refuse_write(const Header& header, Refusal refusal) {
+    if (header.trailer == Trailer::immediate && is_reliable(qp_.service()) && take_receive()) {
+        return fail_receive(refusal.cause, IBV_WC_LOC_ACCESS_ERR, std::move(refusal.reason));
+    }
+    return tl::unexpected(std::move(refusal));
+}
+
 bool Executor::push(ibv_wc wc, bool solicited) {
     holds_receive_ = false;
     wc.wr_id = receive_.wr_id;

@@ -7,8 +7,8 @@
 namespace urxe {
 
 void Replies::acknowledge(Psn psn, std::uint32_t msn, bool ends_message) {
-    // A waiting NAK for the packet after this one says the same, and more.
-    if (acknowledgement_ && acknowledgement_->psn == psn + 1) [[unlikely]] {
+    // A waiting NAK for a later packet says the same, and more.
+    if (acknowledgement_ && acknowledgement_->psn - psn > 0) [[unlikely]] {
         return;
     }
     const bool may_wait =
@@ -39,16 +39,19 @@ void Replies::answer(const Answer& answer) {
 }
 
 void Replies::replay(Answer answer) {
-    const auto is_same = [&](const Answer& other) { return other.psn == answer.psn; };
-    if (replays_ >= limits::max_rd_atomic || std::ranges::any_of(answers_, is_same)) {
-        return;
+    const auto next = std::ranges::find_if(
+        answers_, [&](const Answer& other) { return other.end - answer.psn > 0; });
+    if (next != answers_.end() && answer.end - next->psn > 0) {
+        // The requester has all before what it asks for, and drops all after it until that comes.
+        answer.msn = next->msn;
+        answer.is_replay = next->is_replay;
+        *next = answer;
+    } else if (replays_ < limits::max_rd_atomic) {
+        answer.is_replay = true;
+        answers_.insert(next, answer);
+        ++replays_;
+        qp_.device().scheduler().wake(*this);
     }
-    answer.is_replay = true;
-    answers_.insert(std::ranges::find_if(
-                        answers_, [&](const Answer& other) { return other.psn - answer.psn > 0; }),
-                    answer);
-    ++replays_;
-    qp_.device().scheduler().wake(*this);
 }
 
 void Replies::send_answers() {

@@ -13,6 +13,7 @@ namespace urxe {
 struct Answer {
     Operation operation = Operation::read_response;
     Psn psn;  // of its next packet
+    Psn end;  // after its last
     std::uint32_t msn = 0;
     RemoteRange range;           // what is left to read
     std::uint64_t original = 0;  // of an atomic
@@ -36,6 +37,7 @@ public:
     // Each of the next two needs this first. Throws std::bad_alloc.
     URXE_APART void make_room();
     void answer(const Answer& answer);
+    // Takes the place of an answer that is still to send any of the same packets.
     void replay(Answer answer);
     // Sends as many answers as the path takes now.
     URXE_APART void send_answers();

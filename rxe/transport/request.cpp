@@ -22,7 +22,7 @@ Status gather_data(const Qp& qp, const SendWqe& wqe, const Part& part, Gather& g
     }
     // No part of a message leaves unless all of it can.
     if (part.from == 0 && part.packets < wqe.packets) {
-        URXE_TRY(protection.check(wqe.sges(), 0));
+        URXE_TRY(protection.check(wqe.sges()));
     }
     URXE_TRY(protection.gather(wqe.sges(), part.offset, part.bytes, gather));
     burst.payload = gather.payload();
@@ -61,10 +61,8 @@ Status build_query(const Qp& qp, const SendWqe& wqe, const Part& part, Gather& g
         header.swap_add = operands->swap_add;
         header.compare = operands->compare;
     }
-    // The peer does nothing for which there is no place to put the answer.
-    return part.from > 0
-               ? Status()
-               : Protection(qp.pd(), qp.number()).check(wqe.sges(), IBV_ACCESS_LOCAL_WRITE);
+    // As on hardware, the local keys are not looked at until the answer lands.
+    return {};
 }
 
 // The key's tag is the one that the request sets, so only its index is looked up.

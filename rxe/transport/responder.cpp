@@ -33,6 +33,7 @@ void Responder::resume(const Sequencing& sequencing) {
     msn_ = sequencing.msn;
     framing_.resume(sequencing.open);
     has_sent_nak_ = sequencing.has_sent_nak;
+    psns_since_message_ = sequencing.psns_since_message;
 }
 
 void Responder::receive(const Burst& burst) {
@@ -99,9 +100,11 @@ Outcome<> Responder::execute(const Burst& burst) {
     } else {
         auto answer = execute_query(burst);
         URXE_TRY(answer);
+        const std::uint32_t packets = packets_answering(burst.header);
         answer->psn = expected_;
+        answer->end = expected_ += packets;
         answer->msn = msn_ = (msn_ + 1) & mask24;
-        expected_ += packets_answering(burst.header);
+        psns_since_message_ += packets;
         replies_.answer(*answer);
     }
     has_sent_nak_ = false;
@@ -113,6 +116,7 @@ Outcome<> Responder::execute_message(const Burst& burst) {
     URXE_TRY(header.operation == Operation::send ? executor_.send(burst) : executor_.write(burst));
     framing_.accept(header);
     expected_ += header.packets;
+    psns_since_message_ = 0;
     if (header.last) {
         msn_ = (msn_ + 1) & mask24;
     }
@@ -169,17 +173,23 @@ void Responder::on_gap(const Header& header) {
 void Responder::on_duplicate(const Header& header) {
     qp_.device().counters().add(Counter::duplicate_request, header.packets);
     if (is_message(header)) {
-        replies_.acknowledge(expected_ - 1, msn_, false);
+        // Linux completes whichever request an ACK names, even a read that has got no data.
+        replies_.acknowledge(expected_ - 1 - psns_since_message_, msn_, false);
     } else if (is_atomic(header)) {
         if (const auto saved = std::ranges::find(atomics_, header.psn, &SavedAtomic::psn);
             saved != atomics_.end()) {
             replies_.replay({.operation = Operation::atomic_acknowledge,
                              .psn = header.psn,
+                             .end = header.psn + 1,
                              .msn = msn_,
                              .original = saved->original});
         }
-    } else if (std::cmp_less_equal(packets_answering(header), expected_ - header.psn)) {
-        replies_.replay({.psn = header.psn, .msn = msn_, .range = range_to_read(header)});
+    } else if (const std::uint32_t packets = packets_answering(header);
+               std::cmp_less_equal(packets, expected_ - header.psn)) {
+        replies_.replay({.psn = header.psn,
+                         .end = header.psn + packets,
+                         .msn = msn_,
+                         .range = range_to_read(header)});
     }
 }
 

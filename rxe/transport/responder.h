@@ -22,7 +22,7 @@ public:
 
     // The responders of a shared XRC target, one in each process, take turns by these.
     [[nodiscard]] Sequencing sequencing() const {
-        return {expected_, msn_, framing_.open(), has_sent_nak_};
+        return {expected_, msn_, framing_.open(), has_sent_nak_, psns_since_message_};
     }
     void resume(const Sequencing& sequencing);
 
@@ -49,6 +49,8 @@ private:
     Replies replies_;
     Psn expected_;
     std::uint32_t msn_ = 0;
+    std::uint32_t psns_since_message_ =
+        0;                       // those of reads and atomics after the last send or write
     bool has_sent_nak_ = false;  // for the expected PSN: all behind it is dropped in silence
     boost::circular_buffer<SavedAtomic> atomics_;
 };

@@ -12,6 +12,7 @@ struct Sequencing {
     std::uint32_t msn = 0;
     std::optional<Operation> open;  // a message that is begun and not ended
     bool has_sent_nak = false;
+    std::uint32_t psns_since_message = 0;  // those of the reads and atomics after the last one
 };
 
 }  // namespace urxe

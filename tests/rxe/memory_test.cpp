@@ -153,7 +153,6 @@ TEST_CASE("A request that the peer's QP does not allow is an invalid one") {
 }
 
 TEST_CASE_METHOD(Scene, "A bad scatter list fails in its turn, and nothing of it is sent") {
-    const Buffer read_only(near.pd(), 8, 0);
     const Buffer foreign(other_pd(near), 8);
     const ibv_sge of_window{0, 8, must(Mw::create(near.pd(), IBV_MW_TYPE_1)).key().value()};
     const auto [opcode, sge, status, reason] =
@@ -161,12 +160,10 @@ TEST_CASE_METHOD(Scene, "A bad scatter list fails in its turn, and nothing of it
             {{IBV_WR_RDMA_WRITE, 0, IBV_WC_LOC_PROT_ERR, "are outside lkey"},
              {IBV_WR_RDMA_WRITE, 1, IBV_WC_LOC_PROT_ERR, "another PD"},
              {IBV_WR_RDMA_WRITE, 2, IBV_WC_LOC_PROT_ERR, "key of a window"},
-             {IBV_WR_RDMA_READ, 3, IBV_WC_LOC_PROT_ERR, "lacks IBV_ACCESS_LOCAL_WRITE"},
-             {IBV_WR_ATOMIC_FETCH_AND_ADD, 4, IBV_WC_LOC_LEN_ERR, "an atomic needs 8"},
-             {IBV_WR_SEND, 5, IBV_WC_LOC_LEN_ERR, "the limit is 2 GiB"}}));
-    const std::array sges{source.sge(1, 8192), foreign.sge(),
-                          of_window,           read_only.sge(),
-                          source.sge(0, 3),    source.sge(0, limits::max_message)};
+             {IBV_WR_ATOMIC_FETCH_AND_ADD, 3, IBV_WC_LOC_LEN_ERR, "an atomic needs 8"},
+             {IBV_WR_SEND, 4, IBV_WC_LOC_LEN_ERR, "the limit is 2 GiB"}}));
+    const std::array sges{source.sge(1, 8192), foreign.sge(), of_window, source.sge(0, 3),
+                          source.sge(0, limits::max_message)};
     client.post({IBV_WR_RDMA_WRITE});
     client.post({opcode, {source.sge(0, 1), sges.at(sge)}, target.at(), 0});
     client.post({IBV_WR_RDMA_WRITE});

@@ -1,4 +1,7 @@
 // Each handler of a reliable QP, with a past, an expected and a future packet.
+#include "rxe/ah.h"
+#include "rxe/memory/mw.h"
+#include "rxe/transport/responder.h"
 #include "tests/catch.h"
 #include "tests/sim/fixtures.h"
 
@@ -108,6 +111,167 @@ TEST_CASE_METHOD(Script, "A repeated read is executed again, from any of its pac
     CHECK(again[0].data == "new");
     CHECK(say(request(read, 102, 3000)).empty());  // it would run past what was asked for
     CHECK(say(request(read, 104)) == "seq 103");
+}
+
+TEST_CASE_METHOD(Script, "The ACK for a repeated message names the last send or write") {
+    const Operation message = GENERATE(send, write);
+    const Operation other = GENERATE(read, fetch_add, compare_swap, atomic_write, flush);
+    const std::string data = other == atomic_write ? "12345678" : "";
+    for (int count = 0; count < 3; ++count) {
+        end.receive({memory.sge()});
+    }
+    CHECK(say(request(message, 100), "expected") == "ack 100");
+    CHECK(say(request(message, 101), "expected") == "ack 101");
+    tell(request(other, 102), data);
+    CHECK(say(request(message, 100), "repeated") == "ack 101");
+    CHECK(say(request(read, 103, 3000)) == "data 103-105");
+    CHECK(say(request(message, 101), "repeated") == "ack 101");
+
+    SECTION("until another one is executed") {
+        CHECK(say(request(message, 106), "expected") == "ack 106");
+        CHECK(say(request(message, 100), "repeated") == "ack 106");
+    }
+    SECTION("and does not displace a NAK that is yet to leave") {
+        inject(request(message, 107), "too soon");
+        CHECK(say(request(message, 100), "repeated") == "seq 106");
+    }
+    SECTION("also at a responder that takes over") {
+        Script next;
+        next.end.qp.responder().resume(end.qp.responder().sequencing());
+        CHECK(next.say(next.request(message, 100), "repeated") == "ack 101");
+    }
+}
+
+TEST_CASE_METHOD(Script, "A repeated read replaces the answer that is under way, and no other") {
+    const auto ask_for_all = [&] {
+        inject(request(fetch_add, 100));
+        inject(request(read, 101, 4096));
+        inject(request(read, 105, 4096));
+    };
+    ask_for_all();
+    SECTION("if it asks for the rest") {
+        inject(request(read, 102, 3072));
+        inject(request(read, 103, 2048));
+        CHECK(text(listen()) == "original 100, data 103-104, data 105-108");
+    }
+    SECTION("if it asks for more than is left") {
+        inject(request(read, 107, 2048));
+        inject(request(read, 106, 3072));
+        CHECK(text(listen()) == "original 100, data 101-104, data 106-108");
+    }
+    SECTION("if all requests come again") {
+        ask_for_all();
+        CHECK(text(listen()) == "original 100, data 101-104, data 105-108");
+    }
+    SECTION("if that answer is a repeat itself") {
+        listen();
+        inject(request(read, 105, 4096));
+        inject(request(read, 102, 3072));
+        inject(request(read, 104, 1024));
+        CHECK(text(listen()) == "data 104, data 105-108");
+    }
+}
+
+TEST_CASE_METHOD(Script, "A long answer starts anew, with a first packet, where it is asked for") {
+    constexpr std::uint32_t packets = 16384;
+    const Buffer large(node.pd(), packets * std::size_t{1024});
+    const auto rest_from = [&](std::uint32_t packet) {
+        Header header = request(read, 100 + packet, (packets - packet) * 1024);
+        header.address = large.address(packet * std::size_t{1024});
+        header.rkey = large.at().key;
+        return header;
+    };
+    inject(rest_from(0));
+    end.qp.responder().replies().send_answers();
+    const std::uint64_t before = node.count(Counter::sent_pkts);
+    REQUIRE((before > 8 && before < packets));
+
+    const std::vector<Parcel> answers = tell(rest_from(8));
+    CHECK(node.count(Counter::sent_pkts) - before == packets - 8);
+    CHECK(std::ranges::count_if(answers, [](const Parcel& parcel) {
+              return parcel.header.first && parcel.header.psn == Psn(108);
+          }) == 1);
+}
+
+TEST_CASE_METHOD(Script, "A refused write with immediate data fails its receive, if there is one") {
+    Header header = request(write, 100);
+    header.trailer = Trailer::immediate;
+    header.address += 8190;
+    SECTION("which tells the program in place of an event") {
+        end.receive({}, 1);
+        end.receive({}, 2);
+        CHECK(say(header, "12345678") == "access 100");
+        CHECK(statuses(end.recv_cq) == Statuses{IBV_WC_LOC_ACCESS_ERR, IBV_WC_WR_FLUSH_ERR});
+        CHECK(node.events.empty());
+    }
+    SECTION("and else raises the event") {
+        CHECK(say(header, "12345678") == "access 100");
+        CHECK(node.events == Events{IBV_EVENT_QP_ACCESS_ERR});
+    }
+    CHECK(end.qp.state() == IBV_QPS_ERR);
+    CHECK_THAT(node.explanations, Contains("are outside rkey"));
+    CHECK(memory.is_untouched());
+}
+
+TEST_CASE("On UC a refused write with immediate data leaves its receive to the next message") {
+    Script script(IBV_QPT_UC);
+    script.end.receive({});
+    for (const std::uint32_t psn : {100, 101}) {
+        Header header = script.request(Operation::write, psn);
+        header.service = Service::uc;
+        header.trailer = Trailer::immediate;
+        header.address += psn == 100 ? 8190 : 0;
+        script.tell(header, "12345678");
+    }
+    CHECK(statuses(script.end.recv_cq) == Statuses{IBV_WC_SUCCESS});
+}
+
+TEST_CASE("The local key of a read or an atomic is checked when the answer lands") {
+    Pair pair;
+    const auto opcode =
+        GENERATE(IBV_WR_RDMA_READ, IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_WR_ATOMIC_CMP_AND_SWP);
+    const Buffer read_only(pair.near.pd(), 8, 0);
+    const std::uint64_t before = pair.target.word();
+    Work work{.opcode = opcode,
+              .sges = {read_only.sge()},
+              .remote = pair.target.at(),
+              .compare_add = before,
+              .swap = 2 * before};
+    SECTION("so the peer has acted") {
+        CHECK(pair.run(work) == IBV_WC_LOC_PROT_ERR);
+        CHECK(pair.target.word() == (opcode == IBV_WR_RDMA_READ ? before : 2 * before));
+        CHECK_THAT(pair.near.explanations, Contains("lacks IBV_ACCESS_LOCAL_WRITE"));
+        CHECK(pair.server.qp.state() == IBV_QPS_RTS);
+    }
+    SECTION("so the peer's refusal comes first") {
+        work.remote.address += 8192;
+        CHECK(pair.run(work) == IBV_WC_REM_ACCESS_ERR);
+    }
+    CHECK(read_only.is_untouched());
+}
+
+TEST_CASE_METHOD(Script, "A program's hop limit counts only for multicast, and 0 is none") {
+    const auto hop_limit = [&](const Gid& destination, std::uint8_t asked) {
+        ibv_ah_attr vector = address_vector(destination);
+        vector.grh.hop_limit = asked;
+        return int{must(Ah::create(node.pd(), vector)).route().hop_limit};
+    };
+    const Gid group = Gid::from_ipv4(std::array<std::uint8_t, 4>{239, 1, 2, 3});
+    CHECK(hop_limit(peer, 1) == 64);
+    CHECK(hop_limit(group, 1) == 1);
+    CHECK(hop_limit(group, 0) == 64);
+}
+
+TEST_CASE_METHOD(Script, "A bind of no bytes unbinds a window of type 1, and fails for type 2") {
+    const auto [type, status] = GENERATE(std::pair{IBV_MW_TYPE_1, IBV_WC_SUCCESS},
+                                         std::pair{IBV_MW_TYPE_2, IBV_WC_MW_BIND_ERR});
+    Mw& window = must(Mw::create(node.pd(), type));
+    end.post({.opcode = IBV_WR_BIND_MW,
+              .remote = {memory.address(), window.key()},
+              .extras = {.mw = &window, .mr = &memory.mr()}});
+    listen();
+    CHECK(statuses(end.send_cq) == Statuses{status});
+    CHECK_FALSE(window.grant());
 }
 
 TEST_CASE_METHOD(Script, "A late repeat of a read whose region is gone leaves the connection up") {
