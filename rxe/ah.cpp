@@ -20,12 +20,15 @@ Result<Route> resolve_address(Device& device, const ibv_ah_attr& vector) {
         return fail(EINVAL, "grh.sgid_index {} names no GID (`urxe status` lists them)",
                     grh.sgid_index);
     }
-    const Route route{.source = gids[grh.sgid_index].gid,
-                      .destination = Gid::from_ipv6(grh.dgid.raw),
-                      .flow_label = grh.flow_label & 0xfffff,
-                      // IP has no TTL of 0, so that can only mean "not set".
-                      .hop_limit = grh.hop_limit == 0 ? Route{}.hop_limit : grh.hop_limit,
-                      .traffic_class = grh.traffic_class};
+    Route route{.source = gids[grh.sgid_index].gid,
+                .destination = Gid::from_ipv6(grh.dgid.raw),
+                .flow_label = grh.flow_label & 0xfffff,
+                .traffic_class = grh.traffic_class};
+    // As on Linux, the program's hop limit counts only for multicast. IP has no TTL of 0, so that
+    // can only mean "not set".
+    if (route.destination.is_multicast() && grh.hop_limit != 0) {
+        route.hop_limit = grh.hop_limit;
+    }
     if (route.destination.is_zero()) {
         return fail(EINVAL, "grh.dgid is zero: RoCE needs the peer's GID");
     }

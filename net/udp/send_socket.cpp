@@ -41,9 +41,10 @@ void add_route(msghdr& message, const Route& route, std::uint32_t ifindex) {
         std::memcpy(&source.ipi6_addr, route.source.raw.data(), sizeof source.ipi6_addr);
         add_control(message, level, IPV6_PKTINFO, source);
     }
-    // Programs written for InfiniBand leave the hop limit at 0, which IP cannot send.
-    const int hop_limit = route.hop_limit != 0 ? route.hop_limit : Route{}.hop_limit;
-    add_control(message, level, is_ipv4 ? IP_TTL : IPV6_HOPLIMIT, hop_limit);
+    // Unicast gets the hop limit of the routing table, as it does from Linux's RoCE drivers.
+    if (route.destination.is_multicast()) {
+        add_control(message, level, is_ipv4 ? IP_TTL : IPV6_HOPLIMIT, int{route.hop_limit});
+    }
     if (route.traffic_class != 0) {
         add_control(message, level, is_ipv4 ? IP_TOS : IPV6_TCLASS, int{route.traffic_class});
     }

@@ -35,7 +35,7 @@ class Ethernet(harness.TestCase):
 
     def test_perftest_runs(self) -> None:
         meetings.perftest(self.left, self.right, "192.0.2.1", "ib_read_bw", "-R")
-        for gid in range(3):  # IPv4, global and link-local IPv6, in some order
+        for gid in range(4):  # IPv4 twice, and global and link-local IPv6 in some order
             self.left.pair("ib_write_bw", "-F", "-n", 50, "-x", gid, client_on=self.right,
                            address="192.0.2.1")
 

@@ -43,13 +43,27 @@ bool is_usable(const GidEntry& entry) {
     return bind(probe.get(), address.data(), address.size()) == 0;
 }
 
-// IPv4 comes first, and link-local addresses last. So index 0 means the same on two hosts, however
+// IPv4 comes first, and link-local addresses last. So an index means the same on two hosts, however
 // far their duplicate detection has got.
-int rank(const HostAddress& address) {
-    if (address.entry.gid.is_ipv4()) {
+int rank(const GidEntry& entry) {
+    if (entry.gid.is_ipv4()) {
         return 0;
     }
-    return address.entry.gid.is_link_local() ? 2 : 1;
+    return entry.gid.is_link_local() ? 2 : 1;
+}
+
+// Programs take index 0 by default, and recipes for Soft-RoCE take index 1 for the first IPv4
+// address. Both must reach other hosts, so they usually hold the same address.
+void fill_first_entries(std::vector<GidEntry>& table, const std::vector<GidEntry>& addresses) {
+    table.resize(std::max<std::size_t>(table.size(), 2));
+    const GidEntry& best = *std::ranges::min_element(addresses, {}, rank);
+    if (table[1].gid.is_zero() || rank(best) < rank(table[1])) {
+        table[1] = best;
+    }
+    const bool has_other_index = std::ranges::count(table, table[0]) > 1;
+    if (table[0].gid.is_zero() || (has_other_index && rank(addresses.front()) < rank(table[0]))) {
+        table[0] = addresses.front();
+    }
 }
 
 struct Host {
@@ -72,7 +86,7 @@ Result<Host> read_host(const std::string& interface) {
         if (const auto gid = gid_of(item->ifa_addr); gid && !gid->is_multicast()) {
             const HostAddress address{{*gid, if_nametoindex(item->ifa_name)},
                                       (item->ifa_flags & IFF_UP) != 0};
-            by_rank.emplace(rank(address), address);
+            by_rank.emplace(rank(address.entry), address);
         }
     }
     for (auto& [place, address] : by_rank) {
@@ -167,6 +181,9 @@ std::vector<GidEntry> updated_gid_table(std::vector<GidEntry> table,
         if (std::ranges::count(addresses, entry) == 0) {
             entry = {};
         }
+    }
+    if (!addresses.empty()) {
+        fill_first_entries(table, addresses);
     }
     for (const GidEntry& address : addresses) {
         if (std::ranges::count(table, address) != 0) {

@@ -28,6 +28,7 @@ Result<Attachment> survey_interfaces(const DeviceOptions& options);
 std::uint32_t roce_mtu_for(std::uint32_t interface_mtu);
 
 // The table that lists exactly `addresses`, in which those that stay keep their indices.
+// Entries 0 and 1 are never empty, and entry 1 gives way to an IPv4 address.
 std::vector<GidEntry> updated_gid_table(std::vector<GidEntry> table,
                                         const std::vector<GidEntry>& addresses);
 

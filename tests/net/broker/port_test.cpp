@@ -1,7 +1,11 @@
 #include "net/broker/server/interfaces.h"
+#include "net/udp/inbox.h"
 #include "net/udp/packet_sender.h"
+#include "net/udp/port_group.h"
 #include "tests/net/broker/fixture.h"
+#include "tests/rxe/wire/bursts.h"
 
+#include <net/if.h>
 #include <sys/socket.h>
 
 #include <filesystem>
@@ -45,6 +49,38 @@ TEST_CASE("The RoCE MTU leaves room for the headers of IPv6") {
     CHECK(roce_mtu_for(1500) == 1024);
     CHECK(roce_mtu_for(4183) == 2048);
     CHECK(roce_mtu_for(65536) == 4096);
+}
+
+TEST_CASE("GID 1 is the first IPv4 address, and GID 0 reaches other hosts too") {
+    Port port;
+    const auto with = [&](std::initializer_list<const char*> texts) {
+        std::vector<GidEntry> addresses;
+        for (const char* text : texts) {
+            addresses.push_back({gid(text), 2});
+        }
+        port.gids = updated_gid_table(port.gids, addresses);
+        return listing(port);
+    };
+    SECTION("on the loopback interface") {
+        CHECK(with({"::1", "127.0.0.1"}) == "::1 127.0.0.1");
+    }
+    SECTION("with several addresses, which keep their indices") {
+        CHECK(with({"10.0.0.1", "10.0.0.2", "fd00::1", "fe80::1"}) ==
+              "10.0.0.1 10.0.0.1 10.0.0.2 fd00::1 fe80::1");
+        CHECK(with({"10.0.0.1", "fe80::1"}) == "10.0.0.1 10.0.0.1 :: :: fe80::1");
+        CHECK(with({"10.0.0.3", "10.0.0.1", "fe80::1"}) == "10.0.0.1 10.0.0.1 10.0.0.3 :: fe80::1");
+        CHECK(with({"10.0.0.3", "fe80::1"}) == "10.0.0.3 10.0.0.3 10.0.0.3 :: fe80::1");
+        CHECK(with({}).empty());
+    }
+    SECTION("when the address goes and comes back") {
+        CHECK(with({"10.0.0.1", "fe80::1"}) == "10.0.0.1 10.0.0.1 fe80::1");
+        CHECK(with({"fe80::1"}) == "fe80::1 fe80::1 fe80::1");
+        CHECK(with({"10.0.0.1", "fe80::1"}) == "10.0.0.1 10.0.0.1 fe80::1");
+    }
+    SECTION("when there is only IPv6 at first") {
+        CHECK(with({"fd00::1", "fe80::1"}) == "fd00::1 fd00::1 fe80::1");
+        CHECK(with({"10.0.0.1", "fd00::1", "fe80::1"}) == "fd00::1 10.0.0.1 fe80::1");
+    }
 }
 
 TEST_CASE_METHOD(Fixture, "By default the device lists every local address, and has no socket") {
@@ -100,7 +136,7 @@ TEST_CASE_METHOD(Fixture, "The port follows its interface") {
     options.netdev = "eth0";
     const auto session = open();
     const Block block = must(session->acquire_block()).block;
-    CHECK(listing(session->initial_port()) == "192.0.2.1 2001:db8::1");
+    CHECK(listing(session->initial_port()) == "192.0.2.1 192.0.2.1 2001:db8::1");
     CHECK(session->initial_port().mtu == 1024);
     const std::string device_folder = session->device().sysfs_root + "/infiniband/urxe0";
     const auto identity = std::filesystem::last_write_time(device_folder);
@@ -108,7 +144,7 @@ TEST_CASE_METHOD(Fixture, "The port follows its interface") {
     SECTION("a new address gets its sockets before it is listed") {
         near.ip("address add 198.51.100.1/24 dev eth0");
         const BlockSocket added = expect_event<event::SocketAdded>(*session).socket;
-        CHECK(expect_event<event::PortChanged>(*session).port.index_of(added.address.gid) == 2);
+        CHECK(expect_event<event::PortChanged>(*session).port.index_of(added.address.gid) == 3);
 
         const Route route{added.address.gid, added.address.gid};
         const Qpn qp(static_cast<std::uint32_t>(block) << block_shift);
@@ -117,16 +153,19 @@ TEST_CASE_METHOD(Fixture, "The port follows its interface") {
         CHECK(eventually([&] { return recv(added.socket.get(), nullptr, 0, MSG_TRUNC) > 0; }));
     }
     SECTION("the others keep their indices when an address goes") {
-        near.ip("address del 192.0.2.1/24 dev eth0");
-        CHECK(listing(expect_event<event::PortChanged>(*session).port) == ":: 2001:db8::1");
-        CHECK(port_file("gids/0").empty());
+        near.ip("address add 198.51.100.1/24 dev eth0");
+        wait_for_port(*session, [](const Port& port) { return port.gids.size() == 4; });
+        near.ip("address del 2001:db8::1/64 dev eth0");
+        CHECK(listing(expect_event<event::PortChanged>(*session).port) ==
+              "192.0.2.1 192.0.2.1 :: 198.51.100.1");
+        CHECK(port_file("gids/2").empty());
     }
     SECTION("a tentative address is not listed") {
         far.ip("link set eth0 down");
         near.ip("address add 2001:db8::7/64 dev eth0");
-        CHECK(listing(open()->initial_port()) == "192.0.2.1 2001:db8::1");
+        CHECK(listing(open()->initial_port()) == "192.0.2.1 192.0.2.1 2001:db8::1");
         far.ip("link set eth0 up");
-        wait_for_port(*session, [](const Port& port) { return port.gids.size() == 3; });
+        wait_for_port(*session, [](const Port& port) { return port.gids.size() == 4; });
     }
     SECTION("its MTU and its carrier") {
         near.ip("link set eth0 mtu 9000");
@@ -141,12 +180,48 @@ TEST_CASE_METHOD(Fixture, "The port follows its interface") {
         near.ip("link del eth0");
         wait_for_port(*session, [](const Port& port) { return !port.active && port.gids.empty(); });
         join_by_cable(near, far);
-        wait_for_port(*session,
-                      [](const Port& port) { return port.active && port.gids.size() == 2; });
+        wait_for_port(*session, [](const Port& port) {
+            return port.active && port.index_of(gid("2001:db8::1")) &&
+                   port.index_of(gid("192.0.2.1"));
+        });
     }
     CHECK(std::filesystem::last_write_time(device_folder) == identity);
     near.enter();
     must(control().remove_device());
+}
+
+TEST_CASE("Unicast has the hop limit of its route, and multicast the program's") {
+    const Namespace far;
+    const Namespace near;
+    if (!near.entered()) {
+        return;
+    }
+    join_by_cable(near, far);
+    const bool ipv4 = GENERATE(true, false);
+    const GidEntry here{gid(ipv4 ? "192.0.2.1" : "2001:db8::1"), if_nametoindex("eth0")};
+    const Gid there = gid(ipv4 ? "192.0.2.2" : "2001:db8::2");
+    const Gid group = gid(ipv4 ? "239.1.2.3" : "ff0e::123");
+    near.ip(fmt::format("route add {} dev eth0 hoplimit 33", there));
+
+    far.enter();
+    const std::uint32_t far_interface = if_nametoindex("eth0");
+    auto unicast = must(udp::PortGroup::open({there, far_interface}, roce_udp_port));
+    auto multicast = must(udp::ReceiveSocket::join(group, far_interface, roce_udp_port));
+    near.enter();
+    const auto hop_limit_at = [&](udp::ReceiveSocket& socket, const Gid& destination, Qpn qp) {
+        const Route route{.source = here.gid, .destination = destination, .hop_limit = 2};
+        must(udp::PacketSender(roce_udp_port).send(route, here.ifindex, datagram(qp, {})));
+        Counters counters;
+        udp::Inbox inbox(counters);
+        urxe::test::Recorder received;
+        REQUIRE(eventually([&] {
+            inbox.read(socket, received);
+            return !received.packets.empty();
+        }));
+        return int{received.packets.front().route.hop_limit};
+    };
+    CHECK(hop_limit_at(unicast.own_socket(), there, gsi_qpn) == 33);
+    CHECK(hop_limit_at(multicast, group, multicast_qpn) == 2);
 }
 
 TEST_CASE_METHOD(Fixture, "Multicast crosses the network, and reaches each member once") {

@@ -83,17 +83,20 @@ TEST_CASE("a path takes more between two flushes than one batch holds") {
     }
 }
 
-TEST_CASE("the source, hop limit and traffic class travel in the IP header") {
+TEST_CASE("the source and traffic class travel in the IP header, with the host's hop limit") {
     Endpoint end(GENERATE("127.0.0.1", "::1"));
     Route route = end.route;
-    route.hop_limit = 7;
+    route.hop_limit = 1;
     route.traffic_class = 0x68;
     if (route.source.is_ipv4()) {
         route.source.raw[15] = 9;
     }
     end.path()->send(route, message(Operation::send, qp_in(block), Psn(0), {}));
     end.await_packets(1);
-    CHECK(end.received.packets.front().route == route);
+    const Route arrived = end.received.packets.front().route;
+    CHECK(arrived.hop_limit > 1);
+    route.hop_limit = arrived.hop_limit;
+    CHECK(arrived == route);
 }
 
 TEST_CASE("the QPs of one block share a path, and two IP versions have none") {
