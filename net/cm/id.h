@@ -61,7 +61,10 @@ private:
     void post(EventRecord record, std::string reason = {}, std::unique_ptr<Id> request = nullptr);
     void begin_connection(CommId connection);
     [[nodiscard]] Manager::Servers::key_type server() const;
+    void remember_server();
     void forget_server();
+    [[nodiscard]] std::uint64_t service_id() const;
+    [[nodiscard]] Duration grace() const;
     Result<CommId> send_request(const rdma_ucm_conn_param& parameters, Ece ece);
     Result<CommId> send_lookup(const rdma_ucm_conn_param& parameters);
     Status send_reply(const rdma_ucm_conn_param& parameters, Ece ece);

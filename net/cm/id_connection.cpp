@@ -93,13 +93,26 @@ void Id::begin_connection(CommId connection) {
 }
 
 Manager::Servers::key_type Id::server() const {
-    return {endpoint_.remote.ip, ServicePort{binding_.space, endpoint_.remote.port}.id()};
+    return {endpoint_.remote.ip, endpoint_.remote.port};
+}
+
+void Id::remember_server() {
+    manager_->servers().insert(server());
+    has_server_ = true;
 }
 
 void Id::forget_server() {
     if (std::exchange(has_server_, false)) {
         manager_->servers().extract(server());
     }
+}
+
+std::uint64_t Id::service_id() const {
+    return ServicePort{binding_.space, endpoint_.remote.port}.id();
+}
+
+Duration Id::grace() const {
+    return manager_->servers().contains(server()) ? listener_grace : Duration{};
 }
 
 Result<CommId> Id::send_request(const rdma_ucm_conn_param& parameters, Ece ece) {
@@ -109,7 +122,7 @@ Result<CommId> Id::send_request(const rdma_ucm_conn_param& parameters, Ece ece) 
                       .responder_resources = parameters.responder_resources,
                       .initiator_depth = parameters.initiator_depth,
                       .retry_count = std::min(parameters.retry_count, max_retry_count)};
-    Req req{.service_id = server().second,
+    Req req{.service_id = service_id(),
             .transport = *transport,
             .qpn = Qpn(parameters.qp_num),
             .starting_psn = terms.receive_psn,
@@ -127,14 +140,13 @@ Result<CommId> Id::send_request(const rdma_ucm_conn_param& parameters, Ece ece) 
     }
     URXE_TRY(fill_request(req.private_data, parameters));
     endpoint_.terms = terms;
-    const Duration grace = manager_->servers().contains(server()) ? listener_grace : Duration{};
-    return manager_->agent().connect(endpoint_.path, req, now(), grace);
+    return manager_->agent().connect(endpoint_.path, req, now(), grace());
 }
 
 Result<CommId> Id::send_lookup(const rdma_ucm_conn_param& parameters) {
-    SidrReq req{.service_id = server().second};
+    SidrReq req{.service_id = service_id()};
     URXE_TRY(fill_request(req.private_data, parameters));
-    return manager_->agent().look_up(endpoint_.path, req, now());
+    return manager_->agent().look_up(endpoint_.path, req, now(), grace());
 }
 
 Status Id::fill_request(MutableBytes field, const rdma_ucm_conn_param& parameters) const {

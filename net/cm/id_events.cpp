@@ -106,8 +106,7 @@ void Id::on(const Rep& rep) {
     if (endpoint_.terms) {
         adopt_offer(*endpoint_.terms, rep, qpn);
     }
-    manager_->servers().insert(server());
-    has_server_ = true;
+    remember_server();
     post(offer(EventType::connect_response, rep, qpn, rep.private_data));
 }
 
@@ -125,6 +124,9 @@ void Id::on(const SidrRep& rep) {
         return;
     }
     const bool valid = rep.status == SidrStatus::valid;
+    if (valid) {
+        remember_server();
+    }
     EventRecord record = make_record(valid ? EventType::established : EventType::unreachable,
                                      static_cast<int>(rep.status));
     record.param.ud = {.qp_num = rep.qpn.value(), .qkey = rep.qkey, .ah_attr = *vector};

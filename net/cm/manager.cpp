@@ -61,8 +61,7 @@ void Manager::admit(const Event& event, const Req& req) {
     const auto [listener, header] = match(event.route, req.service_id, req.private_data);
     const std::uint32_t mtu = host_->port().mtu;
     if (listener == nullptr) {
-        const auto service = ServicePort::from_id(req.service_id);
-        if (service && ports_.awaits_listener(*service, host_->now())) {
+        if (awaits_listener(req.service_id)) {
             agent_.postpone(event.id);
         } else {
             std::ignore = agent_.reject(event.id, {.reason = RejectReason::invalid_service_id});
@@ -86,13 +85,19 @@ void Manager::admit(const Event& event, const Req& req) {
 
 void Manager::admit(const Event& event, const SidrReq& req) {
     const auto [listener, header] = match(event.route, req.service_id, req.private_data);
-    if (listener == nullptr || listener->endpoint().qp_type != IBV_QPT_UD) {
-        std::ignore = agent_.answer(event.id, {.status = SidrStatus::unsupported});
-    } else if (listener->is_backlog_full()) {
+    const bool is_served = listener != nullptr && listener->endpoint().qp_type == IBV_QPT_UD;
+    if (is_served ? listener->is_backlog_full() : awaits_listener(req.service_id)) {
         agent_.postpone(event.id);
-    } else {
+    } else if (is_served) {
         listener->admit(event, header, req);
+    } else {
+        std::ignore = agent_.answer(event.id, {.status = SidrStatus::unsupported});
     }
+}
+
+bool Manager::awaits_listener(std::uint64_t service_id) const {
+    const auto service = ServicePort::from_id(service_id);
+    return service && ports_.awaits_listener(*service, host_->now());
 }
 
 Manager::Match Manager::match(const Route& back, std::uint64_t service_id,

@@ -26,8 +26,9 @@ public:
     Psn random_psn() { return Psn(static_cast<std::uint32_t>(random_())); }
     void adopt(CommId connection, Id& id) { ids_.emplace(connection, &id); }
     void release(CommId connection);
-    // The address and service ID of each server, once for each connection that it has accepted.
-    using Servers = std::multiset<std::pair<Gid, std::uint64_t>>;
+    // The address and port of each server, once for each ID that it has accepted. The port space is
+    // left out: a server may agree on datagrams over a connection with the same port number.
+    using Servers = std::multiset<std::pair<Gid, std::uint16_t>>;
     Servers& servers() { return servers_; }
 
 private:
@@ -42,6 +43,7 @@ private:
     };
     [[nodiscard]] Match match(const Route& back, std::uint64_t service_id,
                               Bytes private_data) const;
+    [[nodiscard]] bool awaits_listener(std::uint64_t service_id) const;
 
     Host* host_;
     Counters* counters_;

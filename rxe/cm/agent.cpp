@@ -37,9 +37,9 @@ CommId Agent::connect(const Route& route, Req req, Time now, Duration grace) {
     return id;
 }
 
-CommId Agent::look_up(const Route& route, const SidrReq& req, Time now) {
+CommId Agent::look_up(const Route& route, const SidrReq& req, Time now, Duration grace) {
     const CommId id = create(route, std::nullopt);
-    std::ignore = change(id, [&](Connection& connection) { connection.start(req, now); });
+    std::ignore = change(id, [&](Connection& connection) { connection.start(req, now, grace); });
     return id;
 }
 

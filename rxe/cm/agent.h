@@ -27,7 +27,7 @@ public:
     // The agent fills in the IDs, its GUID and its timeouts, here and below.
     // During `grace`, a peer that has no listener is asked again.
     CommId connect(const Route& route, Req req, Time now, Duration grace = {});
-    CommId look_up(const Route& route, const SidrReq& req, Time now);
+    CommId look_up(const Route& route, const SidrReq& req, Time now, Duration grace = {});
 
     Status accept(CommId id, Rep rep, Time now);
     Status answer(CommId id, const SidrRep& rep);

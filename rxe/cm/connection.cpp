@@ -43,7 +43,8 @@ void Connection::start(Req req, Time now, Duration grace) {
     send_until_answered(State::req_sent, {transaction_, req}, now);
 }
 
-void Connection::start(SidrReq req, Time now) {
+void Connection::start(SidrReq req, Time now, Duration grace) {
+    grace_until_ = now + grace;
     req.local_id = id_;
     send_until_answered(State::sidr_sent, {transaction_, req}, now);
 }

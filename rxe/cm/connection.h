@@ -43,7 +43,7 @@ public:
 
     // One of these four comes first.
     void start(Req req, Time now, Duration grace);
-    void start(SidrReq req, Time now);
+    void start(SidrReq req, Time now, Duration grace);
     void admit(const Req& req);
     void admit(const SidrReq& req);
 
@@ -86,6 +86,7 @@ public:
 private:
     void send(const Message& message);
     void send_until_answered(State state, const Mad& mad, Time now);
+    [[nodiscard]] bool ask_again_in_grace(Time now);
     void say_last(const Message& message);
     void report(decltype(Event::what) what);
     void enter(State state, Time deadline = never);

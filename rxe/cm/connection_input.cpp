@@ -24,13 +24,21 @@ bool Connection::receive(const Mra& mra, Time now) {
     return awaited;
 }
 
+// The peer has no listener.
+bool Connection::ask_again_in_grace(Time now) {
+    if (now >= grace_until_ || !kept_) {
+        return false;
+    }
+    // In a new transaction, so that the peer does not take it for a duplicate.
+    kept_->transaction = transaction_ += std::uint64_t{1} << 32;
+    retries_ = 0;
+    deadline_ = now + std::chrono::milliseconds(20);
+    return true;
+}
+
 bool Connection::receive(const Rej& rej, Time now) {
     if (state_ == State::req_sent && rej.reason == RejectReason::invalid_service_id &&
-        now < grace_until_ && kept_) {
-        // In a new transaction, so that the peer does not take it for a duplicate.
-        kept_->transaction = transaction_ += std::uint64_t{1} << 32;
-        retries_ = 0;
-        deadline_ = now + std::chrono::milliseconds(20);
+        ask_again_in_grace(now)) {
         return true;
     }
     switch (state_) {
@@ -112,12 +120,14 @@ bool Connection::receive(const Drep& /*drep*/, Time now) {
     return state_ == State::timewait || state_ == State::closed;
 }
 
-bool Connection::receive(const SidrRep& rep, Time /*now*/) {
+bool Connection::receive(const SidrRep& rep, Time now) {
     if (state_ != State::sidr_sent) {
         return false;
     }
-    report(rep);
-    enter(State::closed);
+    if (rep.status != SidrStatus::unsupported || !ask_again_in_grace(now)) {
+        report(rep);
+        enter(State::closed);
+    }
     return true;
 }
 

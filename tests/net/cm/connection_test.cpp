@@ -176,6 +176,43 @@ TEST_CASE_METHOD(OneHost, "a server that has just bound its port has a moment to
     }
 }
 
+TEST_CASE_METHOD(TwoHosts, "a datagram server that is about to listen has its moment too") {
+    const auto [space, type] =
+        GENERATE(table<std::uint16_t, std::uint8_t>({{RDMA_PS_UDP, 0}, {RDMA_PS_IB, IBV_QPT_UD}}));
+    const bool does_listen = GENERATE(true, false);
+    const auto listener = server.create(space, type);
+    const auto serve_once = [&](std::uint16_t first_space, EventType answer) {
+        const auto first = server.serve(server.create(first_space), "192.0.2.1");
+        client.dial(client.create(first_space), "192.0.2.1");
+        REQUIRE(server.accept(server.expect(EventType::connect_request).id, parameters(1)) == 0);
+        client.expect(answer);
+        REQUIRE(server.destroy(first) == 0);
+    };
+    bool is_bound = false;
+    SECTION("if it has just bound its port") {
+        REQUIRE(server.bind(listener, "192.0.2.1", Program::service_port) == 0);
+        is_bound = true;
+    }
+    SECTION("if it has a connection on that port in another port space") {
+        serve_once(RDMA_PS_TCP, EventType::connect_response);
+    }
+    SECTION("if it has answered on that port before") {
+        serve_once(RDMA_PS_UDP, EventType::established);
+    }
+    client.dial(client.create(space, type), "192.0.2.1");
+    run_for(400ms);
+    REQUIRE(client.is_quiet());
+    if (does_listen) {
+        REQUIRE((is_bound || server.bind(listener, "192.0.2.1", Program::service_port) == 0));
+        REQUIRE(server.listen(listener) == 0);
+        run_for(200ms);
+        server.expect(EventType::connect_request);
+    } else {
+        run_for(200ms);
+        client.expect(EventType::unreachable, 1);
+    }
+}
+
 TEST_CASE_METHOD(OneHost, "destroying a listener rejects the requests that it has not taken") {
     const auto listener = server.serve(server.create(), "::1");
     client.dial(client.create(), "::1");
