@@ -80,6 +80,21 @@ bool still_works(const Pair& pair) {
            next_completion(pair.far.cq.get()).byte_len == 5;
 }
 
+TEST_CASE("a fork needs no protection, so a child keeps the pages of a region") {
+    CHECK(ibv_is_fork_initialized() == IBV_FORK_UNNEEDED);
+    const Pair pair;
+    pair.far.memory.put("before");
+    const Child child([&](const Line& line) {
+        line.exchange();
+        need(pair.far.memory.get(6) == "before");
+    });
+    CHECK(pair.near.write("after!", pair.far.memory.address(), pair.far.mr->rkey) ==
+          IBV_WC_SUCCESS);
+    CHECK(pair.far.memory.get(6) == "after!");
+    child.line().exchange();
+    CHECK(child.succeeds());
+}
+
 TEST_CASE("RDMA reaches a process that makes no call") {
     const Child child([](const Line& line) {
         const End end;
