@@ -64,6 +64,17 @@ struct Argument<T&> {
     static T& convert(C pointer) { return T::of(*pointer); }
 };
 
+template <class T, Pace pace>
+auto admit(typename Argument<T>::C argument) {
+    using Target = std::remove_reference_t<T>;
+    if constexpr (pace == Pace::control && requires { &Target::check_handle_field; }) {
+        return Argument<T>::admit(argument).and_then(
+            [&] { return Target::check_handle_field(*argument); });
+    } else {
+        return Argument<T>::admit(argument);
+    }
+}
+
 template <class T>
 struct Outcome;
 
@@ -99,7 +110,7 @@ struct Verb<name, function, pace> {
         [[maybe_unused]] const std::conditional_t<pace == Pace::control, CancellationDeferred,
                                                   std::monostate> deferred{};
         try {
-            if ((passed(Argument<Args>::admit(arguments)) && ...)) [[likely]] {
+            if ((passed(admit<Args, pace>(arguments)) && ...)) [[likely]] {
                 const Result<T> result = function(Argument<Args>::convert(arguments)...);
                 if (passed(result)) [[likely]] {
                     return Outcome<T>::success(result);

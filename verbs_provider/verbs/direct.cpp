@@ -74,7 +74,7 @@ Result<MrHandle*> alloc_fast_mr(PdHandle& pd, std::uint32_t max_pages) {
 
 Status post_reg_mr(QpHandle& qp, const urxedv_reg_wr& wr) {
     URXE_TRY(check_mask("comp_mask", wr.comp_mask, 0));
-    const auto found = MrHandle::find(qp.binding(), wr.mr, "mr");
+    const auto found = MrHandle::find_by_pointer(qp.binding(), wr.mr, "mr");
     URXE_TRY(found);
     MrHandle& mr = **found;
     const MemoryKey key(wr.key);

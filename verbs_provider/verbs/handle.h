@@ -36,6 +36,9 @@ public:
 protected:
     explicit Handle(Binding& binding) : binding_(&binding) {}
 
+    // For the field `handle` of the program's structure.
+    [[nodiscard]] std::uint32_t serial_number() const { return serial_number_; }
+
     void move_to(Binding& binding);
     void drop_holds() { held_ = {}; }
 
@@ -50,6 +53,9 @@ protected:
     virtual bool await_acknowledgements() { return true; }
 
 private:
+    static inline std::atomic<std::uint32_t> made_;
+
+    std::uint32_t serial_number_ = ++made_;
     std::atomic<Binding*> binding_;  // changes when a forked child adopts a PD
     std::array<Ref<Counted>, 2> held_;
 };

@@ -38,8 +38,27 @@ public:
         return {};
     }
 
+    // The kernel knows an object only by its field `handle`. So with a wrong value there, every
+    // verb fails that hardware does not serve in user space.
+    static Status check_handle_field(C& handle) {
+        const std::uint32_t* field = handle_field(handle);
+        if (field != nullptr && *field != of(handle).serial_number()) {
+            return fail(ENOENT, "the {}'s field `handle` was {:#x}, and has been changed to {:#x}",
+                        T::name, of(handle).serial_number(), *field);
+        }
+        return {};
+    }
+
     // For a handle that a structure names in its field `field`.
     static Result<T*> find(Binding& binding, void* pointer, std::string_view field) {
+        Result<T*> found = find_by_pointer(binding, pointer, field);
+        URXE_TRY(found);
+        URXE_TRY(check_handle_field(**found));
+        return found;
+    }
+
+    // The same where the kernel would not be given the field `handle`, as in a work request.
+    static Result<T*> find_by_pointer(Binding& binding, void* pointer, std::string_view field) {
         auto* handle = static_cast<C*>(pointer);
         if (handle == nullptr) {
             return fail(EINVAL, "{} is NULL", field);
@@ -54,6 +73,7 @@ public:
     // The verb that destroys it.
     static Status destroy_verb(C& handle) {
         URXE_TRY(check_ours(handle));
+        URXE_TRY(check_handle_field(handle));
         return of(handle).destroy();
     }
 
@@ -64,6 +84,21 @@ public:
 protected:
     explicit HandleOf(Binding& binding) : Handle(binding), Layout{} {
         *reinterpret_cast<ibv_context**>(static_cast<C*>(this)) = &binding.verbs_context();
+        if (std::uint32_t* field = handle_field(*this)) {
+            *field = serial_number();
+        }
+    }
+
+private:
+    // Null if the structure has none.
+    static std::uint32_t* handle_field([[maybe_unused]] C& structure) {
+        if constexpr (requires { structure.handle; }) {
+            return &structure.handle;
+        } else if constexpr (requires { structure.qp_base; }) {
+            return &structure.qp_base.handle;
+        } else {
+            return nullptr;
+        }
     }
 };
 

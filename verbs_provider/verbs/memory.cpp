@@ -90,8 +90,9 @@ Result<MrHandle*> alloc_null_mr(PdHandle& pd) {
 
 Status rereg_mr(MrHandle& mr, int flags, ibv_pd* new_pd, void* address, std::size_t length,
                 unsigned access) {
-    const auto pd =
-        PdHandle::find(mr.binding(), (flags & IBV_REREG_MR_CHANGE_PD) != 0 ? new_pd : mr.pd, "pd");
+    const auto pd = (flags & IBV_REREG_MR_CHANGE_PD) != 0
+                        ? PdHandle::find(mr.binding(), new_pd, "pd")
+                        : PdHandle::find_by_pointer(mr.binding(), mr.pd, "mr->pd");
     URXE_TRY(pd);
     const Engine::Guard guard(mr.engine());
     MrSpec spec = mr.object->spec();
@@ -170,7 +171,6 @@ Result<MwHandle*> alloc_mw(PdHandle& pd, ibv_mw_type type) {
     URXE_TRY(mw->attach(Mw::create(*pd.object, type)));
     mw->pd = &pd;
     mw->rkey = mw->object->key().value();
-    mw->handle = mw->object->index();
     mw->type = type;
     pd.add_member(*mw);
     return publish(std::move(mw));
@@ -180,7 +180,6 @@ Result<MwHandle*> alloc_mw(PdHandle& pd, ibv_mw_type type) {
 
 void MrHandle::describe(PdHandle& domain, abi::MrType type) {
     pd = &domain;
-    handle = object->index();
     lkey = rkey = object->key().value();
     mr_type = type;
     access = static_cast<int>(object->spec().access);

@@ -71,7 +71,6 @@ Status bind_mw(QpHandle& qp, MwHandle& mw, const ibv_mw_bind& bind) {
     Posting posting(qp);
     URXE_TRY(posting.stage(wr, {.mw = mw.object}));
     posting.commit();
-    mw.rkey = wr.bind_mw.rkey;
     return {};
 }
 
@@ -86,9 +85,10 @@ Posting::~Posting() {
 Status Posting::stage(const ibv_send_wr& wr, SendExtras extras) {
     if (wr.opcode == IBV_WR_BIND_MW) [[unlikely]] {
         URXE_TRY(find_window(wr, extras));
+        has_binds_ = true;
     } else if (qp_.qp_base.qp_type == IBV_QPT_UD &&
                work_info(wr.opcode).work_class == WorkClass::message) {
-        const auto ah = AhHandle::find(qp_.binding(), wr.wr.ud.ah, "wr.ud.ah");
+        const auto ah = AhHandle::find_by_pointer(qp_.binding(), wr.wr.ud.ah, "wr.ud.ah");
         URXE_TRY(ah);
         extras.ah = (*ah)->object;
     }
@@ -110,7 +110,22 @@ void Posting::check_staged(const Status& staged) const {
     }
 }
 
+// The program reads a window's new key from its structure as soon as the bind is posted.
+void Posting::show_window_keys() const {
+    const SendQueue& queue = qp_.object->send_queue();
+    for (std::uint32_t count = 0; count < staged_; ++count) {
+        const SendWqe& wqe = queue[queue.tail() + count];
+        if (const auto* bind = std::get_if<BindRequest>(&wqe.details)) {
+            const Mw& window = *qp_.object->device().find<Mw>(bind->window.index());
+            static_cast<MwHandle*>(Handle::of(window))->rkey = bind->window.value();
+        }
+    }
+}
+
 void Posting::commit() {
+    if (has_binds_) [[unlikely]] {
+        show_window_keys();
+    }
     if (std::exchange(staged_, 0) != 0) {
         guard_.commit_sends(*qp_.object);
     }
@@ -118,7 +133,7 @@ void Posting::commit() {
 
 Status Posting::find_window(const ibv_send_wr& wr, SendExtras& extras) const {
     if (extras.mw == nullptr) {
-        const auto mw = MwHandle::find(qp_.binding(), wr.bind_mw.mw, "bind_mw.mw");
+        const auto mw = MwHandle::find_by_pointer(qp_.binding(), wr.bind_mw.mw, "bind_mw.mw");
         URXE_TRY(mw);
         if ((*mw)->type != IBV_MW_TYPE_2) {
             return fail(EINVAL,
@@ -127,7 +142,8 @@ Status Posting::find_window(const ibv_send_wr& wr, SendExtras& extras) const {
         extras.mw = (*mw)->object;
     }
     if (wr.bind_mw.bind_info.mr != nullptr) {
-        const auto mr = MrHandle::find(qp_.binding(), wr.bind_mw.bind_info.mr, "bind_info.mr");
+        const auto mr =
+            MrHandle::find_by_pointer(qp_.binding(), wr.bind_mw.bind_info.mr, "bind_info.mr");
         URXE_TRY(mr);
         extras.mr = (*mr)->object;
     }

@@ -22,10 +22,12 @@ public:
 private:
     URXE_APART Status find_window(const ibv_send_wr& wr, SendExtras& extras) const;
     URXE_APART void check_staged(const Status& staged) const;
+    URXE_APART void show_window_keys() const;
 
     Engine::Guard guard_;
     QpHandle& qp_;
     std::uint32_t staged_ = 0;
+    bool has_binds_ = false;
 };
 
 }  // namespace urxe::provider

@@ -147,7 +147,7 @@ QpHandle::QpHandle(Binding& binding, void* user_context)
 }
 
 void QpHandle::describe() {
-    qp_base.handle = qp_base.qp_num = object->number().value();
+    qp_base.qp_num = object->number().value();
     qp_base.qp_type = object->type();
     qp_base.state = object->state();
 }

@@ -22,7 +22,6 @@ Result<SrqHandle*> make_srq(PdHandle& pd, void* user_context, ibv_srq_attr& size
     URXE_TRY(srq->attach(Srq::create(*pd.object, spec)));
     srq->srq_context = user_context;
     srq->pd = &pd;
-    srq->handle = srq->object->number();
     const ibv_srq_attr actual = srq->object->query();
     sizes.max_wr = actual.max_wr;
     sizes.max_sge = actual.max_sge;
@@ -99,7 +98,7 @@ void add_srq_verbs(abi::OpTable& ops) {
     add_verb<"ibv_create_srq_ex", create_srq_ex>(ops);
     add_verb<"ibv_modify_srq", modify_srq>(ops);
     add_verb<"ibv_query_srq", query_srq>(ops);
-    add_verb<"ibv_get_srq_num", get_srq_num>(ops);
+    add_verb<"ibv_get_srq_num", get_srq_num, Pace::data>(ops);
     add_verb<"ibv_destroy_srq", SrqHandle::destroy_verb>(ops);
 }
 
