@@ -11,6 +11,7 @@ include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Layer.cmake)
 
+add_subdirectory(base)
 add_subdirectory(pool)
 add_subdirectory(rxe)
 add_subdirectory(net)
@@ -19,7 +20,7 @@ add_subdirectory(tools)
 
 # All that is installed.
 add_custom_target(product)
-add_dependencies(product urxe_command urxe urxe_preload urxe_entry urxe_loopback)
+add_dependencies(product urxe_command urxe_broker_program urxe urxe_preload urxe_entry urxe_loopback)
 include(cmake/Install.cmake)
 
 if(URXE_TESTS)

@@ -6,7 +6,7 @@ include(CMakePackageConfigHelpers)
 set_target_properties(urxe_command PROPERTIES EXPORT_NAME command)
 install(TARGETS urxe_command EXPORT urxe DESTINATION bin)
 install(TARGETS urxe EXPORT urxe DESTINATION lib INCLUDES DESTINATION include)
-install(TARGETS urxe_preload urxe_entry urxe_loopback DESTINATION lib/urxe)
+install(TARGETS urxe_preload urxe_entry urxe_loopback urxe_broker_program DESTINATION lib/urxe)
 install(DIRECTORY verbs_provider/include/ DESTINATION include)
 
 install(FILES docs/urxe.1 DESTINATION share/man/man1)

@@ -1,7 +1,7 @@
 // A way for bursts to leave and enter this process, as the engine drives it.
 #pragma once
 
-#include "pool/error.h"
+#include "base/error.h"
 #include "rxe/path.h"
 
 #include <poll.h>

@@ -1,2 +1,2 @@
 urxe_add_layer(urxe_pool)
-target_link_libraries(urxe_pool PUBLIC fmt::fmt tl::expected Boost::headers)
+target_link_libraries(urxe_pool PUBLIC urxe_base)

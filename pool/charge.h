@@ -1,7 +1,7 @@
 // The hook by which a pool charges what it creates to whoever owns it.
 #pragma once
 
-#include "pool/error.h"
+#include "base/error.h"
 #include "pool/kind.h"
 
 #include <cstdint>

@@ -1,7 +1,7 @@
 // 24-bit numbers for objects, and the constant-time way back from a number to its object.
 #pragma once
 
-#include "pool/error.h"
+#include "base/error.h"
 #include "pool/pooled.h"
 
 #include <array>

@@ -1,7 +1,7 @@
 // What a group can be limited in, and how people write limits and the paths of groups.
 #pragma once
 
-#include "pool/error.h"
+#include "base/error.h"
 
 #include <array>
 #include <cstdint>

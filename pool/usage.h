@@ -1,7 +1,7 @@
 // What a pool holds, in the terms of /proc/slabinfo.
 #pragma once
 
-#include "pool/gauge.h"
+#include "base/gauge.h"
 
 namespace urxe {
 

@@ -1,7 +1,7 @@
 // What the device counts: its traffic, its recoveries, and every reason to drop a packet.
 #pragma once
 
-#include "pool/gauge.h"
+#include "base/gauge.h"
 
 #include <array>
 #include <cstddef>

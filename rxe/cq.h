@@ -1,7 +1,7 @@
 // Completion queues.
 #pragma once
 
-#include "pool/gauge.h"
+#include "base/gauge.h"
 #include "rxe/context.h"
 #include "rxe/queue/slots.h"
 

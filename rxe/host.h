@@ -1,7 +1,7 @@
 // All that the device needs from the world, which does its I/O for it.
 #pragma once
 
-#include "pool/error.h"
+#include "base/error.h"
 #include "rxe/path.h"
 
 #include <cstdint>

@@ -1,7 +1,7 @@
 // The device's limits. Those on the number of objects are in pool/kind.h.
 #pragma once
 
-#include "pool/error.h"
+#include "base/error.h"
 
 #include <cstdint>
 

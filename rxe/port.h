@@ -36,4 +36,7 @@ struct Port {
     bool operator==(const Port&) const = default;
 };
 
+// The largest RoCE MTU whose packets fit, over IPv6 too.
+std::uint32_t roce_mtu_for(std::uint32_t interface_mtu);
+
 }  // namespace urxe

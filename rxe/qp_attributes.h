@@ -1,7 +1,7 @@
 // Which attributes each transition of a QP takes, and which values (IBA 11.2.4.2).
 #pragma once
 
-#include "pool/error.h"
+#include "base/error.h"
 #include "rxe/port.h"
 #include "rxe/verbs.h"
 

@@ -17,6 +17,19 @@ target_link_libraries(urxe_command PRIVATE urxe_tools)
 target_compile_definitions(urxe_command PRIVATE URXE_VERSION="${PROJECT_VERSION}")
 set_target_properties(urxe_command PROPERTIES OUTPUT_NAME urxe)
 
+# All of the broker but main(). The library does not link it, and so cannot include its headers.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS broker/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+add_library(urxe_broker STATIC ${sources})
+urxe_unite(urxe_broker)
+urxe_export_headers(urxe_broker)
+target_link_libraries(urxe_broker PUBLIC urxe_net)
+
+add_executable(urxe_broker_program broker/main.cpp)
+target_link_libraries(urxe_broker_program PRIVATE urxe_broker)
+set_target_properties(urxe_broker_program PROPERTIES OUTPUT_NAME urxe-broker
+                      RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/urxe)
+
 # The two programs that tools/bench runs besides perftest and ucx_perftest.
 foreach(program udp_ceiling verbs_probe)
     add_executable(${program} benchmark/${program}.cpp)

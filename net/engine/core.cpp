@@ -1,6 +1,6 @@
 #include "net/engine/core.h"
 
-#include "net/log.h"
+#include "net/os/log.h"
 #include "rxe/qp.h"
 
 #include <random>

@@ -1,8 +1,8 @@
 // The engine: one for each process, it joins the device to its links and keeps both moving.
 #pragma once
 
-#include "net/broker/session.h"
-#include "net/options.h"
+#include "net/control/options.h"
+#include "net/control/session.h"
 #include "rxe/cq.h"
 #include "rxe/device.h"
 

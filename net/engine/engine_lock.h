@@ -1,7 +1,7 @@
 // The one lock on a process's device.
 #pragma once
 
-#include "pool/speed.h"
+#include "base/speed.h"
 
 #include <atomic>
 #include <cstdint>

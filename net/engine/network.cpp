@@ -1,6 +1,6 @@
 #include "net/engine/network.h"
 
-#include "net/broker/relay.h"
+#include "net/control/relay.h"
 
 namespace urxe {
 namespace {

@@ -1,7 +1,7 @@
 // A process's links, and the choice among them.
 #pragma once
 
-#include "net/broker/session.h"
+#include "net/control/session.h"
 #include "net/shm/shm_link.h"
 #include "net/tap/tapped_links.h"
 #include "net/udp/udp_link.h"

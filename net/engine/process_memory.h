@@ -1,7 +1,7 @@
 // This process's address space, as the kernel sees it.
 #pragma once
 
-#include "net/fd.h"
+#include "net/os/fd.h"
 #include "rxe/host.h"
 
 #include <optional>

@@ -1,6 +1,6 @@
 #include "net/engine/progress_thread.h"
 
-#include "net/doorbell.h"
+#include "net/os/doorbell.h"
 
 #include <csignal>
 

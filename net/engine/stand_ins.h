@@ -2,7 +2,7 @@
 // SRQs. The program does not own them, so they are in no pool and no account.
 #pragma once
 
-#include "net/broker/session.h"
+#include "net/control/session.h"
 #include "rxe/device.h"
 
 #include <map>

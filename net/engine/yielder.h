@@ -1,8 +1,8 @@
 // Has a thread that polls in vain give its core away, so that more pollers than cores all get on.
 #pragma once
 
-#include "pool/gauge.h"
-#include "pool/speed.h"
+#include "base/gauge.h"
+#include "base/speed.h"
 #include "rxe/types.h"
 
 #include <atomic>

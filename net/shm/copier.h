@@ -1,7 +1,7 @@
 // Copies payloads into a ring, in whichever way is faster between these two cores.
 #pragma once
 
-#include "pool/speed.h"
+#include "base/speed.h"
 #include "rxe/wire/payload.h"
 
 #include <cstdint>

@@ -1,7 +1,7 @@
 #include "net/shm/shm_link.h"
 
-#include "net/doorbell.h"
-#include "net/mapping.h"
+#include "net/os/doorbell.h"
+#include "net/os/mapping.h"
 #include "net/shm/ring.h"
 
 namespace urxe {

@@ -1,7 +1,7 @@
 // The link between processes of one device: a ring in shared memory for each direction.
 #pragma once
 
-#include "net/broker/events.h"
+#include "net/control/events.h"
 #include "net/link.h"
 #include "rxe/counters.h"
 

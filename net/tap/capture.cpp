@@ -1,6 +1,6 @@
 #include "net/tap/capture.h"
 
-#include "net/log.h"
+#include "net/os/log.h"
 #include "rxe/wire/layout.h"
 #include "rxe/wire/packet.h"
 

@@ -1,8 +1,8 @@
 // A pcap file of RoCEv2 packets, to which any number of processes append.
 #pragma once
 
-#include "net/fd.h"
-#include "pool/error.h"
+#include "base/error.h"
+#include "net/os/fd.h"
 #include "rxe/wire/burst.h"
 #include "rxe/wire/route.h"
 

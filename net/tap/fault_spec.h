@@ -1,7 +1,7 @@
 // What to do to packets on purpose: "loss=1%,dup=0.1%,reorder=1%,corrupt=0.01%,delay=200us,seed=7".
 #pragma once
 
-#include "pool/error.h"
+#include "base/error.h"
 #include "rxe/types.h"
 
 #include <cstdint>

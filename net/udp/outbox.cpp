@@ -1,6 +1,6 @@
 #include "net/udp/outbox.h"
 
-#include "net/log.h"
+#include "net/os/log.h"
 
 #include <algorithm>
 

@@ -1,8 +1,8 @@
 // A bound UDP socket at which packets arrive. An `Inbox` reads it.
 #pragma once
 
-#include "net/fd.h"
-#include "pool/error.h"
+#include "base/error.h"
+#include "net/os/fd.h"
 #include "rxe/port.h"
 
 #include <algorithm>

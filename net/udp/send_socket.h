@@ -1,9 +1,9 @@
 // A UDP socket that packets leave from, and the addressing of each datagram.
 #pragma once
 
-#include "net/fd.h"
+#include "base/error.h"
+#include "net/os/fd.h"
 #include "net/udp/socket.h"
-#include "pool/error.h"
 #include "rxe/wire/ip.h"
 
 #include <sys/socket.h>

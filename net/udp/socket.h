@@ -1,8 +1,8 @@
 // What all of the device's UDP sockets have in common.
 #pragma once
 
-#include "net/fd.h"
-#include "pool/error.h"
+#include "base/error.h"
+#include "net/os/fd.h"
 #include "rxe/port.h"
 
 #include <netinet/in.h>

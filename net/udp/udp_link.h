@@ -1,8 +1,8 @@
 // The link that speaks RoCEv2 through the kernel's UDP sockets.
 #pragma once
 
-#include "net/fd.h"
 #include "net/link.h"
+#include "net/os/fd.h"
 #include "rxe/counters.h"
 #include "rxe/port.h"
 

@@ -1,7 +1,7 @@
 // One end of a connection (IBA 12.9.7) or of a SIDR exchange (IBA 12.11), as a state machine.
 #pragma once
 
-#include "pool/error.h"
+#include "base/error.h"
 #include "rxe/cm/outbox.h"
 
 #include <optional>

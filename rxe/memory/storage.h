@@ -1,7 +1,7 @@
 // The memory behind a region. Nothing else in the device touches the program's memory.
 #pragma once
 
-#include "pool/error.h"
+#include "base/error.h"
 #include "rxe/host.h"
 #include "rxe/limits.h"
 #include "rxe/memory/recent_targets.h"

@@ -1,7 +1,7 @@
 // Receive requests that wait for messages, in a QP or an SRQ.
 #pragma once
 
-#include "pool/error.h"
+#include "base/error.h"
 #include "rxe/limits.h"
 #include "rxe/queue/slots.h"
 #include "rxe/verbs.h"

@@ -1,7 +1,7 @@
 // Whether a request's packets continue the message before them, and are of the right sizes.
 #pragma once
 
-#include "pool/error.h"
+#include "base/error.h"
 #include "rxe/wire/burst.h"
 
 #include <optional>

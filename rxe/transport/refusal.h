@@ -1,7 +1,7 @@
 // How a responder says no to a request.
 #pragma once
 
-#include "pool/error.h"
+#include "base/error.h"
 #include "rxe/wire/burst.h"
 
 #include <string>

@@ -1,7 +1,7 @@
 // Who sends next. Output is pulled: it stays as QP state until its path has room.
 #pragma once
 
-#include "pool/speed.h"
+#include "base/speed.h"
 #include "rxe/list.h"
 
 #include <cstdint>

@@ -1,7 +1,7 @@
 // Deadlines, kept without a clock read on the data path.
 #pragma once
 
-#include "pool/speed.h"
+#include "base/speed.h"
 #include "rxe/types.h"
 
 #include <boost/intrusive/set.hpp>

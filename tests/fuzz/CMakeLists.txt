@@ -1,7 +1,7 @@
 # Each fuzzer is one function. With the preset `fuzz`, libFuzzer drives it for ten minutes; in
 # every other build, replay.cpp feeds it the inputs under corpus/.
 add_library(urxe_fuzz_scenes STATIC broker_scene.cpp cm_scene.cpp victim.cpp)
-target_link_libraries(urxe_fuzz_scenes PUBLIC urxe_sim urxe_net)
+target_link_libraries(urxe_fuzz_scenes PUBLIC urxe_sim urxe_broker)
 add_library(urxe_fuzz_replay OBJECT replay.cpp)
 add_custom_target(fuzzers)
 

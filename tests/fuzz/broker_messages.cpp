@@ -1,5 +1,5 @@
 // The messages between a broker and its clients. What decodes must encode to the same again.
-#include "net/broker/protocol.h"
+#include "net/control/protocol.h"
 #include "tests/fuzz/input.h"
 #include "tests/sim/must.h"
 

@@ -1,8 +1,8 @@
 // The requests of a broker's clients, served by a live broker.
-#include "net/broker/files.h"
-#include "net/broker/server/runtime_directory.h"
+#include "net/os/files.h"
 #include "tests/fuzz/broker_scene.h"
 #include "tests/sim/must.h"
+#include "tools/broker/runtime_directory.h"
 
 #include <cstdlib>
 

@@ -1,6 +1,6 @@
 #include "tests/fuzz/broker_scene.h"
 
-#include "net/broker/address.h"
+#include "net/control/address.h"
 #include "tests/parse_gid.h"
 #include "tests/sim/endpoint.h"
 

@@ -3,8 +3,8 @@
 // The scene writes each Hello itself. So the device has no network, and no file of limits.
 #pragma once
 
-#include "net/broker/server/server.h"
 #include "tests/fuzz/input.h"
+#include "tools/broker/server.h"
 
 namespace urxe::fuzz {
 

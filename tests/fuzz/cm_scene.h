@@ -1,8 +1,8 @@
 // A connection manager whose one program listens, and has called itself, in both port spaces.
 #pragma once
 
-#include "net/cm/client.h"
 #include "tests/fuzz/input.h"
+#include "tools/broker/cm/client.h"
 
 #include <deque>
 

@@ -1,7 +1,7 @@
 // For steps of a test that are not what it is about: a failure is thrown, with its reason.
 #pragma once
 
-#include "pool/error.h"
+#include "base/error.h"
 
 #include <stdexcept>
 

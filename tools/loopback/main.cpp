@@ -1,7 +1,7 @@
 // The transfer that `urxe doctor` tries: an ordinary verbs program that writes from one QP of urxe0
 // to another, and checks the data. It exits with 0, or says on stdout which step failed.
-#include "net/broker/device_info.h"
-#include "pool/error.h"
+#include "base/error.h"
+#include "net/control/device_info.h"
 
 #include <infiniband/verbs.h>
 

@@ -1,7 +1,7 @@
 // A command or subcommand of `urxe`. It wraps CLI11, which is too slow to compile in every file.
 #pragma once
 
-#include "pool/error.h"
+#include "base/error.h"
 
 #include <functional>
 #include <memory>

@@ -1,5 +1,5 @@
 // `urxe doctor`: checks what the device needs, and names the fix for what is amiss.
-#include "net/broker/control.h"
+#include "net/control/control.h"
 #include "tools/urxe/commands.h"
 #include "tools/urxe/doctor/examinations.h"
 #include "tools/urxe/launch/flags.h"

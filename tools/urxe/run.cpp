@@ -1,6 +1,6 @@
 // `urxe run`: runs a command with the device.
-#include "net/broker/lease.h"
-#include "net/verdict.h"
+#include "net/control/lease.h"
+#include "net/control/verdict.h"
 #include "tools/urxe/commands.h"
 #include "tools/urxe/launch/environment.h"
 #include "tools/urxe/launch/flags.h"

@@ -1,6 +1,6 @@
 #include "verbs_provider/abi/library.h"
 
-#include "net/options.h"
+#include "net/control/options.h"
 
 #include <dlfcn.h>
 #include <link.h>

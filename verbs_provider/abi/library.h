@@ -1,7 +1,7 @@
 // The copy of libibverbs that the program loaded, and its private entry points.
 #pragma once
 
-#include "pool/error.h"
+#include "base/error.h"
 #include "verbs_provider/abi/op_table.h"
 #include "verbs_provider/abi/structures.h"
 

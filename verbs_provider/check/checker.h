@@ -1,7 +1,7 @@
 // `urxe run --check`: finds what hardware would let pass today and punish later.
 #pragma once
 
-#include "net/log.h"
+#include "net/os/log.h"
 #include "verbs_provider/check/census.h"
 #include "verbs_provider/check/work_watch.h"
 

@@ -1,8 +1,8 @@
 #include "verbs_provider/check/findings.h"
 
-#include "net/cancellation.h"
-#include "net/log.h"
-#include "net/verdict.h"
+#include "net/control/verdict.h"
+#include "net/os/cancellation.h"
+#include "net/os/log.h"
 
 namespace urxe::provider::check {
 

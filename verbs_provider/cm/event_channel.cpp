@@ -1,8 +1,8 @@
 #include "verbs_provider/cm/event_channel.h"
 
-#include "net/cancellation.h"
 #include "net/engine/engine.h"
-#include "net/log.h"
+#include "net/os/cancellation.h"
+#include "net/os/log.h"
 #include "verbs_provider/cm/program_memory.h"
 
 #include <sys/socket.h>

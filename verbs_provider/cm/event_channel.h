@@ -1,8 +1,8 @@
 // An open /dev/infiniband/rdma_cm, which librdmacm calls an event channel, for urxe's own device.
 #pragma once
 
+#include "verbs_provider/backend/node_file.h"
 #include "verbs_provider/cm/manager_line.h"
-#include "verbs_provider/node_file.h"
 
 namespace urxe::provider {
 

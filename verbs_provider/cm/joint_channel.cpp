@@ -1,7 +1,7 @@
 #include "verbs_provider/cm/joint_channel.h"
 
-#include "net/cancellation.h"
-#include "net/cm/resolution.h"
+#include "net/control/cm/socket_address.h"
+#include "net/os/cancellation.h"
 #include "verbs_provider/cm/program_memory.h"
 
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 // An event channel of the kernel's own rdma_cm, on a host that has real RDMA devices.
 #pragma once
 
-#include "net/cm/abi.h"
-#include "net/cm/socket_address.h"
-#include "net/fd.h"
+#include "net/control/cm/abi.h"
+#include "net/control/cm/socket_address.h"
+#include "net/os/fd.h"
 
 #include <optional>
 

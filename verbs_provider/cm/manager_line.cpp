@@ -1,8 +1,8 @@
 #include "verbs_provider/cm/manager_line.h"
 
-#include "net/broker/packet.h"
-#include "net/broker/service_client.h"
-#include "verbs_provider/node_file.h"
+#include "net/control/packet.h"
+#include "net/control/service_client.h"
+#include "verbs_provider/backend/node_file.h"
 
 #include <fcntl.h>
 #include <poll.h>

@@ -1,7 +1,7 @@
 // This process's line to the connection manager in the broker, shared by its event channels.
 #pragma once
 
-#include "net/fd.h"
+#include "net/os/fd.h"
 #include "verbs_provider/cm/tally.h"
 
 #include <sys/types.h>

@@ -1,7 +1,7 @@
 // The pointers inside an rdma_cm command.
 #pragma once
 
-#include "net/cm/abi.h"
+#include "net/control/cm/abi.h"
 
 namespace urxe::provider {
 

@@ -2,8 +2,8 @@
 // many acknowledgements in a destroy, which must work even when the broker is gone.
 #pragma once
 
-#include "net/cm/abi.h"
-#include "net/cm/protocol.h"
+#include "net/control/cm/abi.h"
+#include "net/control/cm/protocol.h"
 
 #include <map>
 #include <optional>

@@ -1,6 +1,6 @@
 #include "verbs_provider/preload/loader.h"
 
-#include "net/stderr.h"
+#include "net/os/stderr.h"
 #include "verbs_provider/preload/descriptors.h"
 
 #include <dlfcn.h>

@@ -1,6 +1,6 @@
 #include "verbs_provider/verbs/boundary.h"
 
-#include "net/log.h"
+#include "net/os/log.h"
 
 namespace urxe::provider {
 

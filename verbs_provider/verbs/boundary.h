@@ -3,8 +3,8 @@
 // and returns that in the way of the verb's kind.
 #pragma once
 
-#include "net/cancellation.h"
-#include "pool/error.h"
+#include "base/error.h"
+#include "net/os/cancellation.h"
 #include "verbs_provider/abi/op_table.h"
 
 #include <algorithm>

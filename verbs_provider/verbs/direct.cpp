@@ -1,5 +1,5 @@
 // The calls of <urxe/urxedv.h>.
-#include "net/log.h"
+#include "net/os/log.h"
 #include "rxe/memory/fmr.h"
 #include "verbs_provider/verbs/memory.h"
 #include "verbs_provider/verbs/post.h"

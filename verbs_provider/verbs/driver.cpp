@@ -1,6 +1,6 @@
 #include "verbs_provider/verbs/driver.h"
 
-#include "net/log.h"
+#include "net/os/log.h"
 #include "verbs_provider/abi/library.h"
 #include "verbs_provider/entry/entry.h"
 #include "verbs_provider/verbs/binding.h"

@@ -1,7 +1,7 @@
 #include "verbs_provider/verbs/event_queue.h"
 
-#include "net/cancellation.h"
-#include "net/log.h"
+#include "net/os/cancellation.h"
+#include "net/os/log.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>

@@ -1,8 +1,8 @@
 // The events behind a completion channel or a context's async_fd, which the program reads itself.
 #pragma once
 
-#include "net/fd.h"
-#include "pool/error.h"
+#include "base/error.h"
+#include "net/os/fd.h"
 
 #include <rdma/ib_user_verbs.h>
 #include <sys/types.h>

@@ -1,6 +1,6 @@
 #include "verbs_provider/verbs/event_source.h"
 
-#include "net/log.h"
+#include "net/os/log.h"
 #include "verbs_provider/check/findings.h"
 #include "verbs_provider/verbs/binding.h"
 

@@ -1,6 +1,6 @@
 #include "verbs_provider/verbs/memory.h"
 
-#include "net/mapping.h"
+#include "net/os/mapping.h"
 #include "verbs_provider/verbs/ops.h"
 
 #include <sys/mman.h>

@@ -1,5 +1,5 @@
 // /dev/infiniband/uverbsN. Of its commands, libibverbs sends just one without asking the provider.
-#include "verbs_provider/node_file.h"
+#include "verbs_provider/backend/node_file.h"
 #include "verbs_provider/verbs/boundary.h"
 #include "verbs_provider/verbs/event_queue.h"
 

@@ -1,6 +1,6 @@
 // The verbs that urxe lacks. They answer as libibverbs' own stand-ins do, and also say why. Those
 // on an object that cannot be made need no entry.
-#include "net/log.h"
+#include "net/os/log.h"
 #include "verbs_provider/verbs/boundary.h"
 #include "verbs_provider/verbs/ops.h"
 

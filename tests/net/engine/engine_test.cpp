@@ -1,7 +1,7 @@
 // The engine on a real private broker: its life, and its lock under threads and forks.
 #include "net/engine/engine.h"
 
-#include "net/broker/control.h"
+#include "net/control/control.h"
 #include "tests/catch.h"
 
 #include <sys/wait.h>

@@ -1,7 +1,7 @@
 // The process's address space, by both ways of asking the kernel.
 #include "net/engine/process_memory.h"
 
-#include "net/mapping.h"
+#include "net/os/mapping.h"
 #include "tests/catch.h"
 
 #include <sys/mman.h>

@@ -1,7 +1,7 @@
 // Two links, joined as the broker would join them.
 #include "net/shm/shm_link.h"
 
-#include "net/mapping.h"
+#include "net/os/mapping.h"
 #include "tests/catch.h"
 #include "tests/net/shm/messages.h"
 

@@ -1,8 +1,8 @@
 #include "tools/urxe/doctor/examinations.h"
 
-#include "net/broker/lease.h"
-#include "net/broker/server/interfaces.h"
-#include "net/fd.h"
+#include "net/control/lease.h"
+#include "net/os/fd.h"
+#include "rxe/port.h"
 #include "rxe/wire/route.h"
 #include "tools/urxe/launch/environment.h"
 #include "tools/urxe/launch/process.h"
@@ -136,12 +136,12 @@ Finding examine_mtu(const DeviceOptions& options) {
                 fmt::format("sudo ip link set {} up", name)};
     }
     ::ioctl(probe.get(), SIOCGIFMTU, &request);
-    const std::uint32_t roce_mtu = broker::roce_mtu_for(request.ifr_mtu);
+    const std::uint32_t roce_mtu = roce_mtu_for(request.ifr_mtu);
     const std::string text = fmt::format("{} has MTU {}", name, request.ifr_mtu);
     const std::string fix =
         fmt::format("if the whole network takes jumbo frames: sudo ip link set {} mtu 9000", name);
     // roce_mtu_for never gives less than the smallest. That fits if as much again fits the next.
-    if (broker::roce_mtu_for(request.ifr_mtu + smallest_roce_mtu) == smallest_roce_mtu) {
+    if (roce_mtu_for(request.ifr_mtu + smallest_roce_mtu) == smallest_roce_mtu) {
         return {failed, text + ", too small for any RoCE packet", fix};
     }
     const std::string usable = fmt::format("{}, so the RoCE MTU is {}", text, roce_mtu);

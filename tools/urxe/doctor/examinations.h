@@ -1,7 +1,7 @@
 // What `urxe doctor` looks at.
 #pragma once
 
-#include "net/options.h"
+#include "net/control/options.h"
 
 #include <cstdint>
 #include <string>

@@ -1,6 +1,6 @@
 #include "tools/urxe/launch/config_file.h"
 
-#include "net/fd.h"
+#include "net/os/fd.h"
 
 #include <fcntl.h>
 #include <toml++/toml.h>

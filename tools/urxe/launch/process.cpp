@@ -1,6 +1,6 @@
 #include "tools/urxe/launch/process.h"
 
-#include "net/fd.h"
+#include "net/os/fd.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 // Runs another program so that the caller cannot tell that urxe was in between.
 #pragma once
 
-#include "pool/error.h"
+#include "base/error.h"
 
 #include <string>
 #include <vector>

@@ -1,6 +1,6 @@
 #include "tools/urxe/launch/settings.h"
 
-#include "net/log.h"
+#include "net/os/log.h"
 #include "net/tap/fault_spec.h"
 
 #include <net/if.h>

@@ -1,8 +1,8 @@
 // The options of `urxe run`. Each is a flag, a URXE_* variable and a key of the configuration file.
 #pragma once
 
-#include "net/options.h"
-#include "pool/error.h"
+#include "base/error.h"
+#include "net/control/options.h"
 #include "pool/limits.h"
 
 #include <map>

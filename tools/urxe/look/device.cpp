@@ -1,6 +1,6 @@
 #include "tools/urxe/look/device.h"
 
-#include "net/options.h"
+#include "net/control/options.h"
 
 namespace urxe::cli {
 

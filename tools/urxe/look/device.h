@@ -1,7 +1,7 @@
 // Finds the running device, for the commands that look at it.
 #pragma once
 
-#include "net/broker/control.h"
+#include "net/control/control.h"
 
 #include <optional>
 

@@ -1,7 +1,7 @@
 // What the commands print with --json. It is all here, since nlohmann-json is slow to compile.
 #pragma once
 
-#include "net/broker/control.h"
+#include "net/control/control.h"
 
 #include <span>
 

@@ -1,7 +1,7 @@
 // The words by which text and JSON alike show a device's numbers.
 #pragma once
 
-#include "net/options.h"
+#include "net/control/options.h"
 #include "rxe/port.h"
 #include "rxe/qp_report.h"
 

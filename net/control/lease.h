@@ -1,0 +1,47 @@
+// A connection that keeps a device alive without using it.
+#pragma once
+
+#include "base/error.h"
+#include "net/control/device_info.h"
+#include "net/control/options.h"
+#include "pool/limits.h"
+
+#include <memory>
+#include <string>
+
+namespace urxe::broker {
+
+class Channel;
+
+// One close-on-exec descriptor, which a forked child shares.
+class Lease {
+public:
+    // Starts the device if there is none.
+    static Result<Lease> take(const DeviceOptions& options);
+
+    Lease(Lease&&) noexcept;
+    Lease& operator=(Lease&&) noexcept;
+    ~Lease();
+
+    [[nodiscard]] const DeviceInfo& device() const { return device_; }
+
+    // False once the device has been removed, or the program has closed the descriptor. A new
+    // lease then brings up a fresh device.
+    [[nodiscard]] bool is_current() const;
+
+    // Gives a group the limits of a configuration file. They last as long as the broker, and yield
+    // key by key to those of `urxe cgroup set`.
+    Status configure_group(const std::string& path, const Limits& limits);
+
+    // Makes a throw-away group below `parent`, or below this process's real cgroup if that is
+    // empty, and returns its path, for URXE_CGROUP. It lasts while this lease or a context uses it.
+    Result<std::string> make_throwaway_group(const std::string& parent, const Limits& limits);
+
+private:
+    Lease(std::unique_ptr<Channel> channel, DeviceInfo device);
+
+    std::unique_ptr<Channel> channel_;
+    DeviceInfo device_;
+};
+
+}  // namespace urxe::broker

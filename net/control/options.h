@@ -1,0 +1,46 @@
+// What the command and the library agree on: how a process wants its device, which `urxe run`
+// passes on as URXE_* variables, and the releases of rdma-core that it may use.
+#pragma once
+
+#include "base/error.h"
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace urxe {
+
+inline constexpr int oldest_rdma_core = 39;
+inline constexpr int newest_rdma_core = 65;
+
+enum class LinkChoice : std::uint8_t {
+    automatic,  // shared memory between the device's own processes
+    udp,        // UDP there too
+};
+
+// All processes of one device must agree on these.
+struct DeviceOptions {
+    std::string instance;  // URXE_INSTANCE: names a private device; empty for the user's shared one
+    LinkChoice link = LinkChoice::automatic;  // URXE_LINK
+    std::string netdev;                       // URXE_NETDEV
+
+    bool operator==(const DeviceOptions&) const = default;
+};
+
+struct Options {
+    DeviceOptions device;
+    std::string cgroup;  // URXE_CGROUP: the group to charge, in place of the real cgroup's
+    std::string fault;   // URXE_FAULT
+    std::string pcap;    // URXE_PCAP
+    bool check = false;  // URXE_CHECK
+
+    static Result<Options> from_environment();
+};
+
+// Empty if it is unset.
+std::string read_variable(const std::string& name);
+
+// 1, true, yes or on; 0, false, no or off.
+Result<bool> parse_switch(std::string_view value);
+
+}  // namespace urxe

@@ -1,0 +1,240 @@
+// The messages between a broker and its clients.
+//
+// A connection starts with Hello. After that a request gets the reply that its comment names, or
+// Refused; one that names none gets no reply. Events travel on a session's second socket.
+#pragma once
+
+#include "net/control/events.h"
+#include "net/control/packet.h"
+#include "net/control/reports.h"
+#include "pool/charge.h"
+#include "pool/ledger.h"
+
+namespace urxe::broker {
+
+// Both sides must have the same. It covers the messages and the shared pages.
+std::string protocol_version();
+
+enum class Role : std::uint8_t {
+    session,  // a process that uses the device
+    lease,    // keeps the device alive
+    service,  // handed to the connection manager
+    control,  // looks and administers, whatever the device's options are
+};
+
+// One session's place in one account. The session chooses the number.
+enum class ShareId : std::uint32_t {};
+
+namespace request {
+// -> SessionOpened for a session, Done for control, else Welcome. Whatever the version, this is
+// the first kind of request and starts with the version, and Refused is the first kind of reply.
+struct Hello {
+    std::string version;
+    Role role = Role::control;
+    DeviceOptions options;
+    std::string limits_file;  // where this user's limits are saved; empty for a private device
+};
+
+// From a session. One that is out of descriptors loses any reply that has some, so asking again
+// must take no more than asking once.
+
+// -> ShareOpened. Replaces a share of the same number.
+struct OpenShare {
+    ShareId share{};
+    std::string path;
+};
+struct CloseShare {
+    ShareId share{};
+};
+// -> Done
+struct Charge {
+    ShareId share{};
+    Cost cost;
+};
+// -> BlockGrant. The broker first takes back the session's blocks beyond those that it has
+// received.
+struct AcquireBlock {
+    std::uint32_t received = 0;
+};
+// -> Peer
+struct OfferRing {
+    Block block{};
+    Fd memory;
+};
+// -> Done
+struct Join {
+    Gid group;
+};
+struct Leave {
+    Gid group;
+};
+struct Multicast {
+    event::Datagram datagram;
+};
+struct Inquire {
+    Qpn qp;
+};
+struct Report {
+    std::uint32_t ticket = 0;
+    std::vector<QpReport> reports;
+    bool last = true;
+};
+// -> Done. The broker adds its own packets to this capture file while the session lasts.
+struct ShareCapture {
+    Fd file;
+};
+// -> DomainOpened
+struct OpenDomain {
+    Fd file;
+    std::int32_t flags = 0;
+};
+// -> Done
+struct CloseDomain {
+    DomainId domain{};
+};
+// -> TargetHeld. Without a target, makes one.
+struct HoldTarget {
+    DomainId domain{};
+    std::optional<Qpn> target;
+    Qpn placeholder;
+};
+// -> Done
+struct ReleaseTarget {
+    Qpn target;
+    Qpn placeholder;
+};
+// -> Done
+struct ModifyTarget {
+    Qpn target;
+    ibv_qp_attr attributes{};
+    std::uint32_t mask = 0;
+    Route route;  // with IBV_QP_AV
+};
+// -> TargetAttributes
+struct QueryTarget {
+    Qpn target;
+};
+struct Relay {
+    event::Datagram request;
+};
+struct TargetProgress {
+    Qpn target;
+    std::uint64_t connection = 0;
+    std::optional<Sequencing> sequencing;  // absent if the QP has failed
+};
+struct TargetRaised {
+    Qpn target;
+    std::uint64_t connection = 0;
+    ibv_event_type type{};
+};
+
+// From a lease or from control.
+
+// -> Done
+struct ConfigureGroup {
+    std::string path;
+    Limits limits;
+};
+// -> Done. Keeps the throw-away groups of a path in being while the connection lasts.
+struct HoldGroup {
+    std::string path;
+};
+// -> Done
+struct SetLimits {
+    std::string path;
+    Limits changes;
+};
+// -> Done
+struct RemoveGroup {
+    std::string path;
+};
+// -> a GroupReport for each, then Done
+struct ShowGroups {
+    std::optional<std::string> path;
+};
+// -> DeviceReport
+struct ShowDevice {};
+// -> a ProcessReport for each, then Done, then the QpList of each as it answers
+struct ShowProcesses {};
+// -> Done
+struct RemoveDevice {};
+// -> Done
+struct SetPacketFaults {
+    FaultSpec spec;
+};
+// -> Done
+struct HoldPortDown {
+    bool down = false;
+};
+// -> Done
+struct FailQp {
+    Qpn qp;
+};
+// -> Done
+struct FailCreation {
+    Kind kind = Kind::uc;
+    std::uint64_t nth = 0;
+};
+}  // namespace request
+
+using Request = std::variant<
+    request::Hello, request::OpenShare, request::CloseShare, request::Charge, request::AcquireBlock,
+    request::OfferRing, request::Join, request::Leave, request::Multicast, request::Inquire,
+    request::Report, request::ShareCapture, request::ConfigureGroup, request::HoldGroup,
+    request::SetLimits, request::RemoveGroup, request::ShowGroups, request::ShowDevice,
+    request::ShowProcesses, request::RemoveDevice, request::SetPacketFaults, request::HoldPortDown,
+    request::FailQp, request::FailCreation, request::OpenDomain, request::CloseDomain,
+    request::HoldTarget, request::ReleaseTarget, request::ModifyTarget, request::QueryTarget,
+    request::Relay, request::TargetProgress, request::TargetRaised>;
+
+namespace reply {
+struct Refused {
+    Error error;
+};
+struct Done {};
+struct Welcome {
+    DeviceInfo info;
+};
+struct SessionOpened {
+    DeviceInfo info;
+    Port port;
+    Fd page;  // a ProcessPage
+    Fd events;
+    Fd doorbell;
+};
+struct ShareOpened {
+    Fd tally;
+};
+struct QpList {
+    ClientId process{};
+    std::vector<QpReport> reports;
+    bool last = true;
+};
+struct DomainOpened {
+    DomainId domain{};
+};
+struct TargetHeld {
+    Qpn target;
+};
+struct TargetAttributes {
+    ibv_qp_attr attributes{};
+};
+}  // namespace reply
+
+using Reply =
+    std::variant<reply::Refused, reply::Done, reply::Welcome, reply::SessionOpened,
+                 reply::ShareOpened, BlockGrant, Peer, GroupReport, DeviceReport, ProcessReport,
+                 reply::QpList, reply::DomainOpened, reply::TargetHeld, reply::TargetAttributes>;
+
+// `Message` is Request, Reply or Event.
+template <class Message>
+Packet encode(Message message);
+
+// Takes any bytes at all. EPROTO unless they are exactly one well-formed message.
+template <class Message>
+Result<Message> decode(Packet packet);
+
+// The version in a Hello of any version.
+std::optional<std::string> version_of_hello(const Packet& packet);
+
+}  // namespace urxe::broker

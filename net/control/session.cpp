@@ -1,0 +1,249 @@
+#include "net/control/session.h"
+
+#include "net/control/dial.h"
+#include "net/control/process_page.h"
+#include "net/control/shared_account.h"
+#include "net/control/user_paths.h"
+
+#include <fcntl.h>
+
+#include <bitset>
+
+namespace urxe::broker {
+
+struct Session::State {
+    State(std::unique_ptr<Channel> channel, reply::SessionOpened opened, Mapping mapping)
+        : requests(std::move(channel)),
+          events(std::move(opened.events)),
+          doorbell(std::move(opened.doorbell)),
+          page(std::move(mapping)),
+          device(std::move(opened.info)),
+          port(std::move(opened.port)) {}
+
+    // For a request without a reply. If the broker is gone, the next event says so.
+    void tell(Request request) const { static_cast<void>(requests->send(std::move(request))); }
+
+    void close() {
+        // An eventfd cannot be told from another. A program that closed the socket closed it too.
+        if (!requests->is_open()) {
+            static_cast<void>(doorbell.release());
+        }
+        doorbell.reset();
+        requests->close();
+        events.close();
+    }
+
+    std::unique_ptr<Channel> requests;
+    Channel events;
+    Fd doorbell;
+    Mapping page;
+    DeviceInfo device;
+    Port port;
+    std::bitset<block_count> blocks;
+    std::uint32_t shares_opened = 0;
+    pid_t owner = getpid();
+    bool abandoned = false;
+    bool removed = false;
+};
+
+Result<std::unique_ptr<Session>> Session::open(const DeviceOptions& options) {
+    Result<Greeted> greeted = dial(Role::session, options);
+    URXE_TRY(greeted);
+    auto opened = Channel::expect<reply::SessionOpened>(std::move(greeted->answer));
+    URXE_TRY(opened);
+    Result<Mapping> page = Mapping::of_shared_memory(opened->page, sizeof(ProcessPage));
+    URXE_TRY(page);
+    return std::unique_ptr<Session>(new Session(std::make_unique<State>(
+        std::move(greeted->channel), std::move(*opened), std::move(*page))));
+}
+
+Session::Session(std::unique_ptr<State> state) : state_(std::move(state)) {}
+
+Session::~Session() {
+    if (getpid() == state_->owner) {
+        state_->requests->hang_up();
+    }
+    state_->close();
+}
+
+void Session::hang_up() {
+    state_->removed = true;
+    state_->requests->hang_up();
+    state_->events.close();
+}
+
+void Session::abandon() noexcept {
+    state_->abandoned = state_->removed = true;
+    state_->close();
+}
+
+const DeviceInfo& Session::device() const {
+    return state_->device;
+}
+
+const Port& Session::initial_port() const {
+    return state_->port;
+}
+
+Counters& Session::counters() {
+    return state_->page.as<ProcessPage>().counters;
+}
+
+PerKind<PoolUsage>& Session::pool_usage() {
+    return state_->page.as<ProcessPage>().pools;
+}
+
+Result<Session::OpenAccount> Session::open_account(const std::string& cgroup) {
+    Result<Fd> token = group_path_or_own(cgroup).and_then(make_account_token);
+    URXE_TRY(token);
+    Result<std::unique_ptr<Account>> account = adopt_account(*token);
+    URXE_TRY(account);
+    return OpenAccount{std::move(*account), std::move(*token)};
+}
+
+Result<std::unique_ptr<Account>> Session::adopt_account(const Fd& token) {
+    Result<std::string> path = read_account_token(token);
+    URXE_TRY(path);
+    auto account = SharedAccount::open(*state_->requests, state_->page.as<ProcessPage>(),
+                                       state_->abandoned, ShareId{state_->shares_opened}, *path);
+    URXE_TRY(account);
+    ++state_->shares_opened;
+    return account;
+}
+
+Result<BlockGrant> Session::acquire_block() {
+    const auto received = static_cast<std::uint32_t>(state_->blocks.count());
+    Result<BlockGrant> grant = state_->requests->call<BlockGrant>(request::AcquireBlock{received});
+    URXE_TRY(grant);
+    state_->blocks.set(static_cast<std::size_t>(grant->block));
+    return grant;
+}
+
+Result<Peer> Session::offer_ring(Block block, const Fd& memory) {
+    Result<Fd> copy = duplicate(memory.get());
+    URXE_TRY(copy);
+    return state_->requests->call<Peer>(request::OfferRing{block, std::move(*copy)});
+}
+
+int Session::doorbell() const {
+    return state_->doorbell.get();
+}
+
+Status Session::join(const Gid& group) {
+    URXE_TRY(state_->requests->call(request::Join{group}));
+    return {};
+}
+
+// Destructors call this. If the broker is not told, it sends datagrams that find no QP.
+void Session::leave(const Gid& group) noexcept {
+    try {
+        state_->tell(request::Leave{group});
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
+    }
+}
+
+void Session::multicast(const Route& route, const Burst& burst) {
+    state_->tell(request::Multicast{event::Datagram::copy_of(route, burst)});
+}
+
+Result<DomainId> Session::open_domain(int file, int flags) {
+    // Unlike a duplicate, this neither keeps the program's locks on the file nor drops them.
+    Fd path(::open(fmt::format("/proc/thread-self/fd/{}", file).c_str(), O_PATH | O_CLOEXEC));
+    Result<Fd> copy = path ? std::move(path) : duplicate(file);
+    URXE_TRY(copy);
+    return state_->requests->call<reply::DomainOpened>(request::OpenDomain{std::move(*copy), flags})
+        .map([](const reply::DomainOpened& opened) { return opened.domain; });
+}
+
+// This and `release_target` wait, so that what any process asks next finds it done. They fail only
+// if the broker is gone, and then there is nothing to give back.
+void Session::close_domain(DomainId domain) {
+    static_cast<void>(state_->requests->call(request::CloseDomain{domain}));
+}
+
+Result<Qpn> Session::hold_target(DomainId domain, std::optional<Qpn> target, Qpn placeholder) {
+    return state_->requests
+        ->call<reply::TargetHeld>(request::HoldTarget{domain, target, placeholder})
+        .map([](const reply::TargetHeld& held) { return held.target; });
+}
+
+void Session::release_target(Qpn target, Qpn placeholder) {
+    static_cast<void>(state_->requests->call(request::ReleaseTarget{target, placeholder}));
+}
+
+Status Session::modify_target(Qpn target, const ibv_qp_attr& attributes, int mask,
+                              const Route& route) {
+    URXE_TRY(state_->requests->call(
+        request::ModifyTarget{target, attributes, static_cast<std::uint32_t>(mask), route}));
+    return {};
+}
+
+Result<ibv_qp_attr> Session::query_target(Qpn target) {
+    return state_->requests->call<reply::TargetAttributes>(request::QueryTarget{target})
+        .map([](const reply::TargetAttributes& found) { return found.attributes; });
+}
+
+void Session::relay(const Route& route, const Burst& burst) {
+    state_->tell(request::Relay{event::Datagram::copy_of(route, burst)});
+}
+
+void Session::report_progress(Qpn target, std::uint64_t connection,
+                              std::optional<Sequencing> reached) {
+    state_->tell(request::TargetProgress{target, connection, reached});
+}
+
+void Session::report_event(Qpn target, std::uint64_t connection, ibv_event_type type) {
+    state_->tell(request::TargetRaised{target, connection, type});
+}
+
+void Session::inquire(Qpn qp) {
+    state_->tell(request::Inquire{qp});
+}
+
+void Session::report(std::uint32_t ticket, std::span<const QpReport> reports) {
+    constexpr std::size_t per_message = max_packet_bytes / 2 / sizeof(QpReport);
+    do {
+        const auto part = reports.first(std::min(reports.size(), per_message));
+        reports = reports.subspan(part.size());
+        state_->tell(request::Report{ticket, {part.begin(), part.end()}, reports.empty()});
+    } while (!reports.empty());
+}
+
+Status Session::share_capture(const Fd& file) {
+    Result<Fd> copy = duplicate(file.get());
+    URXE_TRY(copy);
+    URXE_TRY(state_->requests->call(request::ShareCapture{std::move(*copy)}));
+    return {};
+}
+
+int Session::event_descriptor() const {
+    return state_->events.descriptor();
+}
+
+std::optional<Event> Session::next_event() {
+    if (state_->removed) {
+        return std::nullopt;
+    }
+    Result<Event> event = state_->events.is_open()
+                              ? receive_packet(event_descriptor()).and_then(decode<Event>)
+                              : fail(EBADF, "the program has closed its descriptors");
+    if (!event && event.error().code == EAGAIN) {
+        return std::nullopt;
+    }
+    // After a lost event, a peer could wait for this process for ever. So the session ends.
+    if (!event) {
+        event = event::Removed{event.error().code == EPIPE ? "its broker has gone"
+                                                           : event.error().reason};
+    }
+    // A block whose grant was lost goes to another process, and so may its socket.
+    if (const auto* added = std::get_if<event::SocketAdded>(&*event);
+        added != nullptr && !state_->blocks.test(static_cast<std::size_t>(added->socket.block))) {
+        return next_event();
+    }
+    if (std::holds_alternative<event::Removed>(*event)) {
+        hang_up();
+    }
+    return std::move(*event);
+}
+
+}  // namespace urxe::broker

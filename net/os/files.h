@@ -1,0 +1,33 @@
+// Small text files, read and written whole, and their directories.
+#pragma once
+
+#include "base/error.h"
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace urxe::broker {
+
+// EFBIG beyond a few megabytes.
+Result<std::string> read_file(const std::string& path);
+
+enum class Durability : bool { memory, disk };
+
+// Writes `temporary` and renames it, so that a reader sees all of the old text or all of the new.
+Status replace_file(const std::string& path, const std::string& temporary, std::string_view text,
+                    Durability durability);
+
+// Removes the first line from `text`, and returns it without its end.
+std::string_view take_line(std::string_view& text);
+
+// Follows no link.
+void remove_tree(const std::string& path);
+
+// As `mkdir -p`, for this user only.
+Status make_private_directories(const std::string& path);
+
+// The names in a directory; none if it cannot be read.
+std::vector<std::string> list_directory(const std::string& path);
+
+}  // namespace urxe::broker

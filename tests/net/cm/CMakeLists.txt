@@ -1,1 +1,0 @@
-urxe_add_suite(net_cm urxe_net)

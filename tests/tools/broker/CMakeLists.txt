@@ -1,0 +1,2 @@
+urxe_add_suite(broker urxe_broker LABELS threads)
+add_dependencies(test_broker urxe_broker_program)

@@ -1,0 +1,1 @@
+urxe_add_suite(broker_cm urxe_broker)

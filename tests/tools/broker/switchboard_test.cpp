@@ -1,0 +1,206 @@
+#include "net/os/files.h"
+#include "net/os/mapping.h"
+#include "tests/tools/broker/fixture.h"
+
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+
+#include <csignal>
+#include <future>
+
+namespace urxe::broker::test {
+namespace {
+
+const Route to_group{gid("127.0.0.1"), gid("239.1.2.3")};
+
+Fd ring_memory() {
+    return create_shared_memory("test", 4096).value();
+}
+
+Qpn first_of(Block block) {
+    return Qpn(static_cast<std::uint32_t>(block) << block_shift);
+}
+
+void send_numbered(Session& session, std::uint32_t count) {
+    std::array<std::uint32_t, 1024> payload{};
+    for (; payload[0] < count; ++payload[0]) {
+        session.multicast(to_group, datagram(multicast_qpn, std::as_bytes(std::span(payload))));
+    }
+}
+
+TEST_CASE_METHOD(Fixture, "Blocks run out with ENOMEM, and come back oldest first") {
+    const auto keeper = open();
+    auto early = open();
+    const Block returned = must(early->acquire_block()).block;
+    early.reset();
+
+    std::vector<Block> blocks;
+    Result<BlockGrant> grant;
+    while ((grant = keeper->acquire_block())) {
+        REQUIRE(grant->sockets.empty());
+        blocks.push_back(grant->block);
+    }
+    CHECK(grant.error().code == ENOMEM);
+    CHECK(blocks.size() == block_count - 2);
+    CHECK(blocks.back() == returned);
+}
+
+TEST_CASE_METHOD(Fixture, "A process that is out of descriptors can ask again, and leaks nothing") {
+    options.link = LinkChoice::udp;
+    const auto session = open();
+    const Fd token = must(session->open_account("/a")).token;
+    const auto with_no_descriptors = [](auto ask) {
+        rlimit usual{};
+        getrlimit(RLIMIT_NOFILE, &usual);
+        const rlimit none{1, usual.rlim_max};
+        setrlimit(RLIMIT_NOFILE, &none);
+        const auto answer = ask();
+        setrlimit(RLIMIT_NOFILE, &usual);
+        return error_of(answer).code;
+    };
+    for (std::uint32_t tries = 0; tries < block_count; ++tries) {
+        REQUIRE(with_no_descriptors([&] { return session->acquire_block(); }) == EMFILE);
+    }
+    CHECK_FALSE(must(session->acquire_block()).sockets.empty());
+
+    const std::string maps = fmt::format("/proc/{}/maps", report().broker_pid);
+    for (int tries = 0; tries < 3; ++tries) {
+        REQUIRE(with_no_descriptors([&] { return session->adopt_account(token); }) == EMFILE);
+    }
+    const std::string mapped = must(read_file(maps));
+    CHECK(mapped.find("urxe-tally") == mapped.rfind("urxe-tally"));
+}
+
+TEST_CASE_METHOD(Fixture, "A ring reaches the block's owner, and each gets the other's doorbell") {
+    const auto producer = open();
+    const auto consumer = open();
+    const Block block = must(consumer->acquire_block()).block;
+    const Fd memory = ring_memory();
+    must(Mapping::of_shared_memory(memory, 4096)).as<int>() = 42;
+
+    const Peer peer = must(producer->offer_ring(block, memory));
+    const auto offer = expect_event<event::RingOffered>(*consumer);
+    CHECK(must(Mapping::of_shared_memory(offer.memory, 4096)).as<int>() == 42);
+    eventfd_write(peer.doorbell.get(), 1);
+    eventfd_write(offer.producer.doorbell.get(), 2);
+    eventfd_t rung = 0;
+    CHECK((eventfd_read(consumer->doorbell(), &rung) == 0 && rung == 1));
+    CHECK((eventfd_read(producer->doorbell(), &rung) == 0 && rung == 2));
+
+    CHECK(error_of(producer->offer_ring(Block{900}, memory)).code == ESRCH);
+}
+
+TEST_CASE_METHOD(Fixture, "A peer's death is told last, even if its child holds its sockets") {
+    const auto survivor = open();
+    const Block block = must(survivor->acquire_block()).block;
+    must(survivor->join(to_group.destination));
+    const Pipe release_child;
+    Child peer([&] {
+        const auto session = Session::open(options).value();
+        session->offer_ring(block, ring_memory()).value();
+        if (fork() == 0) {
+            release_child.take();
+            _exit(0);
+        }
+        send_numbered(*session, 200);
+        return raise(SIGKILL);
+    });
+    const ClientId id = expect_event<event::RingOffered>(*survivor).producer.id;
+    for (int i = 0; i < 200; ++i) {
+        expect_event<event::Datagram>(*survivor);
+    }
+    CHECK(expect_event<event::PeerGone>(*survivor).id == id);
+    release_child.put();
+}
+
+TEST_CASE_METHOD(Fixture, "An inquiry is answered by the QP's owner, or else by the broker") {
+    const auto asker = open();
+    const auto owner = open();
+    const Qpn qp = first_of(must(owner->acquire_block()).block);
+
+    asker->inquire(qp);
+    const auto wanted = expect_event<event::ReportWanted>(*owner);
+    CHECK(wanted.qp == qp);
+    owner->report(wanted.ticket, std::array{QpReport{.number = qp, .exists = true, .mtu = 512}});
+    CHECK(expect_event<event::Reported>(*asker).report.mtu == 512);
+
+    asker->inquire(first_of(Block{900}));
+    CHECK_FALSE(expect_event<event::Reported>(*asker).report.exists);
+}
+
+TEST_CASE_METHOD(Fixture, "The status has every QP of a large process, and marks a silent one") {
+    const auto large = open();
+    const auto silent = open();
+    Control looker = control();
+    auto status = std::async(std::launch::async, [&] { return looker.processes(); });
+    large->report(expect_event<event::ReportWanted>(*large).ticket, std::vector<QpReport>(5000));
+
+    const std::vector<ProcessStatus> processes = must(status.get());
+    REQUIRE(processes.size() == 2);
+    CHECK(processes[0].process.pid == getpid());
+    CHECK(processes[0].answered);
+    CHECK(processes[0].qps.size() == 5000);
+    CHECK_FALSE(processes[1].answered);
+}
+
+TEST_CASE_METHOD(Fixture, "Counters survive their process, and pools do not") {
+    const auto keeper = open();
+    keeper->counters().add(Counter::sent_pkts, 1);
+    keeper->pool_usage()[index_of(Kind::qp)].active_objects.add(2);
+    Child([&] {
+        const auto session = Session::open(options).value();
+        session->counters().add(Counter::sent_pkts, 10);
+        session->pool_usage()[index_of(Kind::qp)].active_objects.add(20);
+        return raise(SIGKILL);
+    }).wait();
+    CHECK(eventually([&] { return report().pools[index_of(Kind::qp)].active_objects == 2; }));
+    CHECK(eventually([&] { return port_file("hw_counters/sent_pkts") == "11"; }));
+
+    keeper->counters().add(Counter::sent_pkts, 100);
+    CHECK(eventually([&] { return port_file("counters/port_xmit_packets") == "111"; }));
+}
+
+TEST_CASE_METHOD(Fixture, "A burst of multicast reaches every member whole, and nobody else") {
+    constexpr std::uint32_t count = 4000;
+    const auto sender = open();
+    const auto member = open();
+    const auto former = open();
+    for (Session* session : {sender.get(), member.get(), former.get()}) {
+        must(session->join(to_group.destination));
+    }
+    former->leave(to_group.destination);
+    CHECK(error_of(former->join(gid("192.0.2.1"))).code == EINVAL);
+
+    send_numbered(*sender, count);
+    for (Session* session : {sender.get(), member.get()}) {
+        for (std::uint32_t number = 0; number < count; ++number) {
+            const auto got = expect_event<event::Datagram>(*session);
+            REQUIRE(std::memcmp(got.payload.data(), &number, sizeof number) == 0);
+            REQUIRE((got.route == to_group && got.header == datagram(multicast_qpn, {}).header));
+        }
+    }
+    CHECK_FALSE(former->next_event());
+}
+
+TEST_CASE_METHOD(Fixture,
+                 "A process that reads nothing holds up nobody, and its queue is bounded") {
+    const auto sender = open();
+    const auto stopped = open();
+    const Block block = must(stopped->acquire_block()).block;
+    must(stopped->join(to_group.destination));
+
+    send_numbered(*sender, 9000);
+    Result<Peer> offered = sender->offer_ring(block, ring_memory());
+    CHECK(offered);
+    CHECK(report().counters[static_cast<std::size_t>(Counter::drop_link_full)] > 0);
+    while (offered) {
+        offered = sender->offer_ring(block, ring_memory());
+    }
+    CHECK(offered.error().code == ENOBUFS);
+
+    expect_event<event::Datagram>(*stopped);
+    CHECK(stopped->acquire_block());
+}
+
+}  // namespace
+}  // namespace urxe::broker::test

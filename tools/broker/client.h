@@ -1,0 +1,96 @@
+// One connection to the broker, from its Hello on: reads its requests and answers them.
+#pragma once
+
+#include "net/control/protocol.h"
+#include "tools/broker/exit_watch.h"
+#include "tools/broker/groups.h"
+#include "tools/broker/mailbox.h"
+
+namespace urxe::broker {
+
+class Server;
+class SharedXrc;
+class Switchboard;
+
+// Whatever is malformed, or out of place for the client's role, ends the connection.
+class Client {
+public:
+    Client(Server& server, ClientId id, std::int32_t pid, Fd socket);
+    Client(const Client&) = delete;
+    Client& operator=(const Client&) = delete;
+    ~Client();
+
+    [[nodiscard]] std::optional<Role> role() const { return role_; }
+    // A lease outlasts a removed device, but no longer holds one.
+    [[nodiscard]] bool holds_device() const { return holds_device_; }
+    void lose_device(const std::string& reason);
+
+    // Takes what another client said about its QPs, if this one asked.
+    void take_report(ClientId from, request::Report report);
+
+private:
+    enum class Next : std::uint8_t { go_on, wait, end };
+
+    void read_some();
+    void read_all_and_end();
+    Next read_one();
+    Next greet(Packet packet);
+    Result<Reply> admit(const request::Hello& hello);
+    Result<Reply> open_session();
+    Next hand_over_to_service();
+
+    void send(Reply reply);
+    template <class T>
+    void answer(Result<T> result);
+
+    void serve(request::OpenShare& request);
+    void serve(request::CloseShare& request);
+    void serve(request::Charge& request);
+    void serve(request::AcquireBlock& request);
+    void serve(request::OfferRing& request);
+    void serve(request::Join& request);
+    void serve(request::Leave& request);
+    void serve(request::Multicast& request);
+    void serve(request::Inquire& request);
+    void serve(request::Report& request);
+    void serve(request::ShareCapture& request);
+    void serve(request::OpenDomain& request);
+    void serve(request::CloseDomain& request);
+    void serve(request::HoldTarget& request);
+    void serve(request::ReleaseTarget& request);
+    void serve(request::ModifyTarget& request);
+    void serve(request::QueryTarget& request);
+    void serve(request::Relay& request);
+    void serve(request::TargetProgress& request);
+    void serve(request::TargetRaised& request);
+
+    void administer(request::ConfigureGroup& request);
+    void administer(request::HoldGroup& request);
+    void administer(request::SetLimits& request);
+    void administer(request::RemoveGroup& request);
+    void administer(request::ShowGroups& request);
+    void administer(request::ShowDevice& request);
+    void administer(request::ShowProcesses& request);
+    void administer(request::RemoveDevice& request);
+    void administer(request::SetPacketFaults& request);
+    void administer(request::HoldPortDown& request);
+    void administer(request::FailQp& request);
+    void administer(request::FailCreation& request);
+
+    Result<reply::ShareOpened> open_share(ShareId share, const std::string& path);
+    [[nodiscard]] Status need_device() const;
+    Switchboard& switchboard();
+    SharedXrc& xrc();
+
+    Server& server_;
+    ClientId id_;
+    std::int32_t pid_;
+    std::unique_ptr<Mailbox> mailbox_;
+    std::optional<Role> role_;
+    bool holds_device_ = false;
+    bool wants_reports_ = false;
+    std::optional<ExitWatch> exit_watch_;
+    std::map<ShareId, std::unique_ptr<Share>> shares_;
+};
+
+}  // namespace urxe::broker

@@ -1,0 +1,29 @@
+// What the connection manager needs of the world around it.
+#pragma once
+
+#include "net/control/cm/socket_address.h"
+#include "rxe/port.h"
+#include "rxe/wire/route.h"
+
+namespace urxe::cm {
+
+class Host {
+public:
+    Host() = default;
+    Host(const Host&) = delete;
+    Host& operator=(const Host&) = delete;
+    virtual ~Host() = default;
+
+    [[nodiscard]] virtual Time now() const = 0;
+    [[nodiscard]] virtual std::uint64_t guid() const = 0;
+    [[nodiscard]] virtual const Port& port() const = 0;
+    [[nodiscard]] virtual bool reaches_network() const = 0;
+
+    // The source address that the routing table gives packets for another host.
+    [[nodiscard]] virtual Result<Gid> source_towards(const SocketAddress& destination) const = 0;
+
+    // Sends a MAD to QP1, which may be this device's own. It must not arrive within this call.
+    virtual void send(const Route& route, Bytes mad) = 0;
+};
+
+}  // namespace urxe::cm

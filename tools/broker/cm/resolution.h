@@ -1,0 +1,22 @@
+// Address resolution: from the IP addresses that a program names to the GIDs that carry them.
+#pragma once
+
+#include "tools/broker/cm/host.h"
+
+namespace urxe::cm {
+
+// The GID for a local address. Any loopback address has one, even on a device that lists none.
+Result<Gid> carrier_of(const Port& port, const SocketAddress& address);
+
+struct Resolution {
+    SocketAddress source;  // neither is a wildcard
+    SocketAddress destination;
+    Route path;
+};
+
+Result<Resolution> resolve(const Host& host, SocketAddress source, SocketAddress destination);
+
+// The interface of one of the port's GIDs, as the scope of a link-local address.
+std::uint32_t interface_of(const Port& port, const Gid& gid);
+
+}  // namespace urxe::cm

@@ -1,0 +1,71 @@
+// The device, from when a client brings it up until it is idle or removed: its port, its sockets,
+// its files, and the connection manager.
+#pragma once
+
+#include "tools/broker/captures.h"
+#include "tools/broker/interfaces.h"
+#include "tools/broker/service.h"
+#include "tools/broker/shared_xrc.h"
+#include "tools/broker/switchboard.h"
+#include "tools/broker/sysfs_tree.h"
+
+namespace urxe::broker {
+
+class Device final : public ServiceHost, private Receiver {
+public:
+    static Result<std::unique_ptr<Device>> bring_up(EventLoop& loop, const DeviceOptions& options,
+                                                    const std::string& sysfs_root,
+                                                    const ServiceFactory& make_service);
+
+    Device(EventLoop& loop, DeviceOptions options, const std::string& sysfs_root);
+
+    EventLoop& loop() override { return loop_; }
+    [[nodiscard]] const DeviceInfo& info() const override { return info_; }
+    [[nodiscard]] const Port& port() const override { return port_; }
+    Counters& counters() override { return counters_; }
+    [[nodiscard]] bool reaches_network() const override { return !options_.netdev.empty(); }
+    Status send_management(const Route& route, const Burst& datagram) override;
+
+    [[nodiscard]] const DeviceOptions& options() const { return options_; }
+    Switchboard& switchboard() { return *switchboard_; }
+    SharedXrc& xrc() { return *xrc_; }
+    Captures& captures() { return captures_; }
+    Service* service() { return service_.get(); }
+
+    // Catches up with the interfaces and the counters, and has the files show it all.
+    Status refresh();
+    Status publish();
+    // Whatever its interface does.
+    void hold_port_down(bool down);
+    void multicast(const event::Datagram& datagram);
+    [[nodiscard]] DeviceReport report() const;
+    // Tells the processes and the service that this is the end.
+    void announce_removal(const std::string& reason);
+
+private:
+    Status attach();
+    void follow_interfaces();
+    void give_sockets_for(std::vector<GidEntry>& addresses);
+    void receive(const Route& route, const Burst& burst) override;
+    void deliver_looped_back();
+    bool passes_port(const Route& route, const Burst& burst);
+
+    EventLoop& loop_;
+    DeviceOptions options_;
+    DeviceInfo info_;
+    Port port_;
+    bool held_down_ = false;
+    Counters counters_;
+    Captures captures_;
+    SysfsFiles fixed_files_;
+    SysfsTree tree_;
+    InterfaceWatch interface_watch_;
+    std::unique_ptr<Network> network_;
+    std::optional<Switchboard> switchboard_;
+    std::optional<SharedXrc> xrc_;
+    std::vector<event::Datagram> looped_back_;
+    Timer loopback_timer_;
+    std::unique_ptr<Service> service_;
+};
+
+}  // namespace urxe::broker

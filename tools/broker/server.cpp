@@ -1,0 +1,195 @@
+#include "tools/broker/server.h"
+
+#include "net/control/address.h"
+#include "net/os/log.h"
+
+namespace urxe::broker {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Long enough for a script's next command to find the device, and its counters, still there.
+constexpr Duration linger_time = 1s;
+constexpr Duration tick_period = 1s;
+
+std::string describe(const DeviceOptions& options) {
+    return fmt::format("--link {}{}{}", options.link == LinkChoice::udp ? "udp" : "auto",
+                       options.netdev.empty() ? "" : " --netdev ", options.netdev);
+}
+
+}  // namespace
+
+class Server::HandedConnection final : public ServiceConnection {
+public:
+    HandedConnection(Server& server, std::unique_ptr<Mailbox> mailbox)
+        : server_(server), mailbox_(std::move(mailbox)) {
+        ++server_.service_connections_;
+    }
+    ~HandedConnection() override {
+        --server_.service_connections_;
+        server_.review_lifetime();
+    }
+
+    [[nodiscard]] int descriptor() const override { return mailbox_->descriptor(); }
+
+    void when(Readiness readiness, Callback callback) override {
+        mailbox_->watch().when(readiness, std::move(callback));
+    }
+
+    void when_process_exits(Callback callback) override {
+        exit_watch_.emplace(server_.loop_, descriptor(), std::move(callback));
+    }
+
+private:
+    Server& server_;
+    std::unique_ptr<Mailbox> mailbox_;
+    std::optional<ExitWatch> exit_watch_;
+};
+
+Server::Server(EventLoop& loop, Fd listener, Result<std::string> sysfs_root,
+               ServiceFactory make_service)
+    : loop_(loop),
+      listener_(std::move(listener)),
+      listener_watch_(loop, listener_.get()),
+      sysfs_root_(std::move(sysfs_root)),
+      make_service_(std::move(make_service)),
+      accept_pause_(loop, [this] { listen(); }),
+      linger_(loop, [this] { end_lingering(); }),
+      tick_(loop, [this] { tick(); }) {
+    listen();
+    linger_.set_after(linger_time);
+}
+
+Server::~Server() {
+    remove_device("its broker was told to exit");
+}
+
+void Server::listen() {
+    listener_watch_.when(Readiness::readable, [this] { accept(); });
+}
+
+void Server::accept() {
+    Fd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    if (!socket) {
+        if (errno != EAGAIN) {  // out of descriptors or memory: the backlog waits
+            listener_watch_.when(Readiness::readable, {});
+            accept_pause_.set_after(50ms);
+        }
+        return;
+    }
+    if (const Result<ucred> peer = peer_credentials(socket.get()); peer && peer->uid == geteuid()) {
+        const ClientId id{++clients_seen_};
+        clients_[id] = std::make_unique<Client>(*this, id, peer->pid, std::move(socket));
+    }
+}
+
+Client* Server::find(ClientId id) {
+    const auto found = clients_.find(id);
+    return found == clients_.end() ? nullptr : found->second.get();
+}
+
+void Server::drop(ClientId id) {
+    const bool counted = clients_.at(id)->role() == Role::session;
+    clients_.erase(id);
+    if (counted) {
+        tick();  // for the script that reads the counters right after its program
+    }
+    review_lifetime();
+    leave_if_unneeded();
+}
+
+Status Server::prepare_for(const request::Hello& hello) {
+    const bool held = is_device_held();
+    if (!held) {
+        URXE_TRY(groups_.use_file(hello.limits_file));
+    }
+    if (hello.role == Role::control) {
+        return {};
+    }
+    if (device_ && device_->options() == hello.options) {
+        return device_->refresh();
+    }
+    if (held) {
+        return fail(EBUSY,
+                    "the device is in use with {}, so it cannot have {}; use the same options, or "
+                    "`urxe run --private`",
+                    describe(device_->options()), describe(hello.options));
+    }
+    remove_device("it was idle");
+    URXE_TRY(sysfs_root_);
+    auto device = Device::bring_up(loop_, hello.options, *sysfs_root_, make_service_);
+    URXE_TRY(device);
+    device_ = std::move(*device);
+    tick();
+    return {};
+}
+
+Status Server::yield_to_version(const std::string& version) {
+    if (is_device_held() || clients_.size() > 1) {
+        return fail(EPROTONOSUPPORT,
+                    "the running broker (process {}) is of another version of urxe: it speaks "
+                    "protocol {}, not {}; let its programs end, or use `urxe run --private`",
+                    getpid(), protocol_version(), version);
+    }
+    loop_.stop();
+    return {};
+}
+
+void Server::hand_to_service(std::unique_ptr<Mailbox> mailbox) {
+    if (Service* service = device_->service()) {
+        service->accept(std::make_unique<HandedConnection>(*this, std::move(mailbox)));
+    }
+}
+
+void Server::remove_device(const std::string& reason) {
+    if (!device_) {
+        return;
+    }
+    device_->announce_removal(reason);
+    std::erase_if(clients_,
+                  [](const auto& entry) { return entry.second->role() == Role::session; });
+    for (const auto& [id, client] : clients_) {
+        client->lose_device("the device is gone: " + reason);
+    }
+    device_.reset();
+    linger_.set_after(linger_time);
+}
+
+bool Server::is_device_held() const {
+    return service_connections_ != 0 || std::ranges::any_of(clients_, [](const auto& entry) {
+               return entry.second->holds_device();
+           });
+}
+
+void Server::review_lifetime() {
+    if (is_device_held()) {
+        linger_.set(never);
+    } else if (device_ && !linger_.is_set()) {
+        linger_.set_after(linger_time);
+    }
+}
+
+void Server::tick() {
+    if (!device_) {
+        return;
+    }
+    groups_.sample_peaks();
+    if (const Status published = device_->publish(); !published) {
+        log::warn("{}", published.error().reason);
+    }
+    tick_.set_after(tick_period);
+}
+
+void Server::end_lingering() {
+    remove_device("it was idle");
+    linger_.set(never);
+    leave_if_unneeded();
+}
+
+void Server::leave_if_unneeded() {
+    if (!device_ && clients_.empty() && !linger_.is_set()) {
+        loop_.stop();
+    }
+}
+
+}  // namespace urxe::broker

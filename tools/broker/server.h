@@ -1,0 +1,61 @@
+// The broker's life: it takes connections, brings the device up for them, and leaves when idle.
+#pragma once
+
+#include "tools/broker/client.h"
+#include "tools/broker/device.h"
+
+namespace urxe::broker {
+
+class Server {
+public:
+    // If there is no `sysfs_root`, whoever needs the device is told why.
+    Server(EventLoop& loop, Fd listener, Result<std::string> sysfs_root,
+           ServiceFactory make_service);
+    Server(const Server&) = delete;
+    Server& operator=(const Server&) = delete;
+    ~Server();
+
+    // The rest is for its clients.
+
+    EventLoop& loop() { return loop_; }
+    Groups& groups() { return groups_; }
+    Device* device() { return device_.get(); }
+    Client* find(ClientId id);
+    void drop(ClientId id);
+
+    // Has the limits, and the device with these options, ready for a newcomer. What nobody is
+    // using makes way.
+    Status prepare_for(const request::Hello& hello);
+    Status yield_to_version(const std::string& version);
+    void hand_to_service(std::unique_ptr<Mailbox> mailbox);
+    void remove_device(const std::string& reason);
+
+    // To be called when the device may have gained its first user, or lost its last.
+    void review_lifetime();
+
+private:
+    class HandedConnection;
+
+    void listen();
+    void accept();
+    [[nodiscard]] bool is_device_held() const;
+    void tick();
+    void end_lingering();
+    void leave_if_unneeded();
+
+    EventLoop& loop_;
+    Fd listener_;
+    Watch listener_watch_;
+    Result<std::string> sysfs_root_;
+    ServiceFactory make_service_;
+    Timer accept_pause_;
+    Timer linger_;
+    Timer tick_;
+    Groups groups_;
+    std::size_t service_connections_ = 0;
+    std::uint32_t clients_seen_ = 0;
+    std::unique_ptr<Device> device_;
+    std::map<ClientId, std::unique_ptr<Client>> clients_;
+};
+
+}  // namespace urxe::broker

@@ -1,0 +1,301 @@
+#include "tools/broker/switchboard.h"
+
+#include "net/os/files.h"
+#include "net/os/log.h"
+
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+
+namespace urxe::broker {
+namespace {
+
+std::uint32_t ticket_of(ClientId asker) {
+    return static_cast<std::uint32_t>(asker);
+}
+
+std::string command_of(std::int32_t pid) {
+    const std::string text = read_file(fmt::format("/proc/{}/comm", pid)).value_or("");
+    return text.substr(0, text.find('\n'));
+}
+
+}  // namespace
+
+Switchboard::Switchboard(EventLoop& loop, Network* network, Counters& counters)
+    : loop_(loop), network_(network), counters_(counters) {
+    for (std::uint16_t number = 0; number < block_count; ++number) {
+        if (const Block block{number}; block != broker_block && block != multicast_block) {
+            free_blocks_.push_back(block);
+        }
+    }
+}
+
+Status Switchboard::add(ClientId id, std::int32_t pid, reply::SessionOpened& opened,
+                        Callback on_deaf) {
+    Result<Fd> memory = create_shared_memory("urxe-process", sizeof(ProcessPage));
+    URXE_TRY(memory);
+    Result<Mapping> page = Mapping::of_shared_memory(*memory, sizeof(ProcessPage));
+    URXE_TRY(page);
+    Fd doorbell(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+    std::array<int, 2> ends{};
+    if (!doorbell || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+        return fail_errno("the broker cannot take another process");
+    }
+    opened.events = Fd(ends[0]);
+    auto events = std::make_unique<Mailbox>(loop_, Fd(ends[1]));
+    Result<Fd> own_doorbell = duplicate(doorbell.get());
+    URXE_TRY(own_doorbell);
+
+    opened.page = std::move(*memory);
+    opened.doorbell = std::move(doorbell);
+    events->watch().when(Readiness::hung_up, std::move(on_deaf));
+    processes_.emplace(
+        id, Process{id, pid, std::move(*page), std::move(*own_doorbell), std::move(events)});
+    if (!packet_faults_.is_harmless()) {
+        processes_.at(id).tell(event::PacketFaults{packet_faults_});
+    }
+    if (creation_faults_.any()) {
+        mark_pages();
+    }
+    return {};
+}
+
+void Switchboard::remove(ClientId id) {
+    Process& process = processes_.at(id);
+    while (!process.groups.empty()) {
+        leave(id, Gid(*process.groups.begin()));
+    }
+    take_back_blocks(process, 0);
+    process.peers.erase(id);
+    for (const ClientId other : process.peers) {
+        Process& peer = processes_.at(other);
+        peer.peers.erase(id);
+        peer.tell(event::PeerGone{id});
+    }
+    for (const CounterInfo& row : counter_table) {
+        counters_.add(row.counter, process.counts().counters[row.counter]);
+    }
+    processes_.erase(id);
+}
+
+void Switchboard::take_back_blocks(Process& process, std::size_t kept) {
+    for (; process.blocks.size() > kept; process.blocks.pop_back()) {
+        const Block block = process.blocks.back();
+        if (network_ != nullptr) {
+            network_->release(block);
+        }
+        owners_.erase(block);
+        free_blocks_.push_back(block);
+    }
+}
+
+Result<BlockGrant> Switchboard::acquire_block(ClientId id, std::size_t received) {
+    take_back_blocks(processes_.at(id), received);
+    if (free_blocks_.empty()) {
+        return fail(ENOMEM, "all {} blocks of QP numbers are in use, by {} processes",
+                    owners_.size(), processes_.size());
+    }
+    BlockGrant grant{.block = free_blocks_.front()};
+    if (network_ != nullptr) {
+        Result<std::vector<BlockSocket>> sockets = network_->assign(grant.block);
+        URXE_TRY(sockets);
+        grant.sockets = std::move(*sockets);
+    }
+    free_blocks_.pop_front();
+    owners_[grant.block] = id;
+    processes_.at(id).blocks.push_back(grant.block);
+    return grant;
+}
+
+Status Switchboard::extend_blocks(const GidEntry& address) {
+    for (const auto& [block, owner] : owners_) {
+        Result<BlockSocket> socket = network_->assign(block, address);
+        URXE_TRY(socket);
+        processes_.at(owner).tell(event::SocketAdded{std::move(*socket)});
+    }
+    return {};
+}
+
+Result<Peer> Switchboard::offer_ring(ClientId producer, Block block, Fd memory) {
+    Process* consumer = owner_of(block);
+    if (consumer == nullptr) {
+        const Qpn first(static_cast<std::uint32_t>(block) << block_shift);
+        return fail(ESRCH, "no process owns the QP numbers from {}", first);
+    }
+    if (consumer->events->is_congested()) {
+        return fail(ENOBUFS, "process {} has stopped taking messages", consumer->pid);
+    }
+    Process& offerer = processes_.at(producer);
+    Result<Fd> producer_doorbell = duplicate(offerer.doorbell.get());
+    URXE_TRY(producer_doorbell);
+    Result<Fd> consumer_doorbell = duplicate(consumer->doorbell.get());
+    URXE_TRY(consumer_doorbell);
+    offerer.peers.insert(consumer->id);
+    consumer->peers.insert(producer);
+    consumer->tell(
+        event::RingOffered{{producer, std::move(*producer_doorbell)}, std::move(memory)});
+    return Peer{consumer->id, std::move(*consumer_doorbell)};
+}
+
+void Switchboard::set_multicast_interface(std::uint32_t ifindex) {
+    if (std::exchange(multicast_ifindex_, ifindex) == ifindex || ifindex == 0) {
+        return;
+    }
+    for (const auto& [group, members] : members_) {
+        if (const Status joined = network_->join(group, ifindex); !joined) {
+            log::warn("{}", joined.error().reason);
+        }
+    }
+}
+
+Status Switchboard::join(ClientId id, const Gid& group) {
+    Process& process = processes_.at(id);
+    if (!group.is_multicast()) {
+        return fail(EINVAL, "{} is not a multicast address", group);
+    }
+    if (!process.groups.contains(group) && process.groups.size() == info(Kind::mc_grp).limit) {
+        return fail(ENOMEM, "a process can join {} multicast groups", process.groups.size());
+    }
+    if (multicast_ifindex_ != 0 && !members_.contains(group)) {
+        URXE_TRY(network_->join(group, multicast_ifindex_));
+    }
+    members_[group].insert(id);
+    process.groups.insert(group);
+    return {};
+}
+
+void Switchboard::leave(ClientId id, const Gid& group) {
+    if (processes_.at(id).groups.erase(group) == 0) {
+        return;
+    }
+    members_[group].erase(id);
+    if (members_[group].empty()) {
+        members_.erase(group);
+        if (network_ != nullptr) {
+            network_->leave(group);
+        }
+    }
+}
+
+bool Switchboard::fan_out(const event::Datagram& datagram) {
+    const auto members = members_.find(datagram.route.destination);
+    if (members == members_.end()) {
+        return false;
+    }
+    for (const ClientId id : members->second) {
+        if (const Process& member = processes_.at(id); member.events->is_crowded()) {
+            counters_.add(Counter::drop_link_full);
+        } else {
+            member.tell(datagram);
+        }
+    }
+    return true;
+}
+
+void Switchboard::inquire(ClientId asker, Qpn qp) {
+    const Process* owner = owner_of(qp.block());
+    if (owner == nullptr) {
+        pass_on_reports(asker, std::array{QpReport{.number = qp, .exists = false}});
+    } else if (!owner->events->is_congested()) {
+        owner->tell(event::ReportWanted{ticket_of(asker), qp});
+    }
+}
+
+void Switchboard::ask_all_for_reports(ClientId asker) {
+    for (const auto& [id, process] : processes_) {
+        if (!process.events->is_congested()) {
+            process.tell(event::ReportWanted{ticket_of(asker), std::nullopt});
+        }
+    }
+}
+
+void Switchboard::pass_on_reports(ClientId asker, std::span<const QpReport> reports) {
+    const Process& process = processes_.at(asker);
+    for (const QpReport& report : reports) {
+        if (!process.events->is_congested()) {
+            process.tell(event::Reported{report});
+        }
+    }
+}
+
+void Switchboard::set_packet_faults(const FaultSpec& spec) {
+    packet_faults_ = spec;
+    tell_all([&] { return event::PacketFaults{spec}; });
+}
+
+Status Switchboard::fail_qp(Qpn qp) {
+    const Process* owner = owner_of(qp.block());
+    if (owner == nullptr) {
+        return fail(ENOENT, "no process has QP {}", qp);
+    }
+    owner->tell(event::QpFault{qp});
+    return {};
+}
+
+void Switchboard::fail_creation(Kind kind, std::uint64_t nth) {
+    creation_faults_.set(kind, nth);
+    mark_pages();
+}
+
+Status Switchboard::admit(const Cost& cost) {
+    return creation_faults_.admit(cost).or_else([this](const Error& /*error*/) { mark_pages(); });
+}
+
+void Switchboard::mark_pages() {
+    for (auto& [id, process] : processes_) {
+        process.page.as<ProcessPage>().must_ask = creation_faults_.any();
+    }
+}
+
+void Switchboard::tell_all(const std::function<Event()>& make_event) {
+    for (const auto& [id, process] : processes_) {
+        process.tell(make_event());
+    }
+}
+
+CounterTotals Switchboard::counter_totals() const {
+    CounterTotals totals{};
+    for (std::size_t i = 0; i < totals.size(); ++i) {
+        totals[i] = counters_[counter_table[i].counter];
+        for (const auto& [id, process] : processes_) {
+            totals[i] += process.counts().counters[counter_table[i].counter];
+        }
+    }
+    return totals;
+}
+
+PerKind<PoolTotals> Switchboard::pool_totals() const {
+    PerKind<PoolTotals> totals{};
+    for (const auto& [id, process] : processes_) {
+        for (std::size_t kind = 0; kind < totals.size(); ++kind) {
+            const PoolUsage& pool = process.counts().pools[kind];
+            PoolTotals& total = totals[kind];
+            total.active_objects += pool.active_objects.value();
+            total.objects += pool.slabs.value() * pool.objects_per_slab.value();
+            total.active_slabs += pool.active_slabs.value();
+            total.slabs += pool.slabs.value();
+            total.object_size = std::max(total.object_size, pool.object_size.value());
+            total.objects_per_slab =
+                std::max(total.objects_per_slab, pool.objects_per_slab.value());
+            total.pages_per_slab = std::max(total.pages_per_slab, pool.pages_per_slab.value());
+        }
+    }
+    return totals;
+}
+
+std::vector<ProcessReport> Switchboard::describe_processes() const {
+    std::vector<ProcessReport> reports;
+    for (const auto& [id, process] : processes_) {
+        ProcessReport report{id, process.pid, command_of(process.pid)};
+        std::ranges::transform(process.counts().pools, report.objects.begin(),
+                               [](const PoolUsage& pool) { return pool.active_objects.value(); });
+        reports.push_back(std::move(report));
+    }
+    return reports;
+}
+
+Process* Switchboard::owner_of(Block block) {
+    const auto owner = owners_.find(block);
+    return owner == owners_.end() ? nullptr : &processes_.at(owner->second);
+}
+
+}  // namespace urxe::broker

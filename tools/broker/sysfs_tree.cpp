@@ -1,0 +1,49 @@
+#include "tools/broker/sysfs_tree.h"
+
+#include "net/os/files.h"
+
+#include <sys/stat.h>
+
+namespace urxe::broker {
+
+SysfsTree::~SysfsTree() {
+    for (const std::string& name : list_directory(root_)) {
+        remove_tree(fmt::format("{}/{}", root_, name));
+    }
+}
+
+Status SysfsTree::show(const SysfsFiles& files) {
+    // The end of a login session wipes XDG_RUNTIME_DIR, under a broker that lives on.
+    if (struct stat status{}; stat((root_ + "/infiniband").c_str(), &status) != 0) {
+        shown_.clear();
+    }
+    std::erase_if(shown_, [&](const SysfsFiles::value_type& file) {
+        const bool gone = !files.contains(file.first);
+        if (gone) {
+            unlink(fmt::format("{}/{}", root_, file.first).c_str());
+        }
+        return gone;
+    });
+    // In the order of their names, which puts a GID's attributes before the GID.
+    for (const auto& [name, node] : files) {
+        if (const auto old = shown_.find(name); old == shown_.end() || old->second != node) {
+            URXE_TRY(write(name, node));
+            shown_[name] = node;
+        }
+    }
+    return {};
+}
+
+Status SysfsTree::write(const std::string& name, const SysfsNode& node) {
+    const std::string path = fmt::format("{}/{}", root_, name);
+    URXE_TRY(make_private_directories(path.substr(0, path.rfind('/'))));
+    if (node.type == SysfsNode::Type::file) {
+        return replace_file(path, root_ + "/next", node.text, Durability::memory);
+    }
+    if (symlink(node.text.c_str(), path.c_str()) != 0 && errno != EEXIST) {
+        return fail_errno("cannot make the link " + path);
+    }
+    return {};
+}
+
+}  // namespace urxe::broker

@@ -1,0 +1,194 @@
+#include "tools/broker/xrc_target.h"
+
+#include "rxe/qp_attributes.h"
+
+namespace urxe::broker {
+namespace {
+
+// A stopped process holds up its targets' requests. Beyond these they are dropped, and sent again.
+constexpr std::uint32_t most_outstanding_requests = 256;
+constexpr std::size_t most_waiting_requests = 8192;
+constexpr std::size_t most_waiting_bytes = std::size_t{32} << 20;  // of all targets
+
+std::size_t footprint(const event::Datagram& request) {
+    return sizeof request + request.payload.size();
+}
+
+}  // namespace
+
+bool XrcTarget::is_held_by(ClientId process) const {
+    const auto first = holders_.lower_bound({process, Qpn()});
+    return first != holders_.end() && first->first == process;
+}
+
+void XrcTarget::release(const Holder& holder) {
+    holders_.erase(holder);
+    if (!is_held()) {
+        disconnect();
+    }
+}
+
+void XrcTarget::forget(ClientId process) {
+    std::erase_if(holders_, [process](const Holder& holder) { return holder.first == process; });
+    stand_ins_.erase(process);
+    if (!is_held()) {
+        disconnect();
+    } else if (executor_ == process) {
+        outstanding_ = 0;  // it has acknowledged nothing that it did not report
+        forward_waiting();
+    }
+}
+
+Status XrcTarget::modify(const request::ModifyTarget& change, const Port& port) {
+    const unsigned mask = applicable_attributes(IBV_QPT_XRC_RECV, change.mask);
+    URXE_TRY(
+        check_modification(IBV_QPT_XRC_RECV, attributes_.qp_state, change.attributes, mask, port));
+    copy_attributes(attributes_, change.attributes, mask);
+    if ((mask & IBV_QP_AV) != 0) {
+        route_ = change.route;
+    }
+    if ((mask & IBV_QP_STATE) != 0) {
+        enter(change.attributes.qp_state);
+    }
+    return {};
+}
+
+void XrcTarget::enter(ibv_qp_state next) {
+    const ibv_qp_state previous = std::exchange(attributes_.qp_state, next);
+    if (next == IBV_QPS_RTR) {
+        connection_ = ++around_.connections;
+        established_ = false;
+        sequencing_ = {.expected = Psn(attributes_.rq_psn)};
+    } else if (next == IBV_QPS_RTS) {
+        attributes_.en_sqd_async_notify = 0;
+    } else if (next == IBV_QPS_SQD) {
+        if (previous == IBV_QPS_RTS && attributes_.en_sqd_async_notify != 0) {
+            raise(IBV_EVENT_SQ_DRAINED);  // it has no send queue to wait for
+        }
+    } else if (next == IBV_QPS_ERR) {
+        disconnect();
+    } else if (next == IBV_QPS_RESET) {
+        disconnect();
+        attributes_ = {};
+        route_ = {};
+        sequencing_ = {};
+    }
+}
+
+void XrcTarget::disconnect() {
+    for (const ClientId process : std::exchange(stand_ins_, {})) {
+        around_.switchboard.process(process).tell(event::TargetDisconnected{number_});
+    }
+    while (!waiting_.empty()) {
+        take_waiting();
+    }
+    connection_ = 0;
+    outstanding_ = 0;
+}
+
+ibv_qp_attr XrcTarget::query() const {
+    ibv_qp_attr current = attributes_;
+    current.cur_qp_state = current.qp_state;
+    current.rq_psn = sequencing_.expected.value();
+    return current;
+}
+
+QpReport XrcTarget::report() const {
+    const ibv_mtu mtu = attributes_.path_mtu;
+    return {.number = number_,
+            .exists = true,
+            .type = IBV_QPT_XRC_RECV,
+            .state = static_cast<std::uint8_t>(attributes_.qp_state),
+            .mtu = static_cast<std::uint16_t>(mtu != 0 ? mtu_bytes(mtu) : 0),
+            .local_gid = route_.source,
+            .peer_gid = route_.destination,
+            .peer = Qpn(attributes_.dest_qp_num),
+            .send_psn = Psn(attributes_.sq_psn),
+            .expected_psn = sequencing_.expected};
+}
+
+void XrcTarget::fail_with(ibv_event_type type) {
+    if (attributes_.qp_state != IBV_QPS_ERR) {
+        enter(IBV_QPS_ERR);
+        raise(type);
+    }
+}
+
+void XrcTarget::raise(ibv_event_type type) const {
+    for (const auto& [process, placeholder] : holders_) {
+        around_.switchboard.process(process).tell(event::TargetEvent{number_, placeholder, type});
+    }
+}
+
+void XrcTarget::receive(event::Datagram request) {
+    if (!is_connected()) {
+        around_.counters.add(Counter::drop_qp_state, request.header.packets);
+    } else if (waiting_.size() == most_waiting_requests ||
+               (!waiting_.empty() && around_.waiting_bytes > most_waiting_bytes)) {
+        around_.counters.add(Counter::drop_link_full, request.header.packets);
+    } else {
+        around_.waiting_bytes += footprint(request);
+        waiting_.push_back(std::move(request));
+        forward_waiting();
+    }
+}
+
+// Where no process of the domain can have the SRQ, any holder will do to refuse the request.
+ClientId XrcTarget::executor_of(const Header& request) const {
+    const Process* owner = around_.switchboard.owner_of(Qpn(request.srqn).block());
+    return owner != nullptr && around_.domains.is_open(owner->id, domain_)
+               ? owner->id
+               : holders_.begin()->first;
+}
+
+void XrcTarget::forward_waiting() {
+    while (!waiting_.empty() && outstanding_ < most_outstanding_requests) {
+        const Process& next = around_.switchboard.process(executor_of(waiting_.front().header));
+        if (outstanding_ > 0 && next.id != executor_) {
+            return;
+        }
+        event::Datagram request = take_waiting();
+        if (next.events->is_crowded()) {
+            around_.counters.add(Counter::drop_link_full, request.header.packets);
+            continue;
+        }
+        executor_ = next.id;
+        stand_ins_.insert(next.id);
+        const auto sequencing = outstanding_++ == 0 ? std::optional(sequencing_) : std::nullopt;
+        next.tell(event::TargetRequest{domain_, connection_, attributes_, route_, sequencing,
+                                       std::move(request)});
+    }
+}
+
+event::Datagram XrcTarget::take_waiting() {
+    event::Datagram request = std::move(waiting_.front());
+    waiting_.pop_front();
+    around_.waiting_bytes -= footprint(request);
+    return request;
+}
+
+void XrcTarget::learn(ClientId from, const request::TargetProgress& progress) {
+    if (progress.connection != connection_ || outstanding_ == 0 || from != executor_) {
+        return;
+    }
+    if (!progress.sequencing) {
+        enter(IBV_QPS_ERR);
+        return;
+    }
+    sequencing_ = *progress.sequencing;
+    --outstanding_;
+    forward_waiting();
+}
+
+void XrcTarget::learn(const request::TargetRaised& raised) {
+    if (!is_connected() || raised.connection != connection_) {
+        return;
+    }
+    if (raised.type != IBV_EVENT_COMM_EST) {
+        fail_with(raised.type);
+    } else if (attributes_.qp_state == IBV_QPS_RTR && !std::exchange(established_, true)) {
+        raise(raised.type);
+    }
+}
+
+}  // namespace urxe::broker

@@ -1,0 +1,72 @@
+// A target QP of a shared XRC domain. The broker keeps its state, and lends that to one process at
+// a time: the one whose SRQ the requests name.
+#pragma once
+
+#include "tools/broker/switchboard.h"
+#include "tools/broker/xrc_domains.h"
+
+namespace urxe::broker {
+
+class XrcTarget {
+public:
+    // What all targets of a device have in common.
+    struct Surroundings {
+        Switchboard& switchboard;
+        const XrcDomains& domains;
+        Counters& counters;
+        std::size_t waiting_bytes = 0;
+        std::uint64_t connections = 0;
+    };
+    // A handle: a process, and the number of the placeholder QP that it has for it.
+    using Holder = std::pair<ClientId, Qpn>;
+
+    XrcTarget(Surroundings& around, DomainId domain, Qpn number)
+        : around_(around), domain_(domain), number_(number) {}
+
+    [[nodiscard]] DomainId domain() const { return domain_; }
+
+    // The target ends its connection when the last holder goes, and must then be destroyed.
+    [[nodiscard]] bool is_held() const { return !holders_.empty(); }
+    [[nodiscard]] bool is_held_by(ClientId process) const;
+    void hold(const Holder& holder) { holders_.insert(holder); }
+    void release(const Holder& holder);
+    // The process has gone, perhaps in the middle of a request.
+    void forget(ClientId process);
+
+    Status modify(const request::ModifyTarget& change, const Port& port);
+    [[nodiscard]] ibv_qp_attr query() const;
+    [[nodiscard]] QpReport report() const;
+    void fail_with(ibv_event_type type);
+
+    void receive(event::Datagram request);
+    // From a stand-in.
+    void learn(ClientId from, const request::TargetProgress& progress);
+    void learn(const request::TargetRaised& raised);
+
+private:
+    [[nodiscard]] bool is_connected() const { return connection_ != 0; }
+    void enter(ibv_qp_state next);
+    void disconnect();
+    void raise(ibv_event_type type) const;
+
+    [[nodiscard]] ClientId executor_of(const Header& request) const;
+    void forward_waiting();
+    event::Datagram take_waiting();
+
+    Surroundings& around_;
+    DomainId domain_;
+    Qpn number_;
+    std::set<Holder> holders_;
+    ibv_qp_attr attributes_{};
+    Route route_;
+
+    std::uint64_t connection_ = 0;  // tells a stand-in's late word from that about this connection
+    bool established_ = false;
+    Sequencing sequencing_;  // out of date while requests are outstanding
+    std::set<ClientId> stand_ins_;
+    ClientId executor_{};  // has all the outstanding requests
+    std::uint32_t outstanding_ = 0;
+    std::list<event::Datagram> waiting_;
+};
+
+}  // namespace urxe::broker
