@@ -9,6 +9,7 @@ set(URXE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,und
 
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Runtime.cmake)
 include(cmake/Layer.cmake)
 
 add_subdirectory(base)

@@ -1,2 +1,2 @@
 urxe_add_layer(urxe_base)
-target_link_libraries(urxe_base PUBLIC fmt::fmt tl::expected Boost::headers)
+target_link_libraries(urxe_base PUBLIC fmt::fmt-header-only tl::expected urxe_boost)

@@ -1,7 +1,3 @@
-find_package(CLI11 2.1 REQUIRED)
-find_package(nlohmann_json 3 REQUIRED)
-find_package(tomlplusplus 3.3 REQUIRED)
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS urxe/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 
@@ -10,7 +6,7 @@ add_library(urxe_tools STATIC ${sources})
 urxe_unite(urxe_tools)
 urxe_export_headers(urxe_tools)
 target_link_libraries(urxe_tools PUBLIC urxe_net
-                      PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+                      PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json urxe_toml)
 
 add_executable(urxe_command urxe/main.cpp)
 target_link_libraries(urxe_command PRIVATE urxe_tools)
@@ -37,7 +33,7 @@ foreach(program udp_ceiling verbs_probe)
     set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 endforeach()
 target_link_libraries(udp_ceiling PRIVATE urxe_net)
-target_link_libraries(verbs_probe PRIVATE fmt::fmt PkgConfig::ibverbs)
+target_link_libraries(verbs_probe PRIVATE fmt::fmt-header-only PkgConfig::ibverbs)
 
 # A program apart, so that `urxe` and its broker start without libibverbs.
 add_executable(urxe_loopback loopback/main.cpp)

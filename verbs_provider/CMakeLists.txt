@@ -24,7 +24,7 @@ add_library(urxe SHARED)
 target_link_libraries(urxe PRIVATE urxe_provider)
 target_include_directories(urxe INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_options(urxe PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-                    LINKER:-z,nodelete LINKER:-z,now LINKER:--as-needed)
+                    LINKER:-z,nodelete LINKER:-z,now)
 if(NOT URXE_SANITIZE)  # Clang leaves a sanitizer's runtime to the program
     target_link_options(urxe PRIVATE LINKER:-z,defs)
 endif()
