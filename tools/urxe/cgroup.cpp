@@ -106,7 +106,7 @@ void add_cgroup(Command urxe) {
     Command cgroup = urxe.add("cgroup", "Limit what groups of processes may create");
     cgroup.add("set", "Make a group, or change its limits; omitted keys stay")
         .required("PATH", arguments->path, "The group, as a cgroup path")
-        .list("KEY=VALUE", arguments->limits, "Such as qp=4 mr_mem=64M hca_object=max")
+        .list("LIMIT KEY=VALUE", arguments->limits, "Such as qp=4 mr_mem=64M hca_object=max")
         .flag("--json", arguments->json, "Print the group as JSON")
         .action([arguments] { return set_limits(*arguments); });
     cgroup.add("show", "Show max, current, peak and refusals for each key")
