@@ -1,7 +1,8 @@
 #include "pool/limits.h"
 
+#include "base/words.h"
+
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <vector>
 
@@ -25,16 +26,16 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 
 // How far a suffix such as "M", "m" or "MiB" shifts its number.
 std::optional<std::size_t> suffix_shift(std::string_view suffix) {
-    const std::size_t place = size_suffixes.find(
-        static_cast<char>(std::toupper(static_cast<unsigned char>(suffix.front()))));
-    if (place == std::string_view::npos || (suffix.size() > 1 && suffix.substr(1) != "iB")) {
+    const std::string lower = lower_case(suffix);
+    const std::size_t place = lower_case(size_suffixes).find(lower.front());
+    if (place == std::string_view::npos || (suffix.size() > 1 && lower.substr(1) != "ib")) {
         return std::nullopt;
     }
     return (place + 1) * bits_per_suffix;
 }
 
 std::optional<std::uint64_t> parse_amount(std::size_t key, std::string_view text) {
-    if (text == "max") {
+    if (lower_case(text) == "max") {
         return unlimited;
     }
     std::uint64_t number = 0;
@@ -79,7 +80,7 @@ Status parse_assignment(std::string_view word, Limits& limits) {
 }  // namespace
 
 std::optional<std::size_t> find_limit_key(std::string_view name) {
-    const auto* found = std::ranges::find(limit_keys, name);
+    const auto* found = std::ranges::find(limit_keys, lower_case(name));
     if (found == limit_keys.end()) {
         return std::nullopt;
     }

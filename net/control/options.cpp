@@ -1,5 +1,6 @@
 #include "net/control/options.h"
 
+#include "base/words.h"
 #include "net/os/log.h"
 
 #include <algorithm>
@@ -16,21 +17,32 @@ std::string read_variable(const std::string& name) {
 Result<bool> parse_switch(std::string_view value) {
     constexpr auto on = std::to_array<std::string_view>({"1", "true", "yes", "on"});
     constexpr auto off = std::to_array<std::string_view>({"0", "false", "no", "off"});
-    const bool is_on = std::ranges::count(on, value) != 0;
-    if (!is_on && std::ranges::count(off, value) == 0) {
+    const std::string word = lower_case(value);
+    const bool is_on = std::ranges::count(on, word) != 0;
+    if (!is_on && std::ranges::count(off, word) == 0) {
         return fail(EINVAL, "'{}' is neither true nor false", value);
     }
     return is_on;
+}
+
+std::optional<LinkChoice> parse_link(std::string_view value) {
+    const std::string word = lower_case(value);
+    if (word == "auto") {
+        return LinkChoice::automatic;
+    }
+    return word == "udp" ? std::optional(LinkChoice::udp) : std::nullopt;
 }
 
 Result<Options> Options::from_environment() {
     Options options;
     options.device.instance = read_variable("URXE_INSTANCE");
     options.device.netdev = read_variable("URXE_NETDEV");
-    if (const std::string link = read_variable("URXE_LINK"); link == "udp") {
-        options.device.link = LinkChoice::udp;
-    } else if (!link.empty() && link != "auto") {
-        return fail(EINVAL, "URXE_LINK is '{}'; set it to auto or udp", link);
+    if (const std::string link = read_variable("URXE_LINK"); !link.empty()) {
+        const std::optional<LinkChoice> choice = parse_link(link);
+        if (!choice) {
+            return fail(EINVAL, "URXE_LINK is '{}'; set it to auto or udp", link);
+        }
+        options.device.link = *choice;
     }
     options.cgroup = read_variable("URXE_CGROUP");
     options.fault = read_variable("URXE_FAULT");

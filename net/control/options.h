@@ -5,6 +5,7 @@
 #include "base/error.h"
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -42,5 +43,8 @@ std::string read_variable(const std::string& name);
 
 // 1, true, yes or on; 0, false, no or off.
 Result<bool> parse_switch(std::string_view value);
+
+// auto or udp.
+std::optional<LinkChoice> parse_link(std::string_view value);
 
 }  // namespace urxe

@@ -1,5 +1,6 @@
 #include "net/os/log.h"
 
+#include "base/words.h"
 #include "net/os/cancellation.h"
 #include "net/os/stderr.h"
 
@@ -86,7 +87,7 @@ bool admit_warning(std::string_view line) {
 }  // namespace
 
 std::optional<Level> parse_level(std::string_view name) {
-    const auto* found = std::ranges::find(levels, name, &LevelInfo::name);
+    const auto* found = std::ranges::find(levels, lower_case(name), &LevelInfo::name);
     return found == levels.end() ? std::nullopt : std::optional(found->level);
 }
 

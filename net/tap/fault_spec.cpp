@@ -1,5 +1,7 @@
 #include "net/tap/fault_spec.h"
 
+#include "base/words.h"
+
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -29,12 +31,12 @@ struct Unit {
 
 constexpr std::array units = {Unit{"s", 1s}, Unit{"ms", 1ms}, Unit{"us", 1us}, Unit{"ns", 1ns}};
 
-// A number followed by exactly `unit`. Zero needs none.
+// A number followed by `unit` and nothing else. Zero needs none.
 template <class Number>
 std::optional<Number> parse_number(std::string_view text, std::string_view unit) {
     Number number{};
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-    const std::string_view rest = text.substr(end - text.data());
+    const std::string rest = lower_case(text.substr(end - text.data()));
     if (error != std::errc() || (rest != unit && (!rest.empty() || number != 0))) {
         return std::nullopt;
     }
@@ -61,7 +63,8 @@ Result<Duration> parse_delay(std::string_view text) {
                 text);
 }
 
-Status set(FaultSpec& spec, std::string_view key, std::string_view value) {
+Status set(FaultSpec& spec, std::string_view given_key, std::string_view value) {
+    const std::string key = lower_case(given_key);
     if (const auto* chance = std::ranges::find(chances, key, &Chance::key);
         chance != chances.end()) {
         const std::optional<double> percent = parse_number<double>(value, "%");
@@ -82,26 +85,27 @@ Status set(FaultSpec& spec, std::string_view key, std::string_view value) {
         spec.seed = *seed;
         return {};
     }
-    return fail(EINVAL, "unknown fault '{}'; use loss, dup, reorder, corrupt, delay or seed", key);
+    return fail(EINVAL, "unknown fault '{}'; use loss, dup, reorder, corrupt, delay or seed",
+                given_key);
 }
 
 }  // namespace
 
 Result<FaultSpec> FaultSpec::parse(std::string_view text) {
     FaultSpec spec;
-    if (text.empty() || text == "none") {
+    if (text.empty() || lower_case(text) == "none") {
         return spec;
     }
-    std::vector<std::string_view> seen;
+    std::vector<std::string> seen;
     for (std::size_t start = 0; start <= text.size();) {
         const std::string_view item = text.substr(start, text.find(',', start) - start);
         start += item.size() + 1;
         const std::string_view key = item.substr(0, item.find('='));
         URXE_TRY(set(spec, key, item.substr(std::min(key.size() + 1, item.size()))));
-        if (std::ranges::find(seen, key) != seen.end()) {
+        if (std::ranges::find(seen, lower_case(key)) != seen.end()) {
             return fail(EINVAL, "fault {} is given twice", key);
         }
-        seen.push_back(key);
+        seen.push_back(lower_case(key));
     }
     return spec;
 }

@@ -1,4 +1,5 @@
 // `urxe fault`: breaks the running device on purpose.
+#include "base/words.h"
 #include "tools/urxe/commands.h"
 #include "tools/urxe/look/device.h"
 
@@ -20,7 +21,7 @@ Result<Control> connect() {
 
 // Decimal, or hexadecimal after "0x".
 std::optional<std::uint64_t> parse_number(std::string_view text) {
-    const bool is_hex = text.starts_with("0x");
+    const bool is_hex = text.starts_with("0x") || text.starts_with("0X");
     text.remove_prefix(is_hex ? 2 : 0);
     std::uint64_t number = 0;
     const auto [end, error] = std::from_chars(text.begin(), text.end(), number, is_hex ? 16 : 10);
@@ -34,11 +35,11 @@ Status damage_packets(const std::string& text) {
 }
 
 Status switch_port(const std::string& state) {
-    if (state != "down" && state != "up") {
+    const bool is_down = lower_case(state) == "down";
+    if (!is_down && lower_case(state) != "up") {
         return fail(EINVAL, "the port can go down or up, not '{}'", state);
     }
-    return connect().and_then(
-        [&](Control&& control) { return control.hold_port_down(state == "down"); });
+    return connect().and_then([&](Control&& control) { return control.hold_port_down(is_down); });
 }
 
 // The broker knows only which process the number belongs to.
@@ -65,7 +66,7 @@ Status fail_qp(const std::string& text) {
 }
 
 Status fail_creation(const std::string& type, const std::string& count) {
-    const auto* kind = std::ranges::find(kinds, type, &KindInfo::name);
+    const auto* kind = std::ranges::find(kinds, lower_case(type), &KindInfo::name);
     if (kind == kinds.end()) {
         std::string names;
         for (const KindInfo& each : kinds) {
@@ -83,7 +84,7 @@ Status fail_creation(const std::string& type, const std::string& count) {
 
 Status inject(const Words& words) {
     const auto is = [&](std::string_view verb, std::size_t size) {
-        return words.size() == size && words[0] == verb;
+        return words.size() == size && lower_case(words[0]) == verb;
     };
     if (is("port", 2)) {
         return switch_port(words[1]);

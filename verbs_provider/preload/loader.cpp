@@ -4,6 +4,7 @@
 #include "verbs_provider/preload/descriptors.h"
 
 #include <dlfcn.h>
+#include <strings.h>
 
 #include <array>
 #include <atomic>
@@ -70,7 +71,7 @@ void activate(const Backend* backend) {
 
 void complain(const char* first, const char* second) {
     const char* level = std::getenv("URXE_LOG");
-    if (level == nullptr || std::strcmp(level, "off") != 0) {
+    if (level == nullptr || ::strcasecmp(level, "off") != 0) {
         const std::array line = {piece("urxe: "), piece(first), piece(second), piece("\n")};
         write_to_stderr(line);
     }

@@ -17,6 +17,13 @@ TEST_CASE("a fault spec is read, and printed the same way") {
     CHECK(FaultSpec::parse("delay=1.5ms").value().to_string() == "delay=1500us");
 }
 
+TEST_CASE("a spec may be in any letter case") {
+    CHECK(FaultSpec::parse("LOSS=1%,Delay=2MS,SEED=7").value().to_string() ==
+          "loss=1%,delay=2ms,seed=7");
+    CHECK(FaultSpec::parse("None").value().is_harmless());
+    CHECK_THAT(FaultSpec::parse("loss=1%,LOSS=2%").error().reason, Contains("given twice"));
+}
+
 TEST_CASE("a spec may ask for nothing") {
     CHECK(FaultSpec::parse(GENERATE("", "none", "loss=0,delay=0", "dup=0%,seed=3"))
               .value()

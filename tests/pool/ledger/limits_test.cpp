@@ -13,6 +13,8 @@ TEST_CASE("Limits are read as people and the kernel write them") {
         {"mr_mem=1048576", "mr_mem=1M"},
         {"mr_mem=1025k", "mr_mem=1025K"},
         {"mr_mem=2GiB", "mr_mem=2G"},
+        {"QP=Max MR_MEM=2gib Cq=1", "qp=max cq=1 mr_mem=2G"},
+        {"mr_mem=3MIB", "mr_mem=3M"},
         {"mr_mem=1000", "mr_mem=1000"},
         {"", ""},
     }));

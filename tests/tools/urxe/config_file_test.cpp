@@ -59,6 +59,25 @@ TEST_CASE("a configuration file reads the same with a BOM or CRLF") {
     CHECK(settings.groups.at("/ci") == *Limits::parse("hca_object=2000 cq=max"));
 }
 
+TEST_CASE("words may be in any letter case, and names keep theirs") {
+    const Settings settings = read(R"(link = "UDP"
+check = True
+  "private"=TRUE # of course
+log = "Info"
+netdev = "ETH0"
+pcap = "check.PCAP"
+fault = "LOSS=1%"
+limit = { QP = "MAX", mr_mem = "1mib" }
+groups."/CI" = "Cq=2")");
+    CHECK(settings.options.device == DeviceOptions{.link = LinkChoice::udp, .netdev = "ETH0"});
+    CHECK(settings.options.check);
+    CHECK(settings.is_private);
+    CHECK(settings.log == "info");
+    CHECK(settings.options.pcap == "check.PCAP");
+    CHECK(settings.limits == *Limits::parse("qp=max mr_mem=1M"));
+    CHECK(settings.groups.at("/CI") == *Limits::parse("cq=2"));
+}
+
 TEST_CASE("limits may be written as on the command line") {
     const Limits expected = *Limits::parse("qp=4 cq=2");
     CHECK(read("limit = 'qp=4 cq=2'").limits == expected);

@@ -1,5 +1,6 @@
 #include "tools/urxe/launch/config_file.h"
 
+#include "base/words.h"
 #include "net/os/fd.h"
 
 #include <fcntl.h>
@@ -39,6 +40,24 @@ std::string known_keys() {
         keys += fmt::format(", {}", setting.name);
     }
     return keys + " and groups";
+}
+
+// TOML has `true` but not `True`. This puts the value on each line that sets a switch in lower
+// case.
+std::string with_lower_case_switches(std::string_view text) {
+    constexpr std::string_view padding = " \t\"'\xef\xbb\xbf";  // with quotes, and a BOM
+    std::string result;
+    while (!text.empty()) {
+        const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size()) + 1);
+        text.remove_prefix(line.size());
+        std::string_view key = line.substr(std::min(line.find_first_not_of(padding), line.size()));
+        key = key.substr(0, std::min(key.find_first_of(padding), key.find('=')));
+        const bool is_switch = std::ranges::any_of(all_settings(), [&](const Setting& setting) {
+            return setting.name == key && setting.form == Setting::Form::flag;
+        });
+        result += is_switch ? lower_case(line) : std::string(line);
+    }
+    return result;
 }
 
 class Reader {
@@ -176,7 +195,7 @@ Status apply_config_text(Settings& settings, std::string_view text, const std::s
         return fail(EINVAL, "{}:1: the file is in UTF-16; save it as UTF-8", path);
     }
     try {
-        return Reader(settings, path).read(toml::parse(text));
+        return Reader(settings, path).read(toml::parse(with_lower_case_switches(text)));
     } catch (const toml::parse_error& error) {
         return fail(EINVAL, "{}:{}: {}", path, error.source().begin.line, error.description());
     }

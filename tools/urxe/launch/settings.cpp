@@ -1,5 +1,6 @@
 #include "tools/urxe/launch/settings.h"
 
+#include "base/words.h"
 #include "net/os/log.h"
 #include "net/tap/fault_spec.h"
 
@@ -17,10 +18,11 @@ Status set_switch(bool& target, std::string_view value) {
 }
 
 Status set_link(Settings& settings, std::string_view value) {
-    if (value != "auto" && value != "udp") {
+    const std::optional<LinkChoice> link = parse_link(value);
+    if (!link) {
         return fail(EINVAL, "'{}' is not a link; use auto or udp", value);
     }
-    settings.options.device.link = value == "udp" ? LinkChoice::udp : LinkChoice::automatic;
+    settings.options.device.link = *link;
     return {};
 }
 
@@ -66,7 +68,7 @@ Status set_log(Settings& settings, std::string_view value) {
     if (!log::parse_level(value)) {
         return fail(EINVAL, "'{}' is not a level; use off, error, warn, info or debug", value);
     }
-    settings.log = value;
+    settings.log = lower_case(value);
     return {};
 }
 
