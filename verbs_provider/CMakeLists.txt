@@ -62,7 +62,11 @@ set_target_properties(urxe_entry PROPERTIES OUTPUT_NAME urxe-rdmav34
                       LIBRARY_OUTPUT_DIRECTORY ${private_folder}
                       INSTALL_RPATH $ORIGIN/.. BUILD_WITH_INSTALL_RPATH ON)
 file(MAKE_DIRECTORY ${private_folder})
-foreach(abi 57 59 64 65)
+set(abis 57 59 64 65)
+foreach(abi RANGE 66 99)  # so that urxe is loaded, and can say that the release is too new
+    list(APPEND abis ${abi})
+endforeach()
+foreach(abi IN LISTS abis)
     set(link ${private_folder}/liburxe-rdmav${abi}.so)
     file(CREATE_LINK liburxe-rdmav34.so ${link} SYMBOLIC)
     install(FILES ${link} DESTINATION lib/urxe)

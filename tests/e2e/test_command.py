@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import shutil
 import signal
 import subprocess
@@ -117,6 +118,25 @@ class Options(TestCase):
             env={"URXE_LOG": "error", "URXE_FAULT": "loss=2%"})
         self.assertEqual(printed.stdout.split(), ["udp", "error", "loss=3%"])
 
+    def test_words_may_be_in_any_letter_case(self) -> None:
+        words = {"link": "UDP", "log": "Error", "check": "YES", "private": "Off",
+                 "limit": "QP=Max,mr_mem=1GIB", "fault": "Delay=1US"}
+        show = ("printenv", "URXE_LINK", "URXE_LOG", "URXE_CHECK")
+        device = self.host.device()
+        flags = [f"--{name}={word}" for name, word in words.items()]
+        variables = {f"URXE_{name.upper()}": word for name, word in words.items()}
+        for run in (device.run(*show, options=flags), device.run(*show, env=variables)):
+            self.assertEqual(run.stdout.split(), ["udp", "error", "1"])
+
+    def test_the_library_and_the_other_commands_take_any_letter_case_too(self) -> None:
+        device = self.host.device("--link", "udp")
+        device.hold()
+        for words in ("PORT Down", "Port UP", "Create QP 0X0", "LOSS=1%", "NONE"):
+            device.urxe("fault", *words.split())
+        for variables in (("URXE_LINK=Udp", "URXE_CHECK=Off", "URXE_FAULT=Delay=1US"),
+                          ("URXE_LOG=OFF", "URXE_CHECK=maybe")):
+            self.assertEqual(device.run("env", *variables, program("loop")).stderr, "")
+
     def test_a_bad_value_is_named_with_its_origin(self) -> None:
         self.assertRegex(self.refusal("--link", "tcp"), "--link.*'tcp'")
         self.assertRegex(self.refusal(URXE_CHECK="maybe"), "URXE_CHECK.*'maybe'")
@@ -200,6 +220,20 @@ class OtherCommands(TestCase):
         report = self.host.run(URXE, "doctor").stdout
         self.assertRegex(report, r"ok +rdma-core +release \d+")
         self.assertRegex(report, r"ok +transfer \(udp\)")
+
+    def test_a_later_rdma_core_is_called_too_new(self) -> None:
+        """Its stand-in is this libibverbs, with another number in the names of its providers."""
+        found = re.search(r"libibverbs\S* => (\S+)", self.host.run("ldd", program("loop")).stdout)
+        assert found
+        for number in (66, 67, 99):
+            later = self.folder / "libibverbs.so.1"
+            later.write_bytes(re.sub(rb"-rdmav\d\d", b"-rdmav%d" % number,
+                                     Path(found[1]).read_bytes()))
+            run = self.host.device().start(
+                "sh", "-c", f'LD_PRELOAD="$LD_PRELOAD:{later}" exec "$0"', program("loop"))
+            self.assertNotEqual(run.wait(), 0)
+            self.assertEqual(run.stderr.count(f"rdma-core {number} or later is too new"), 1, run)
+            self.assertNotIn("liburxe", run.stderr)
 
     def test_doctor_names_the_fix_for_an_interface_that_is_down(self) -> None:
         host = self.namespace()

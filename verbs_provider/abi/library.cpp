@@ -45,20 +45,45 @@ struct Library {
 };
 Library library;
 
-// By the start of its name, since packagers of Python wheels rename their copy.
-void* loaded_libibverbs() {
-    std::string path;
+// The path of a loaded library whose file name starts with `start`, or else an empty string.
+std::string find_loaded(std::string_view start) {
+    struct Search {
+        std::string_view start;
+        const char* path = "";
+    } search{start};
     ::dl_iterate_phdr(
-        [](dl_phdr_info* object, std::size_t, void* found) {
-            const std::string_view name = object->dlpi_name;
-            if (!name.substr(name.rfind('/') + 1).starts_with("libibverbs")) {
+        [](dl_phdr_info* object, std::size_t, void* argument) {
+            auto& wanted = *static_cast<Search*>(argument);
+            const std::string_view path = object->dlpi_name;
+            if (!path.substr(path.rfind('/') + 1).starts_with(wanted.start)) {
                 return 0;
             }
-            *static_cast<std::string*>(found) = name;
+            wanted.path = object->dlpi_name;
             return 1;
         },
-        &path);
+        &search);
+    return search.path;
+}
+
+// By the start of its name, since packagers of Python wheels rename their copy.
+void* loaded_libibverbs() {
+    const std::string path = find_loaded("libibverbs");
     return path.empty() ? nullptr : ::dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+}
+
+// libibverbs has loaded the provider by a name that ends in the number of its private ABI, which is
+// that of the release which last changed it.
+Status refuse_later_release() {
+    constexpr std::string_view stem = "liburxe-rdmav";
+    const std::string path = find_loaded(stem);
+    const int number = path.empty() ? 0 : std::atoi(&path[path.rfind(stem) + stem.size()]);
+    if (number > newest_rdma_core) {
+        return fail(ENOSYS,
+                    "rdma-core {} or later is too new for this urxe, which works with {} to {}; "
+                    "upgrade urxe, or give the program an older libibverbs",
+                    number, oldest_rdma_core, newest_rdma_core);
+    }
+    return {};
 }
 
 template <class Function>
@@ -116,6 +141,7 @@ bool ops_landed(Context& context, const OpTable& ops) {
 }  // namespace
 
 Status register_driver(const Driver& driver) {
+    URXE_TRY(refuse_later_release());
     void* handle = loaded_libibverbs();
     if (handle == nullptr) {
         return fail(ENOENT, "the program has not loaded libibverbs as a shared library");
