@@ -1,5 +1,5 @@
-# The installation, and the Debian package made from it. Each part finds the others relative to
-# itself, so the tree can be moved, and the names of its folders are fixed.
+# The installation, and the archive and the Debian package made from it. Each part finds the others
+# relative to itself, so the tree can be moved, and the names of its folders are fixed.
 
 include(CMakePackageConfigHelpers)
 
@@ -11,6 +11,7 @@ install(DIRECTORY verbs_provider/include/ DESTINATION include)
 
 install(FILES docs/urxe.1 DESTINATION share/man/man1)
 install(FILES tools/completion.bash DESTINATION share/bash-completion/completions RENAME urxe)
+install(FILES CHANGELOG.md DESTINATION share/doc/urxe)
 install(DIRECTORY docs/ DESTINATION share/doc/urxe PATTERN urxe.1 EXCLUDE)
 
 configure_file(cmake/urxe.pc.in urxe.pc @ONLY)
@@ -20,7 +21,8 @@ install(EXPORT urxe NAMESPACE urxe:: FILE urxe-targets.cmake DESTINATION lib/cma
 install(FILES cmake/urxe-config.cmake ${PROJECT_BINARY_DIR}/urxe-config-version.cmake
         DESTINATION lib/cmake/urxe)
 
-set(CPACK_GENERATOR DEB)
+set(CPACK_GENERATOR DEB)  # and TGZ, with -G
+set(CPACK_PACKAGE_FILE_NAME urxe-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_PACKAGE_CONTACT "The urxe developers")
 set(CPACK_PACKAGE_DESCRIPTION
     "Gives unmodified libibverbs and librdmacm programs an RDMA device, with no root,

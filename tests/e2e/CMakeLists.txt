@@ -5,7 +5,7 @@ find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 
 # Each programs/<name>.c is an ordinary verbs program, built as tests/bin/<name>. So is each example.
 add_custom_target(e2e_programs)
-file(GLOB sources CONFIGURE_DEPENDS programs/*.c ${PROJECT_SOURCE_DIR}/examples/*.c)
+file(GLOB sources CONFIGURE_DEPENDS programs/*.c programs/*.cpp ${PROJECT_SOURCE_DIR}/examples/*.c)
 foreach(source IN LISTS sources)
     cmake_path(GET source STEM name)
     add_executable(e2e_${name} ${source})
@@ -20,6 +20,7 @@ foreach(source IN LISTS sources)
     endif()
     add_dependencies(e2e_programs e2e_${name})
 endforeach()
+target_link_libraries(e2e_own_runtime PRIVATE fmt::fmt)
 
 # A sanitized liburxe.so can enter an ordinary program only if the runtime is there from the start.
 set(runtime "")
@@ -33,6 +34,9 @@ if(runtime)
                     OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
 endif()
 
+set(variables URXE_TEST_BUILD=${PROJECT_BINARY_DIR} URXE_TEST_RUNTIME=${runtime}
+              URXE_TEST_DEFLATE=${deflate_library})
+
 file(GLOB modules CONFIGURE_DEPENDS test_*.py)
 foreach(module IN LISTS modules)
     cmake_path(GET module STEM stem)
@@ -44,6 +48,5 @@ foreach(module IN LISTS modules)
 
     add_test(NAME ${name} COMMAND Python3::Interpreter -B -m unittest -v ${stem}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-    set_tests_properties(${name} PROPERTIES LABELS "e2e;${labels}"
-        ENVIRONMENT "URXE_TEST_BUILD=${PROJECT_BINARY_DIR};URXE_TEST_RUNTIME=${runtime}")
+    set_tests_properties(${name} PROPERTIES LABELS "e2e;${labels}" ENVIRONMENT "${variables}")
 endforeach()

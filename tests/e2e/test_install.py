@@ -54,6 +54,14 @@ class Install(TestCase):
         self.host.run("dpkg-deb", "--extract", package, "root")
         self.run_perftest_as_nobody(self.folder / "root" / "usr")
 
+    @needs_root
+    @needs("cpack", "tar")
+    def test_the_archive_runs_perftest(self) -> None:
+        self.host.run("cpack", "--config", BUILD / "CPackConfig.cmake", "-G", "TGZ", "-B", "made")
+        (archive,) = self.folder.glob("made/urxe-*.tar.gz")
+        self.host.run("tar", "-xf", archive)
+        self.run_perftest_as_nobody(self.folder / archive.name.removesuffix(".tar.gz"))
+
     @needs("git")
     def test_a_clone_has_all_that_the_build_needs(self) -> None:
         if not (SOURCE / ".git").exists():
