@@ -2,8 +2,10 @@
 #include "tests/catch.h"
 #include "tests/verbs_provider/fixture.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <array>
 #include <filesystem>
 
 namespace urxe::test {
@@ -58,6 +60,51 @@ TEST_CASE("there is one active Ethernet port") {
     CHECK(port.link_layer == IBV_LINK_LAYER_ETHERNET);
     CHECK(ibv_query_port(context.get(), 2, &port) == EINVAL);
     CHECK(attributes_of(context.get()).orig_attr.node_guid == ibv_get_device_guid(context->device));
+}
+
+TEST_CASE("queries need no free descriptor") {
+    const auto context = open_device();
+    const ibv_gid expected = local_address(context.get()).grh.dgid;
+    ibv_gid gid{};
+    ibv_gid_entry entry{};
+    std::array<ibv_gid_entry, 64> table{};
+    __be16 pkey = 0;
+    ibv_port_attr port{};
+    ibv_device_attr device{};
+
+    rlimit limit{};
+    REQUIRE(::getrlimit(RLIMIT_NOFILE, &limit) == 0);
+    const rlimit tiny = {.rlim_cur = 3, .rlim_max = limit.rlim_max};
+    REQUIRE(::setrlimit(RLIMIT_NOFILE, &tiny) == 0);
+    const std::array results = {
+        ibv_query_gid(context.get(), 1, 0, &gid),
+        ibv_query_gid_ex(context.get(), 1, 0, &entry, 0),
+        ibv_query_pkey(context.get(), 1, 0, &pkey),
+        ibv_get_pkey_index(context.get(), 1, 0xffff),
+        ibv_query_port(context.get(), 1, &port),
+        ibv_query_device(context.get(), &device),
+    };
+    const ssize_t count = ibv_query_gid_table(context.get(), table.data(), table.size(), 0);
+    REQUIRE(::setrlimit(RLIMIT_NOFILE, &limit) == 0);
+
+    CHECK(results == decltype(results){});
+    CHECK(count >= 1);
+    for (const ibv_gid& each : {gid, entry.gid, table[0].gid}) {
+        CHECK(std::to_array(each.raw) == std::to_array(expected.raw));
+    }
+    CHECK(entry.gid_type == IBV_GID_TYPE_ROCE_V2);
+    CHECK(pkey == 0xffff);
+}
+
+TEST_CASE("the GID table has empty entries, and an end") {
+    const auto context = open_device();
+    ibv_port_attr port{};
+    REQUIRE(ibv_query_port(context.get(), 1, &port) == 0);
+    ibv_gid_entry entry{};
+    CHECK(ibv_query_gid_ex(context.get(), 1, port.gid_tbl_len - 1, &entry, 0) == ENODATA);
+    CHECK(ibv_query_gid_ex(context.get(), 1, port.gid_tbl_len, &entry, 0) == EINVAL);
+    CHECK(ibv_query_gid_ex(context.get(), 2, 0, &entry, 0) == EINVAL);
+    CHECK(ibv_query_gid_table(context.get(), &entry, 0, 0) == -EINVAL);
 }
 
 TEST_CASE("an object that is in use cannot be destroyed") {

@@ -3,8 +3,18 @@
 #include "tests/verbs_provider/fixture.h"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/epoll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <filesystem>
 #include <future>
+#include <thread>
 #include <vector>
 
 namespace urxe::test {
@@ -52,6 +62,144 @@ TEST_CASE_METHOD(Pair, "a CQ that is armed for solicited completions ignores the
     CHECK(near.run({.opcode = IBV_WR_SEND, .send_flags = IBV_SEND_SOLICITED}) == IBV_WC_SUCCESS);
     next_completion(far.cq.get());
     CHECK(is_readable(far.channel->fd));
+}
+
+TEST_CASE("an idle event descriptor is neither readable nor writable") {
+    const End end;
+    for (const int fd : {end.channel->fd, end.context->async_fd}) {
+        pollfd entry = {.fd = fd, .events = POLLIN | POLLOUT};
+        CHECK(::poll(&entry, 1, 0) == 0);
+
+        fd_set writable;
+        FD_ZERO(&writable);
+        FD_SET(fd, &writable);
+        timeval no_wait{};
+        CHECK(::select(fd + 1, nullptr, &writable, nullptr, &no_wait) == 0);
+
+        const int epoll = ::epoll_create1(EPOLL_CLOEXEC);
+        epoll_event event = {.events = EPOLLIN | EPOLLOUT};
+        REQUIRE(::epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event) == 0);
+        CHECK(::epoll_wait(epoll, &event, 1, 0) == 0);
+        ::close(epoll);
+    }
+}
+
+TEST_CASE("a completion channel with a CQ costs one descriptor") {
+    const auto count_descriptors = [] {
+        return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+    };
+    const End end;
+    const auto before = count_descriptors();
+    auto channel = own(ibv_create_comp_channel(end.context.get()));
+    auto cq = own(ibv_create_cq(end.context.get(), 1, nullptr, channel.get(), 0));
+    CHECK(count_descriptors() == before + 1);
+    cq.reset();
+    channel.reset();
+    CHECK(count_descriptors() == before);
+}
+
+TEST_CASE("each event is an edge, and the descriptor is readable until the last is read") {
+    const End end;
+    make_fail(end.qp.get());
+    const int epoll = ::epoll_create1(EPOLL_CLOEXEC);
+    epoll_event event = {.events = EPOLLIN | EPOLLET};
+    REQUIRE(::epoll_ctl(epoll, EPOLL_CTL_ADD, end.channel->fd, &event) == 0);
+    for (int i = 0; i < 3; ++i) {
+        cause_event(end);
+        CHECK(::epoll_wait(epoll, &event, 1, 30'000) == 1);
+    }
+    for (int i = 0; i < 3; ++i) {
+        REQUIRE(is_readable(end.channel->fd));
+        CHECK(take_event(end.channel.get()) == end.cq.get());
+    }
+    CHECK_FALSE(is_readable(end.channel->fd));
+    ibv_ack_cq_events(end.cq.get(), 3);
+    ::close(epoll);
+}
+
+TEST_CASE("several readers of one channel get each event once") {
+    constexpr int readers = 3;
+    constexpr int each = 1000;
+    const End end;
+    make_fail(end.qp.get());
+    const auto read_share = [&] {
+        for (int i = 0; i < each; ++i) {
+            need(take_event(end.channel.get()) == end.cq.get());
+        }
+    };
+    std::array<std::future<void>, readers> done;
+    for (auto& reader : done) {
+        reader = std::async(std::launch::async, read_share);
+    }
+    for (int i = 0; i < readers * each; ++i) {
+        cause_event(end);
+    }
+    for (auto& reader : done) {
+        reader.get();
+    }
+    CHECK_FALSE(is_readable(end.channel->fd));
+    ibv_ack_cq_events(end.cq.get(), readers * each);
+}
+
+TEST_CASE("a thread that waits for an event can be interrupted, or cancelled") {
+    const End end;
+    struct sigaction interrupting{};
+    struct sigaction former{};
+    interrupting.sa_handler = [](int) {};
+    REQUIRE(::sigaction(SIGUSR1, &interrupting, &former) == 0);
+    std::atomic<int> error = 0;
+    std::thread waiter([&] {
+        error = refusal(take_event(end.channel.get()));
+        for (;;) {
+            take_event(end.channel.get());
+        }
+    });
+    wait_until([&] { return ::pthread_kill(waiter.native_handle(), SIGUSR1) == 0 && error != 0; });
+    CHECK(error == EINTR);
+    ::pthread_cancel(waiter.native_handle());
+    waiter.join();
+    ::sigaction(SIGUSR1, &former, nullptr);
+}
+
+TEST_CASE("with O_ASYNC an event sends SIGIO") {
+    static std::atomic<int> signals;
+    const End end;
+    make_fail(end.qp.get());
+    const auto former = std::signal(SIGIO, [](int) { ++signals; });
+    REQUIRE(::fcntl(end.channel->fd, F_SETOWN, ::getpid()) == 0);
+    REQUIRE(::fcntl(end.channel->fd, F_SETFL, O_ASYNC) == 0);
+    cause_event(end);
+    wait_until([] { return signals == 1; });
+    std::signal(SIGIO, former);
+}
+
+TEST_CASE("events go on to a duplicate of a closed descriptor") {
+    const End end;
+    make_fail(end.qp.get());
+    ::close(std::exchange(end.channel->fd, ::dup(end.channel->fd)));
+    cause_event(end);
+    CHECK(take_event(end.channel.get()) == end.cq.get());
+    ibv_ack_cq_events(end.cq.get(), 1);
+}
+
+TEST_CASE("the file that takes the number of a closed channel is left alone") {
+    const bool is_seen_by_shim = GENERATE(true, false);
+    const End end;
+    make_fail(end.qp.get());
+    std::array<int, 2> pipe{};
+    REQUIRE(::pipe2(pipe.data(), O_NONBLOCK) == 0);
+    const int fd = end.channel->fd;
+    REQUIRE((is_seen_by_shim ? ::dup2(pipe[0], fd) : ::syscall(SYS_dup3, pipe[0], fd, 0)) == fd);
+    cause_event(end);
+    cause_event(end);
+    CHECK_FALSE(is_readable(fd));
+
+    std::array<char, 16> text{};
+    REQUIRE(::write(pipe[1], "the pipe", 8) == 8);
+    CHECK(::read(fd, text.data(), text.size()) == 8);
+    CHECK(std::string_view(text.data()) == "the pipe");
+    ::close(pipe[0]);
+    ::close(pipe[1]);
 }
 
 TEST_CASE("no event is lost, however many are unread") {

@@ -9,6 +9,7 @@
 #include "verbs_provider/backend/node_table.h"
 #include "verbs_provider/backend/process_events.h"
 #include "verbs_provider/backend/redirect.h"
+#include "verbs_provider/backend/shim.h"
 
 #include <fcntl.h>
 
@@ -72,7 +73,7 @@ int open_node(Target node, int flags) {
         }
         const int fd = opened->descriptor.get();
         ::fcntl(fd, F_SETFL, flags & O_NONBLOCK);
-        set_node_file(fd, std::move(opened->file));
+        set_node_file(fd, opened->file);
         return opened->descriptor.release();
     });
 }
@@ -85,6 +86,27 @@ ssize_t write_command(int fd, const void* command, std::size_t size) {
         }
         URXE_TRY(file->write(fd, {static_cast<const std::byte*>(command), size}));
         return static_cast<ssize_t>(size);
+    });
+}
+
+ssize_t read_events(int fd, void* buffer, std::size_t size) {
+    return or_errno<ssize_t>(-1, [&]() -> Result<ssize_t> {
+        const auto file = find_node_file(fd);
+        if (!file) {
+            return fail(EBADF, "descriptor {} was closed", fd);
+        }
+        return file->read(fd, {static_cast<std::byte*>(buffer), size});
+    });
+}
+
+int control_node(int fd, unsigned long request, void* argument) {
+    return or_errno(-1, [&]() -> Result<int> {
+        const auto file = find_node_file(fd);
+        if (!file) {
+            return fail(EBADF, "descriptor {} was closed", fd);
+        }
+        URXE_TRY(file->ioctl(request, argument));
+        return 0;
     });
 }
 
@@ -105,6 +127,8 @@ constexpr preload::Backend backend = {
     .netlink_attributes = describe_device,
     .open = open_node,
     .write = write_command,
+    .read = read_events,
+    .ioctl = control_node,
     .duplicate = duplicate_node,
     .close = close_node,
     .before_ending = [] { before_ending(); },
@@ -112,6 +136,10 @@ constexpr preload::Backend backend = {
 };
 
 }  // namespace
+
+const preload::Shim& shim() {
+    return *attached_shim;
+}
 
 void replace_descriptor(int fd, const Fd& other) {
     attached_shim->replace(fd, other.get());

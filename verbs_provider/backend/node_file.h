@@ -1,5 +1,6 @@
-// An open device node, as the kernel's `struct file` would be: shared by a descriptor's duplicates,
-// and destroyed when the last of them is closed and no write is in progress.
+// An open device node or event file, as the kernel's `struct file` would be: shared by a
+// descriptor's duplicates, and destroyed when the last of them is closed and no call is in
+// progress.
 #pragma once
 
 #include "base/error.h"
@@ -19,9 +20,24 @@ public:
     NodeFile& operator=(const NodeFile&) = delete;
     virtual ~NodeFile() = default;
 
-    // Runs the command that the program wrote to `fd`. Any thread may call, with no lock held, so
-    // it may block. The error's code becomes errno; its reason is not logged.
-    virtual Status write(int fd, std::span<const std::byte> command) = 0;
+    // These stand for the system calls on `fd`. Any thread may call, with no lock held, so they may
+    // block. The error's code becomes errno; its reason is not logged.
+    virtual Status write(int /*fd*/, std::span<const std::byte> /*command*/) {
+        return Failure(Error{.code = EINVAL});
+    }
+    virtual Result<std::size_t> read(int /*fd*/, std::span<std::byte> /*buffer*/) {
+        return Failure(Error{.code = EINVAL});
+    }
+    // With ENOTTY, the call goes on to what is really behind the descriptor.
+    virtual Status ioctl(unsigned long /*request*/, void* /*argument*/) {
+        return Failure(Error{.code = ENOTTY});
+    }
+
+    // The program has got a descriptor of this file, or is about to close one.
+    virtual void add_descriptor(int /*fd*/) {}
+    virtual void remove_descriptor(int /*fd*/) noexcept {}
+    // In a forked child, once for each descriptor, before the program goes on.
+    virtual void after_fork() noexcept {}
 };
 
 struct OpenNode {

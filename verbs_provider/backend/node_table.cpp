@@ -2,15 +2,15 @@
 
 #include <pthread.h>
 
+#include <map>
 #include <mutex>
-#include <unordered_map>
 
 namespace urxe::provider {
 namespace {
 
 struct Table {
     std::mutex mutex;  // no other lock is taken under it
-    std::unordered_map<int, std::shared_ptr<NodeFile>> files;
+    std::map<int, std::shared_ptr<NodeFile>> files;
 };
 
 // Never destroyed: a program's threads may use their descriptors while it exits.
@@ -19,22 +19,40 @@ Table& table() {
     return instance;
 }
 
+// A file may open and close descriptors meanwhile, which changes the table.
+void tell_files_of_fork() {
+    const CancellationDeferred deferred;
+    table().mutex.unlock();
+    const auto& files = table().files;
+    for (auto entry = files.begin(); entry != files.end();) {
+        const auto [fd, file] = *entry;
+        file->after_fork();
+        entry = files.upper_bound(fd);
+    }
+}
+
 // Registered first, so that fork takes this lock last.
 [[gnu::constructor]] void hold_across_fork() {
-    const auto unlock = [] { table().mutex.unlock(); };
-    ::pthread_atfork([] { table().mutex.lock(); }, unlock, unlock);
+    ::pthread_atfork([] { table().mutex.lock(); }, [] { table().mutex.unlock(); },
+                     tell_files_of_fork);
+}
+
+std::shared_ptr<NodeFile> take_out(int fd) {
+    const std::scoped_lock lock(table().mutex);
+    auto entry = table().files.extract(fd);
+    return entry ? std::move(entry.mapped()) : nullptr;
 }
 
 }  // namespace
 
-void set_node_file(int fd, std::shared_ptr<NodeFile> file) {
-    // The file that was there ends up in the parameter, and is released after the lock.
-    const std::scoped_lock lock(table().mutex);
-    auto& files = table().files;
+void set_node_file(int fd, const std::shared_ptr<NodeFile>& file) {
+    if (const auto former = take_out(fd)) {
+        former->remove_descriptor(fd);
+    }
     if (file) {
-        files[fd].swap(file);
-    } else if (auto entry = files.extract(fd)) {
-        entry.mapped().swap(file);
+        file->add_descriptor(fd);
+        const std::scoped_lock lock(table().mutex);
+        table().files.emplace(fd, file);
     }
 }
 

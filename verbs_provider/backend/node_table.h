@@ -8,6 +8,6 @@
 namespace urxe::provider {
 
 // Null takes `fd` out of the table. See also `find_node_file`.
-void set_node_file(int fd, std::shared_ptr<NodeFile> file);
+void set_node_file(int fd, const std::shared_ptr<NodeFile>& file);
 
 }  // namespace urxe::provider

@@ -160,8 +160,10 @@ Redirect redirect_entry(const Folder& folder, const std::string& stand_in, std::
         return {};
     }
     const std::string path = fmt::format("{}/{}", stand_in, inside);
-    explain_bad_query(std::string(inside), "ibv_query_gid", "gids", gid_table_length);
     explain_bad_query(std::string(inside), "ibv_query_pkey", "pkeys", 1);
+    if (inside.ends_with("/ports/1/pkeys/0")) {
+        return {Target::pkey_file, path};
+    }
     const auto unused = unused_gid_entry(inside, device.sysfs_root);
     return {Target::file, unused && !exists(path) ? *unused : path};
 }

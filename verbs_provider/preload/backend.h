@@ -9,7 +9,7 @@
 namespace urxe::preload {
 
 // What a path under /sys/class or /dev/infiniband turns out to be.
-enum class Target : std::uint8_t { unchanged, file, verbs_node, cm_node };
+enum class Target : std::uint8_t { unchanged, file, pkey_file, verbs_node, cm_node };
 
 enum class MemoryChange : std::uint8_t {
     unmapped,         // or replaced, or moved
@@ -21,10 +21,14 @@ struct Shim {
     int (*reserve)(int fd);
     void (*unreserve)(int fd);
     void (*replace)(int fd, int other);
+    // Has reads of the program's descriptor brought to `Backend::read`. False if it cannot.
+    bool (*watch_reads)(int fd);
+    // The read that the shim hides.
+    ssize_t (*read)(int fd, void* buffer, std::size_t size);
 };
 
 // What the shim asks of liburxe.so. Failures return -1 or false, and set errno. No C++ exception
-// leaves these, but a thread may be cancelled in `write`.
+// leaves these, but a thread may be cancelled in `write` and `read`.
 struct Backend {
     // These two bring the device up if it is not.
     // Writes the path to use in place of `path`, unless that is to stay unchanged.
@@ -34,8 +38,10 @@ struct Backend {
 
     // Returns a descriptor, which belongs to the program. `flags` are those of open(2).
     int (*open)(Target node, int flags);
-    // The next three are for descriptors from `open`, and their duplicates.
+    // The next five are for descriptors from `open` or `watch_reads`, and their duplicates.
     ssize_t (*write)(int fd, const void* command, std::size_t size);
+    ssize_t (*read)(int fd, void* buffer, std::size_t size);
+    int (*ioctl)(int fd, unsigned long request, void* argument);
     bool (*duplicate)(int fd, int copy);
     void (*close)(int fd);  // before the descriptor itself is closed
 

@@ -1,10 +1,12 @@
-// Carries a device node's commands to liburxe.so, follows its descriptor through dup and close, and
-// keeps urxe's own descriptors out of the program's reach.
+// Carries the calls on device nodes and event files to liburxe.so, follows their descriptors
+// through dup and close, and keeps urxe's own descriptors out of the program's reach.
 #include "verbs_provider/preload/descriptors.h"
 #include "verbs_provider/preload/libc.h"
 #include "verbs_provider/preload/loader.h"
+#include "verbs_provider/preload/pkey_file.h"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -26,10 +28,11 @@ int follow_duplicate(int fd, int copy) {
         return copy;
     }
     forget(copy);
-    if (role_of(fd) != Role::node || in_borrowed_memory()) {
+    const Role role = role_of(fd);
+    if (!is_served(role) || in_borrowed_memory()) {
         return copy;
     }
-    if (assign(copy, Role::node) && active_backend()->duplicate(fd, copy)) {
+    if (assign(copy, role) && active_backend()->duplicate(fd, copy)) {
         return copy;
     }
     forget(copy);
@@ -57,7 +60,7 @@ int close_around_reserved(unsigned first, unsigned last, CloseRun close_run) {
     }
     for (int fd = next_with_role(first); fd >= 0 && static_cast<unsigned>(fd) <= last;
          fd = next_with_role(fd + 1)) {
-        if (role_of(fd) == Role::node) {
+        if (is_served(role_of(fd))) {
             forget(fd);
             continue;
         }
@@ -78,9 +81,38 @@ URXE_HOOK(ssize_t, write, (int fd, const void* data, std::size_t size)) {
     return next.write(fd, data, size);
 }
 
+// The file checks for itself that the descriptor is still its own, which saves a system call.
+URXE_HOOK(ssize_t, read, (int fd, void* buffer, std::size_t size)) {
+    if (last_role_of(fd) == Role::events) [[unlikely]] {
+        return active_backend()->read(fd, buffer, size);
+    }
+    return fd == pkey_file::descriptor ? pkey_file::read(buffer, size)
+                                       : next.read(fd, buffer, size);
+}
+
+URXE_HOOK(ssize_t, __read_chk, (int fd, void* buffer, std::size_t size, std::size_t room)) {
+    check_room(size, room);
+    return hook_read(fd, buffer, size);
+}
+
+URXE_HOOK(int, ioctl, (int fd, unsigned long request, ...)) {
+    va_list arguments;
+    va_start(arguments, request);
+    void* argument = va_arg(arguments, void*);
+    va_end(arguments);
+
+    if (is_served(role_of(fd))) [[unlikely]] {
+        const int result = active_backend()->ioctl(fd, request, argument);
+        if (result == 0 || errno != ENOTTY) {
+            return result;
+        }
+    }
+    return next.ioctl(fd, request, argument);
+}
+
 // Reports success for a reserved descriptor: a program that closes all that /proc lists may check.
 URXE_HOOK(int, close, (int fd)) {
-    if (is_reserved(fd)) [[unlikely]] {
+    if (is_reserved(fd) || fd == pkey_file::descriptor) [[unlikely]] {
         return 0;
     }
     forget(fd);
@@ -148,6 +180,10 @@ URXE_HOOK(int, fcntl, (int fd, int command, ...)) {
     va_end(arguments);
 
     const int result = next.fcntl(fd, command, argument);
+    if (command == F_SETFL && result == 0 && role_of(fd) == Role::events) {
+        int is_async = (reinterpret_cast<std::uintptr_t>(argument) & O_ASYNC) != 0 ? 1 : 0;
+        return active_backend()->ioctl(fd, FIOASYNC, &is_async);
+    }
     const bool duplicates = command == F_DUPFD || command == F_DUPFD_CLOEXEC;
     return duplicates ? follow_duplicate(fd, result) : result;
 }

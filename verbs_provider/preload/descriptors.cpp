@@ -54,6 +54,10 @@ Role role_of(int fd) {
     return mark == mark_for(fd, role_in(mark)) ? role_in(mark) : Role::none;
 }
 
+Role last_role_of(int fd) {
+    return is_tracked(fd) ? role_in(marks[fd].load(std::memory_order_relaxed)) : Role::none;
+}
+
 bool assign(int fd, Role role) {
     const auto index = static_cast<unsigned>(fd);
     const Mark mark = index < capacity ? mark_for(fd, role) : 0;
@@ -69,7 +73,7 @@ bool assign(int fd, Role role) {
 
 void forget(int fd) {
     if (is_tracked(fd) && marks[fd] != 0 && !in_borrowed_memory() &&
-        role_in(marks[fd].exchange(0)) == Role::node) {
+        is_served(role_in(marks[fd].exchange(0)))) {
         active_backend()->close(fd);
     }
 }

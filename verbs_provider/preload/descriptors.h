@@ -9,15 +9,23 @@ namespace urxe::preload {
 enum class Role : std::uint8_t {
     none,
     node,      // the program's descriptor of a device node
+    events,    // the program's completion channel or async_fd
     reserved,  // one of urxe's own
 };
 
 Role role_of(int fd);
+// Cheaper, but does not notice if the descriptor was closed where no hook could see it.
+Role last_role_of(int fd);
+
+// Whether liburxe.so has a file behind such a descriptor of the program's.
+inline bool is_served(Role role) {
+    return role == Role::node || role == Role::events;
+}
 
 // False if `fd` is not open, or too large to be tracked.
 bool assign(int fd, Role role);
 
-// Drops the role. liburxe.so hears of it if it was a node.
+// Drops the role. liburxe.so hears of it if it served the descriptor.
 void forget(int fd);
 
 // The first descriptor from `fd` on that has a role, or -1.

@@ -6,6 +6,8 @@
 
 #include <cerrno>
 
+extern "C" [[noreturn]] void fortify_failure() __asm__("__chk_fail");
+
 namespace urxe::preload {
 
 constinit Libc next;
@@ -39,6 +41,12 @@ void* find_next(const char* name) {
 bool in_borrowed_memory() {
     const pid_t known = owner;
     return known != 0 && known != ::getpid();
+}
+
+void check_room(std::size_t needed, std::size_t room) {
+    if (needed > room) {
+        fortify_failure();
+    }
 }
 
 // ASan's shared runtime refuses to start behind a preloaded library, for fear that it hides an

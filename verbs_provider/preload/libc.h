@@ -81,6 +81,7 @@ using GlobErrorHandler = int (*)(const char*, int);
     X(fexecve, int(int, Words, Words))                           \
     X(fstat, int(int, struct stat*))                             \
     X(fstatat, int(int, const char*, struct stat*, int))         \
+    X(ioctl, int(int, unsigned long, ...))                       \
     X(lstat, int(const char*, struct stat*))                     \
     X(mmap, void*(void*, std::size_t, int, int, int, off_t))     \
     X(mprotect, int(void*, std::size_t, int))                    \
@@ -89,6 +90,7 @@ using GlobErrorHandler = int (*)(const char*, int);
     X(open, int(const char*, int, ...))                          \
     X(openat, int(int, const char*, int, ...))                   \
     X(quick_exit, void(int))                                     \
+    X(read, ssize_t(int, void*, std::size_t))                    \
     X(readlink, ssize_t(const char*, char*, std::size_t))        \
     X(readlinkat, ssize_t(int, const char*, char*, std::size_t)) \
     X(recvmsg, ssize_t(int, msghdr*, int))                       \
@@ -121,5 +123,8 @@ extern constinit Libc next;
 
 // Whether this is a vfork child, which borrows its parent's memory and must leave it as it is.
 bool in_borrowed_memory();
+
+// Ends a program that was built with _FORTIFY_SOURCE, if it is about to overrun a buffer.
+void check_room(std::size_t needed, std::size_t room);
 
 }  // namespace urxe::preload

@@ -2,6 +2,7 @@
 
 #include "net/os/stderr.h"
 #include "verbs_provider/preload/descriptors.h"
+#include "verbs_provider/preload/libc.h"
 
 #include <dlfcn.h>
 #include <strings.h>
@@ -16,7 +17,13 @@
 namespace urxe::preload {
 namespace {
 
-constexpr Shim shim = {.reserve = reserve, .unreserve = unreserve, .replace = replace};
+constexpr Shim shim = {
+    .reserve = reserve,
+    .unreserve = unreserve,
+    .replace = replace,
+    .watch_reads = [](int fd) { return assign(fd, Role::events); },
+    .read = [](int fd, void* buffer, std::size_t size) { return next.read(fd, buffer, size); },
+};
 
 std::atomic<const Backend*> loaded;
 std::atomic<const Backend*> active;

@@ -3,6 +3,7 @@
 #include "verbs_provider/preload/libc.h"
 #include "verbs_provider/preload/loader.h"
 #include "verbs_provider/preload/paths.h"
+#include "verbs_provider/preload/pkey_file.h"
 
 #include <fcntl.h>
 
@@ -33,11 +34,13 @@ int open_node(Target node, int flags) {
         return open_node(target, flags);
     }
     // As in sysfs, nothing can be made or changed here.
-    if (target == Target::file && ((flags & O_ACCMODE) != O_RDONLY || (flags & O_CREAT) != 0)) {
+    const bool is_file = target == Target::file || target == Target::pkey_file;
+    if (is_file && ((flags & O_ACCMODE) != O_RDONLY || (flags & O_CREAT) != 0)) {
         errno = EACCES;
         return -1;
     }
-    return next.open(redirection.path(), flags, mode);
+    const int fd = next.open(redirection.path(), flags, mode);
+    return fd < 0 && target == Target::pkey_file && errno != ENOTDIR ? pkey_file::open() : fd;
 }
 
 bool takes_mode(int flags) {

@@ -5,9 +5,6 @@
 
 #include <fcntl.h>
 
-// Ends a program that was built with _FORTIFY_SOURCE and overran a buffer.
-extern "C" [[noreturn]] void fortify_failure() __asm__("__chk_fail");
-
 namespace urxe::preload {
 namespace {
 
@@ -18,12 +15,6 @@ constexpr const char* node_disguise = "/dev/null";
 bool names_node(int fd, const char* path, int flags) {
     return (flags & AT_EMPTY_PATH) != 0 && (path == nullptr || *path == '\0') &&
            role_of(fd) == Role::node;
-}
-
-void check_room(std::size_t needed, std::size_t room) {
-    if (needed > room) {
-        fortify_failure();
-    }
 }
 
 }  // namespace

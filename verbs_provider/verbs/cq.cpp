@@ -84,10 +84,6 @@ Status req_notify_cq(CqHandle& cq, int solicited_only) {
     return {};
 }
 
-void after_cq_event(ibv_cq_ex* cq) noexcept {
-    CqHandle::of(*cq).after_event();
-}
-
 }  // namespace
 
 CqHandle::CqHandle(Binding& binding, std::shared_ptr<EventQueue> events)
@@ -121,7 +117,6 @@ void add_cq_verbs(abi::OpTable& ops) {
     add_verb<"ibv_destroy_cq", CqHandle::destroy_verb>(ops);
     add_verb<"ibv_poll_cq", poll_cq, Pace::data>(ops);
     add_verb<"ibv_req_notify_cq", req_notify_cq>(ops);
-    ops.set("cq_event", after_cq_event);
 }
 
 }  // namespace urxe::provider

@@ -18,8 +18,6 @@ public:
 
     void notify() { completion_events_.raise(); }
     void raise(ibv_event_type type) override { async_events_.raise(type); }
-    // Due after the program has read a completion event.
-    void after_event() const { binding().refill(*channel_events_); }
 
     // Every way of polling comes here.
     template <class Entry>

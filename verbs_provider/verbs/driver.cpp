@@ -5,6 +5,7 @@
 #include "verbs_provider/entry/entry.h"
 #include "verbs_provider/verbs/binding.h"
 #include "verbs_provider/verbs/boundary.h"
+#include "verbs_provider/verbs/node.h"
 #include "verbs_provider/verbs/ops.h"
 
 #include <unistd.h>
@@ -18,19 +19,14 @@ namespace {
 
 void close_context(ibv_context* context) noexcept {
     const CancellationDeferred deferred;
+    VerbsNode::forget(*context);
     Binding::close(*context);
     abi::free_context(static_cast<abi::Context&>(*context));
-}
-
-void after_async_event(ibv_context* context, ibv_async_event* /*event*/) noexcept {
-    Binding& binding = Binding::of(*context);
-    binding.refill(binding.async_events());
 }
 
 abi::OpTable make_ops() {
     abi::OpTable ops;
     ops.set("free_context", close_context);
-    ops.set("async_event", after_async_event);
     for (const auto add : {add_query_verbs, add_domain_verbs, add_memory_verbs,
                            add_device_memory_verbs, add_address_verbs, add_cq_verbs, add_srq_verbs,
                            add_qp_verbs, add_post_verbs, add_xrc_verbs, add_unsupported_verbs}) {
@@ -40,6 +36,7 @@ abi::OpTable make_ops() {
 }
 
 Result<abi::Context*> open_context(ibv_device& device, int cmd_fd) {
+    const auto node = VerbsNode::behind(cmd_fd);
     const auto allocated = abi::allocate_context(device, cmd_fd, make_ops());
     URXE_TRY(allocated);
     const auto release = [](abi::Context* context) { abi::free_context(*context); };
@@ -47,7 +44,11 @@ Result<abi::Context*> open_context(ibv_device& device, int cmd_fd) {
 
     // Programs pick a vector by the number of a core.
     context->num_comp_vectors = std::max(1, static_cast<int>(::sysconf(_SC_NPROCESSORS_CONF)));
+    if (!node) {
+        return fail(ENODEV, "the device node is not urxe's: run the program with `urxe run`");
+    }
     URXE_TRY(Binding::open(*context));
+    node->serve(*context);
     return context.release();
 }
 

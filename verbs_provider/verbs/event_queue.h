@@ -1,59 +1,84 @@
-// The events behind a completion channel or a context's async_fd, which the program reads itself.
+// The events behind a completion channel or a context's async_fd. They are kept in memory, and the
+// shim brings the program's reads here. The descriptor is readable while there are any.
 #pragma once
 
-#include "base/error.h"
-#include "net/os/fd.h"
+#include "rxe/list.h"
+#include "verbs_provider/backend/node_file.h"
 
 #include <rdma/ib_user_verbs.h>
-#include <sys/types.h>
 
 #include <atomic>
 #include <cstdint>
-#include <map>
-#include <set>
-#include <utility>
+#include <list>
+#include <memory>
+#include <mutex>
 #include <vector>
 
 namespace urxe::provider {
 
-// The descriptor for the program: a datagram socket that is connected to itself. Having no other
-// end, it is gone with a plain close(), raises no SIGPIPE, and lets its writer take records back.
-Result<Fd> create_event_socket();
+// Any thread may call, with any lock held.
+class EventQueue final : public NodeFile {
+    struct Event;
 
-// The socket holds the oldest records, and the rest wait here. Guarded by the engine's lock.
-class EventQueue {
 public:
     // A completion event is the first field of this.
     using Record = ib_uverbs_async_event_desc;
 
-    // Takes a duplicate of the program's descriptor, which the program cannot close by mistake.
-    static Result<Fd> duplicate(int fd);
-    EventQueue(Fd socket, std::size_t record_size);
+    // One source's unread events, oldest first. The queue's lock guards them.
+    using Unread = std::list<Event>;
 
-    [[nodiscard]] ino_t identity() const { return identity_; }
+    struct Opened {
+        int fd;  // belongs to the program
+        std::shared_ptr<EventQueue> queue;
+    };
+    static Result<Opened> open(std::size_t record_size);
+    // Null if `fd` is not such a descriptor.
+    static std::shared_ptr<EventQueue> behind(int fd);
+
+    explicit EventQueue(std::size_t record_size) : record_size_(record_size) {}
+
+    // A source's life. Removing it takes back its unread events, and says how many there were.
+    void add_source() { ++sources_; }
+    std::uint32_t remove_source(Unread& unread) noexcept;
 
     // False if the record is lost for lack of memory.
-    bool push(const Record& record) noexcept;
-    // Removes the unread records about `element`, and says how many there were.
-    std::uint32_t withdraw(std::uint64_t element) noexcept;
+    bool push(Unread& unread, const Record& record) noexcept;
 
-    // If this is true after a read, `refill` is due. It needs no lock.
-    [[nodiscard]] bool has_backlog() const { return has_backlog_; }
-    void refill();
+    // In a forked child: whether the parent had sources here.
+    [[nodiscard]] bool is_used_by_parent() const { return is_used_by_parent_; }
+
+    Result<std::size_t> read(int fd, std::span<std::byte> buffer) override;
+    Status ioctl(unsigned long request, void* argument) override;
+    void add_descriptor(int fd) override;
+    void remove_descriptor(int fd) noexcept override;
+    void after_fork() noexcept override;
 
 private:
-    using Position = std::int64_t;
+    struct Event : ListHook {
+        Event(Unread& list, const Record& content) : source(&list), record(content) {}
 
-    [[nodiscard]] bool send(const Record& record) const;
-    bool hold(Position position, const Record& record) noexcept;
+        Unread* source;
+        Record record;
+    };
 
-    Fd socket_;
-    ino_t identity_;
-    std::size_t record_size_;
-    std::atomic<bool> has_backlog_ = false;
-    std::map<Position, Record> backlog_;
-    std::set<std::pair<std::uint64_t, Position>> by_element_;
-    std::vector<Record> taken_back_;  // with room made early, so that `withdraw` needs no memory
+    bool take_one_of_several(int fd, std::span<std::byte> buffer);
+    bool take_after_signal(std::uint64_t signal, std::span<std::byte> buffer);
+    void pop_into(std::span<std::byte> buffer);
+    void update_descriptor(std::unique_lock<std::mutex>& lock);
+    void send_sigio();
+
+    const std::size_t record_size_;
+    std::atomic<unsigned> sources_ = 0;
+    std::atomic<bool> wants_sigio_ = false;
+    bool is_used_by_parent_ = false;
+
+    // Two locks, so that a reader who has just been woken need not wait for its waker to return
+    // from the kernel. `descriptor_mutex_` is taken first, and held over the system calls.
+    std::mutex descriptor_mutex_;
+    std::mutex mutex_;
+    std::vector<int> descriptors_;  // the program's, with its duplicates. Changed under both locks
+    List<Event> events_;
+    std::uint32_t signals_raised_ = 0;
 };
 
 }  // namespace urxe::provider

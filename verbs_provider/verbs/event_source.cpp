@@ -29,17 +29,23 @@ std::int32_t wait_for(std::uint32_t wanted, const Acknowledgements& given, const
 
 }  // namespace
 
+EventSource::EventSource(EventQueue* queue, const void* element)
+    : queue_(queue), element_(reinterpret_cast<std::uintptr_t>(element)) {
+    if (queue_ != nullptr) {
+        queue_->add_source();
+    }
+}
+
 void EventSource::raise(std::uint32_t type) {
-    if (queue_ != nullptr && queue_->push({element_, type})) {
+    if (queue_ != nullptr && queue_->push(unread_, {element_, type})) {
         ++raised_;
     }
 }
 
 void EventSource::silence() {
-    if (queue_ != nullptr && raised_ != 0) {
-        raised_ -= queue_->withdraw(element_);
+    if (queue_ != nullptr) {
+        raised_ -= std::exchange(queue_, nullptr)->remove_source(unread_);
     }
-    queue_ = nullptr;
 }
 
 bool EventSource::await(const Handle& handle, const Acknowledgements& acknowledgements) const {

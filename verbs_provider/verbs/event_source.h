@@ -23,10 +23,12 @@ struct Acknowledgements {
 class EventSource {
 public:
     // `element` is the structure that the program knows. Without a queue there are no events.
-    EventSource(EventQueue* queue, const void* element)
-        : queue_(queue), element_(reinterpret_cast<std::uintptr_t>(element)) {}
+    EventSource(EventQueue* queue, const void* element);
+    EventSource(const EventSource&) = delete;
+    EventSource& operator=(const EventSource&) = delete;
+    ~EventSource() { silence(); }
 
-    // These two need the engine's lock.
+    // The caller serialises these two.
     void raise(std::uint32_t type = 0);
     void silence();
 
@@ -36,6 +38,7 @@ public:
 private:
     EventQueue* queue_;
     std::uint64_t element_;
+    EventQueue::Unread unread_;
     std::uint32_t raised_ = 0;
 };
 

@@ -1,7 +1,8 @@
-// /dev/infiniband/uverbsN. Of its commands, libibverbs sends just one without asking the provider.
-#include "verbs_provider/backend/node_file.h"
+#include "verbs_provider/verbs/node.h"
+
 #include "verbs_provider/verbs/boundary.h"
 #include "verbs_provider/verbs/event_queue.h"
+#include "verbs_provider/verbs/gid_query.h"
 
 #include <sys/mman.h>
 
@@ -15,32 +16,47 @@ struct CreateChannel {
     ib_uverbs_create_comp_channel request;
 };
 
-class VerbsNode final : public NodeFile {
-public:
-    Status write(int /*fd*/, std::span<const std::byte> bytes) override {
-        CreateChannel command{};
-        if (bytes.size() == sizeof command) {
-            std::memcpy(&command, bytes.data(), sizeof command);
-        }
-        if (command.header.command != IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL ||
-            command.request.response == 0) {
-            return fail(EOPNOTSUPP, "the node takes only CREATE_COMP_CHANNEL");
-        }
-        const CancellationDeferred deferred;
-        auto socket = create_event_socket();
-        if (!socket) {
-            refuse("ibv_create_comp_channel", Pace::control, socket.error());
-            return Failure(socket.error());
-        }
-        reinterpret_cast<ib_uverbs_create_comp_channel_resp*>(command.request.response)->fd =
-            socket->release();
-        return {};
-    }
-};
-
 }  // namespace
 
-// Any file will do that answers an ioctl with ENOTTY, which sends libibverbs to write and sysfs.
+std::shared_ptr<VerbsNode> VerbsNode::behind(int fd) {
+    return std::dynamic_pointer_cast<VerbsNode>(find_node_file(fd));
+}
+
+void VerbsNode::forget(const ibv_context& context) {
+    if (const auto node = behind(context.cmd_fd); node && node->context_ == &context) {
+        node->context_ = nullptr;
+    }
+}
+
+Status VerbsNode::write(int /*fd*/, std::span<const std::byte> bytes) {
+    CreateChannel command{};
+    if (bytes.size() == sizeof command) {
+        std::memcpy(&command, bytes.data(), sizeof command);
+    }
+    if (command.header.command != IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL ||
+        command.request.response == 0) {
+        return fail(EOPNOTSUPP, "the node takes only CREATE_COMP_CHANNEL");
+    }
+    const CancellationDeferred deferred;
+    const auto channel = EventQueue::open(sizeof(ib_uverbs_comp_event_desc));
+    if (!channel) {
+        refuse("ibv_create_comp_channel", Pace::control, channel.error());
+        return Failure(channel.error());
+    }
+    reinterpret_cast<ib_uverbs_create_comp_channel_resp*>(command.request.response)->fd =
+        channel->fd;
+    return {};
+}
+
+Status VerbsNode::ioctl(unsigned long request, void* argument) {
+    if (request != RDMA_VERBS_IOCTL || argument == nullptr) {
+        return NodeFile::ioctl(request, argument);
+    }
+    const CancellationDeferred deferred;
+    return answer_gid_query(context_, *static_cast<ib_uverbs_ioctl_hdr*>(argument));
+}
+
+// Any file will do behind it: the shim sees all that is done to the descriptor.
 Result<OpenNode> open_verbs_node() {
     Fd descriptor(::memfd_create("urxe-uverbs", MFD_CLOEXEC));
     if (!descriptor) {
