@@ -17,6 +17,8 @@ class Mapping {
 public:
     // Maps memory that `create_shared_memory` made, here or elsewhere, if it has this size.
     static Result<Mapping> of_shared_memory(const Fd& memory, std::size_t size);
+    // Maps a part of shared memory that nobody can shrink.
+    static Result<Mapping> of_part(const Fd& memory, std::uint64_t offset, std::size_t size);
 
     Mapping() = default;
     explicit Mapping(MutableBytes mapped) : bytes_(mapped) {}

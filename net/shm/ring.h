@@ -2,7 +2,7 @@
 #pragma once
 
 #include "net/shm/copier.h"
-#include "net/shm/record.h"
+#include "net/shm/layout.h"
 #include "rxe/counters.h"
 #include "rxe/path.h"
 
@@ -11,8 +11,6 @@
 #include <cstdint>
 
 namespace urxe::shm {
-
-inline constexpr std::size_t cache_line = 64;
 
 // Zeroed memory is an empty ring whose consumer sleeps.
 //

@@ -1,0 +1,61 @@
+// A responder's last ACK, kept where it outlives the process, for someone else to send.
+#pragma once
+
+#include "rxe/wire/burst.h"
+#include "rxe/wire/route.h"
+
+#include <atomic>
+#include <optional>
+
+namespace urxe {
+
+// A shard counts the moments at which all of its ACKs had left. One that was noted since the last
+// such moment may not have. To send it a second time does no harm.
+using AckEpoch = std::atomic<std::uint64_t>;
+
+struct LastAck {
+    Route route;
+    Header header;  // whose `source` is the QP that owed it
+};
+
+// Zeroed memory owes nothing. It is read only after its process has ended.
+class alignas(64) OwedAck {
+public:
+    void connect(const Route& route, Service service, Qpn peer) {
+        epoch_.store(0, std::memory_order_relaxed);
+        std::atomic_signal_fence(std::memory_order_release);
+        route_ = route;
+        peer_ = peer;
+        is_xrc_ = service == Service::xrc ? 1 : 0;
+    }
+
+    void note(Psn psn, std::uint32_t msn, const AckEpoch& now) {
+        numbers_.store(std::uint64_t{msn} << 32 | psn.value(), std::memory_order_relaxed);
+        epoch_.store(now.load(std::memory_order_relaxed), std::memory_order_release);
+    }
+
+    [[nodiscard]] std::optional<LastAck> if_unsent(Qpn owner, const AckEpoch& last) const {
+        if (epoch_ != last) {
+            return std::nullopt;
+        }
+        return LastAck{route_,
+                       {.service = is_xrc_ != 0 ? Service::xrc : Service::rc,
+                        .operation = Operation::acknowledge,
+                        .syndrome = Syndrome::ack(),
+                        .destination = Qpn(peer_.value()),
+                        .psn = Psn(static_cast<std::uint32_t>(numbers_)),
+                        .msn = static_cast<std::uint32_t>(numbers_ >> 32) & mask24,
+                        .source = owner}};
+    }
+
+private:
+    Route route_;
+    Qpn peer_;
+    std::uint8_t is_xrc_ = 0;
+    std::atomic<std::uint64_t> numbers_ = 0;  // in one word, so that no end can part them
+    AckEpoch epoch_ = 0;
+};
+
+static_assert(sizeof(OwedAck) == 64);
+
+}  // namespace urxe
