@@ -2,8 +2,8 @@
 #pragma once
 
 #include "net/engine/network.h"
-#include "net/engine/process_memory.h"
 #include "net/engine/stand_ins.h"
+#include "net/memory/process_memory.h"
 
 namespace urxe {
 

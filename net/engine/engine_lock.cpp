@@ -28,8 +28,27 @@ void EngineLock::wake_waiter() {
     ::syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 1);
 }
 
+bool EngineLock::try_lock_for(std::chrono::nanoseconds time) {
+    const auto end = (steady_clock::now() + time).time_since_epoch();
+    const timespec deadline{end / 1s, (end % 1s).count()};
+    ++waiters_;
+    bool taken = try_lock();
+    for (bool is_late = false; !taken && !is_late;) {
+        taken = state_.exchange(State::wanted, std::memory_order_acquire) == State::free;
+        is_late = !taken &&
+                  ::syscall(SYS_futex, &state_, FUTEX_WAIT_BITSET_PRIVATE, State::wanted, &deadline,
+                            nullptr, FUTEX_BITSET_MATCH_ANY) != 0 &&
+                  errno == ETIMEDOUT;
+    }
+    --waiters_;
+    if (taken) {
+        enter();
+    }
+    return taken;
+}
+
 bool EngineLock::lock_from_hook() {
-    if (owner_.load(std::memory_order_relaxed) == __builtin_thread_pointer()) {
+    if (is_held_by_this_thread()) {
         return false;
     }
     ++waiters_;

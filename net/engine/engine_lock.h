@@ -4,6 +4,7 @@
 #include "base/speed.h"
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 
 // Null unless the program is built with the thread sanitizer.
@@ -38,6 +39,12 @@ public:
         if (state_.exchange(State::free, std::memory_order_release) == State::wanted) [[unlikely]] {
             wake_waiter();
         }
+    }
+
+    // These two are for a Pause.
+    bool try_lock_for(std::chrono::nanoseconds time);
+    [[nodiscard]] bool is_held_by_this_thread() const {
+        return owner_.load(std::memory_order_relaxed) == __builtin_thread_pointer();
     }
 
     // For hooks that can run anywhere: inside a verb, a signal handler or an allocator. Gives up if

@@ -5,6 +5,7 @@
 #include "net/engine/gatherer.h"
 #include "net/engine/progress_thread.h"
 #include "net/engine/yielder.h"
+#include "net/memory/pause.h"
 
 namespace urxe {
 
@@ -15,6 +16,7 @@ struct Engine::Parts {
     Options options;
     Core core;
     EngineLock lock;
+    Pause::Member pausable{lock};
     Gatherer gatherer;
     Yielder yielder;
     std::unique_ptr<ProgressThread> thread;  // last, so that it ends first

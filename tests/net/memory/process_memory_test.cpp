@@ -1,5 +1,5 @@
 // The process's address space, by both ways of asking the kernel.
-#include "net/engine/process_memory.h"
+#include "net/memory/process_memory.h"
 
 #include "net/os/mapping.h"
 #include "tests/catch.h"

@@ -1,4 +1,4 @@
-#include "net/engine/process_memory.h"
+#include "net/memory/process_memory.h"
 
 #include "rxe/memory/storage.h"
 

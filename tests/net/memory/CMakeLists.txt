@@ -1,0 +1,1 @@
+urxe_add_suite(memory urxe_net LABELS threads)
