@@ -16,7 +16,7 @@ namespace urxe {
 // packet finds nothing.
 class IndexSpace {
 public:
-    static constexpr unsigned block_bits = 14;
+    static constexpr unsigned block_bits = 11;
     static constexpr std::uint32_t block_size = 1U << block_bits;
     static constexpr std::uint32_t blocks = 1U << (24 - block_bits);
 

@@ -55,13 +55,13 @@ Ledger::Member::Member(Ledger& ledger, std::string path, Tally& tally)
     : ledger_(ledger),
       entry_(ledger.entries_.insert(ledger.entries_.end(), {std::move(path), &tally})) {
     ledger_.make_throwaway_groups(entry_->path);
-    ledger_.settle();
+    ledger_.mark_if_limited(*entry_);
 }
 
 Ledger::Member::~Member() {
     ledger_.sample_peaks();
     ledger_.entries_.erase(entry_);
-    ledger_.settle();
+    ledger_.drop_unused_groups();
 }
 
 Status Ledger::Member::charge(const Cost& cost) {
@@ -200,7 +200,7 @@ void Ledger::make_throwaway_groups(std::string_view path) {
     }
 }
 
-void Ledger::settle() {
+void Ledger::drop_unused_groups() {
     std::erase_if(groups_, [this](const Groups::value_type& group) {
         const auto is_inside = [&](const Entry& entry) {
             return group_contains(group.first, entry.path);
@@ -210,9 +210,17 @@ void Ledger::settle() {
         }
         return group.first != root && !group.second.is_configured();
     });
+}
+
+void Ledger::mark_if_limited(const Entry& entry) {
+    entry.tally->set_limited(std::ranges::any_of(
+        groups_above(entry.path), [](auto group) { return group->second.has_limit(); }));
+}
+
+void Ledger::settle() {
+    drop_unused_groups();
     for (const Entry& entry : entries_) {
-        entry.tally->set_limited(std::ranges::any_of(
-            groups_above(entry.path), [](auto group) { return group->second.has_limit(); }));
+        mark_if_limited(entry);
     }
 }
 

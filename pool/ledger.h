@@ -91,7 +91,9 @@ private:
     [[nodiscard]] GroupReport describe(const std::string& path, const Group& group) const;
     Status charge(const Entry& entry, const Cost& cost);
     void make_throwaway_groups(std::string_view path);
-    // Drops the groups that have lost their reason to exist, and tells each tally if it must ask.
+    void drop_unused_groups();
+    void mark_if_limited(const Entry& entry);
+    // Both of those, for all entries.
     void settle();
 
     Groups groups_;

@@ -45,7 +45,7 @@ private:
 
 // QP and SRQ numbers are handed to processes in blocks, so a number's high bits name its process.
 enum class Block : std::uint16_t {};
-inline constexpr unsigned block_shift = 14;
+inline constexpr unsigned block_shift = 11;
 inline constexpr std::uint32_t block_count = 1U << (24 - block_shift);
 inline constexpr Block broker_block{0};
 inline constexpr Block multicast_block{block_count - 1};  // never handed out

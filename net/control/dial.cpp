@@ -37,7 +37,12 @@ Result<Fd> connect_to(const Address& address) {
 Result<Greeted> greet(Fd socket, Role role, const DeviceOptions& options) {
     auto channel = std::make_unique<Channel>(std::move(socket));
     const std::string limits_file = options.instance.empty() ? saved_limits_file() : "";
-    URXE_TRY(channel->send(request::Hello{protocol_version(), role, options, limits_file}));
+    // A broker that has no room refuses without waiting for this.
+    const Status sent =
+        channel->send(request::Hello{protocol_version(), role, options, limits_file});
+    if (!sent && sent.error().code != ENODEV) {
+        return Failure(sent.error());
+    }
     Result<Reply> answer = channel->receive();
     URXE_TRY(answer);
     return Greeted{std::move(channel), std::move(*answer)};

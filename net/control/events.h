@@ -24,9 +24,9 @@ enum class ClientId : std::uint32_t {};
 enum class DomainId : std::uint64_t {};
 inline constexpr std::uint64_t first_shared_domain = std::uint64_t{1} << 63;
 
-// The socket at which packets for one block arrive on one local address.
+// The socket at which packets for one shard's blocks arrive on one local address.
 struct BlockSocket {
-    Block block{};
+    Block block{};  // the shard's first
     GidEntry address;
     Fd socket;
 };

@@ -11,7 +11,7 @@
 namespace urxe::broker {
 namespace {
 
-constexpr unsigned revision = 4;  // raise it with any change to a message or a shared page
+constexpr unsigned revision = 5;  // raise it with any change to a message or a shared page
 constexpr std::size_t max_datagram_bytes = 4096;
 
 template <class T, template <class...> class Template>

@@ -55,6 +55,7 @@ struct Charge {
 // received.
 struct AcquireBlock {
     std::uint32_t received = 0;
+    std::optional<Block> shard;  // by its first block; none for a new one
 };
 // -> Peer
 struct OfferRing {

@@ -111,9 +111,10 @@ Result<std::unique_ptr<Account>> Session::adopt_account(const Fd& token) {
     return account;
 }
 
-Result<BlockGrant> Session::acquire_block() {
+Result<BlockGrant> Session::acquire_block(std::optional<Block> first) {
     const auto received = static_cast<std::uint32_t>(state_->blocks.count());
-    Result<BlockGrant> grant = state_->requests->call<BlockGrant>(request::AcquireBlock{received});
+    Result<BlockGrant> grant =
+        state_->requests->call<BlockGrant>(request::AcquireBlock{received, first});
     URXE_TRY(grant);
     state_->blocks.set(static_cast<std::size_t>(grant->block));
     return grant;

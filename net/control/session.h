@@ -49,7 +49,9 @@ public:
     // In a forked child: charges to the account of an inherited context.
     Result<std::unique_ptr<Account>> adopt_account(const Fd& token);
 
-    Result<BlockGrant> acquire_block();
+    // The first block of a new shard, with its sockets; or one more for the shard that has `first`,
+    // whose packets come to the same sockets.
+    Result<BlockGrant> acquire_block(std::optional<Block> first = std::nullopt);
 
     // Hands a ring's memory to the process that owns `block`. ESRCH if none does.
     Result<Peer> offer_ring(Block block, const Fd& memory);

@@ -164,8 +164,9 @@ void Core::abandon() {
 }
 
 Result<Block> Core::acquire_block() {
-    auto grant = session_->acquire_block();
+    auto grant = session_->acquire_block(first_block_);
     URXE_TRY(grant);
+    first_block_ = first_block_.value_or(grant->block);
     for (broker::BlockSocket& socket : grant->sockets) {
         network_.add_socket(std::move(socket));
         descriptors_changed_ = true;

@@ -85,6 +85,7 @@ private:
     Network network_;  // outlives the device, whose QPs hold its paths
     Device device_;
     StandIns stand_ins_{device_, *session_};
+    std::optional<Block> first_block_;
     bool descriptors_changed_ = false;
 };
 

@@ -1,17 +1,19 @@
 #include "net/udp/port_group.h"
 
 #include "net/udp/socket.h"
-#include "rxe/wire/layout.h"
 
 #include <fcntl.h>
-#include <linux/filter.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <cstddef>
+#include <random>
 
 namespace urxe::udp {
 namespace {
+
+// A crowded group opens this many sockets too many, if that continues a run.
+constexpr std::uint32_t longest_bridge = 16;
 
 // A socket that allows sharing would silently join the group of another broker of this user. One
 // that does not is refused.
@@ -29,86 +31,154 @@ Result<Fd> open_member(const GidEntry& address, std::uint16_t port) {
     return socket;
 }
 
-// Nothing is steered to the socket, so this ends.
+Result<Fd> copy_of(const Fd& socket) {
+    Fd copy(::fcntl(socket.get(), F_DUPFD_CLOEXEC, 0));
+    if (!copy) {
+        return fail_errno("cannot duplicate a UDP socket");
+    }
+    return copy;
+}
+
+// A flood could keep it from ever being empty.
 void drain(const Fd& socket) {
-    while (::recv(socket.get(), nullptr, 0, MSG_DONTWAIT) >= 0) {
+    for (int left = 1 << 16; left > 0 && ::recv(socket.get(), nullptr, 0, MSG_DONTWAIT) >= 0;) {
+        --left;
     }
 }
 
 }  // namespace
 
-PortGroup::PortGroup(const GidEntry& address, std::uint16_t port, Fd own)
-    : address_(address), port_(port), own_(std::move(own), address.gid, port) {}
+PortGroup::PortGroup(const GidEntry& address, std::uint16_t port, bool has_strangers)
+    : address_(address), port_(port), has_strangers_(has_strangers), table_{{broker_block, 0}} {}
 
 Result<PortGroup> PortGroup::open(const GidEntry& address, std::uint16_t port) {
-    Result<std::uint16_t> claimed = claim_port(address, port);
-    URXE_TRY(claimed);
-    Result<Fd> own = open_member(address, *claimed);
+    return claim_port(address, port).and_then([&](std::uint16_t claimed) {
+        return start({address, claimed, false});
+    });
+}
+
+Result<PortGroup> PortGroup::take_over(const GidEntry& address, std::uint16_t port) {
+    return start({address, port, !claim_port(address, port)});
+}
+
+Result<PortGroup> PortGroup::start(PortGroup group) {
+    Result<Fd> own = group.assign(broker_block);
     URXE_TRY(own);
-    PortGroup group(address, *claimed, std::move(*own));
-    URXE_TRY(group.steer());
+    group.own_.emplace(std::move(*own), group.address_.gid, group.port_);
     return group;
 }
 
 Result<Fd> PortGroup::assign(Block block) {
-    Result<Member*> spare = spare_member();
-    URXE_TRY(spare);
-    Member& member = **spare;
-    Fd copy(::fcntl(member.socket.get(), F_DUPFD_CLOEXEC, 0));
-    if (!copy) {
-        return fail_errno("cannot duplicate a UDP socket");
-    }
-    drain(member.socket);
-    member.block = block;
-    if (Status steered = steer(); !steered) {
-        member.block = broker_block;
-        return Failure(std::move(steered.error()));
-    }
+    Result<std::uint32_t> index = idle_socket_for(block);
+    URXE_TRY(index);
+    Result<Fd> copy = copy_of(sockets_.at(*index));
+    URXE_TRY(copy);
+    drain(*copy);
+    URXE_TRY(steer(block, *index));
+    idle_.erase(*index);
     return copy;
 }
 
+Status PortGroup::assign_beside(Block block, Block first) {
+    return steer(block, table_.at(first));
+}
+
 void PortGroup::release(Block block) {
-    const auto member = std::ranges::find(members_, block, &Member::block);
-    if (member != members_.end()) {
-        member->block = broker_block;
-        // Should this fail, the block's packets fill a socket that is drained before its next use.
-        std::ignore = steer();
+    const auto entry = table_.extract(block);
+    if (!entry) {
+        return;
     }
+    if (std::ranges::count(table_, entry.mapped(), &SteeringTable::value_type::second) == 0) {
+        idle_.insert(entry.mapped());
+    }
+    // Should this fail, the block's packets fill a socket that is drained before its next use.
+    std::ignore = attach_program(sockets_.begin()->second);
 }
 
-Result<PortGroup::Member*> PortGroup::spare_member() {
-    const auto spare = std::ranges::find(members_, broker_block, &Member::block);
-    if (spare != members_.end()) {
-        return &*spare;
-    }
-    return open_member(address_, port_).map([this](Fd&& socket) {
-        return &members_.emplace_back(Member{.socket = std::move(socket)});
-    });
-}
-
-// The program sees the UDP payload, and returns an index into the group. For a packet too short
-// to hold a QPN it returns 0.
-Status PortGroup::steer() {
-    std::vector<sock_filter> program = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(wire::Bth, destination) - 1),
-        BPF_STMT(BPF_ALU | BPF_AND | BPF_K, mask24),
-        BPF_STMT(BPF_ALU | BPF_RSH | BPF_K, block_shift),
-    };
-    for (std::uint32_t index = 0; index < members_.size(); ++index) {
-        if (const Block block = members_[index].block; block != broker_block) {
-            program.push_back(
-                BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, static_cast<std::uint32_t>(block), 0, 1));
-            program.push_back(BPF_STMT(BPF_RET | BPF_K, index + 1));
+// In a crowded group, the socket that continues a neighbour's run if it can be had.
+Result<std::uint32_t> PortGroup::idle_socket_for(Block block) {
+    if (table_.size() >= most_scattered_blocks) {
+        const auto above = table_.upper_bound(block);
+        for (const auto neighbour : {std::prev(above), above}) {
+            if (neighbour == table_.end()) {
+                continue;
+            }
+            const std::uint32_t index = neighbour->second + static_cast<std::uint32_t>(block) -
+                                        static_cast<std::uint32_t>(neighbour->first);
+            while (index - (sockets_.size() + unplaced_.size()) < longest_bridge) {
+                URXE_TRY(add_socket());
+            }
+            if (idle_.contains(index)) {
+                return index;
+            }
         }
     }
-    program.push_back(BPF_STMT(BPF_RET | BPF_K, 0));
+    while (idle_.empty()) {
+        URXE_TRY(add_socket());
+    }
+    return *idle_.begin();
+}
 
+Status PortGroup::add_socket() {
+    if (unplaced_.size() > std::size_t{2} * block_count) {
+        return fail(ENETUNREACH, "packets from this host to UDP port {} of {} do not arrive", port_,
+                    address_.gid);
+    }
+    const auto index = static_cast<std::uint32_t>(sockets_.size() + unplaced_.size());
+    Result<Fd> socket = open_member(address_, port_);
+    URXE_TRY(socket);
+    if (!has_strangers_) {
+        sockets_.emplace(index, std::move(*socket));
+        idle_.insert(index);
+        return {};
+    }
+    if (index == 0) {
+        URXE_TRY(attach_program(*socket));
+    }
+    unplaced_.push_back(std::move(*socket));
+    find_index(index);
+    return {};
+}
+
+// Sends a probe to the index, and places each socket that has got one, now or earlier.
+void PortGroup::find_index(std::uint32_t index) {
+    static const std::uint32_t secret = std::random_device()();
+    IndexProbe probe{htonl(index), secret};
+    SocketAddress self(address_.gid, port_, address_.ifindex);
+    ::sendto(unplaced_.back().get(), &probe, sizeof probe, MSG_DONTWAIT, self.data(), self.size());
+
+    std::vector<pollfd> entries;
+    for (const Fd& socket : unplaced_) {
+        entries.push_back({.fd = socket.get(), .events = POLLIN});
+    }
+    ::poll(entries.data(), entries.size(), 0);
+    for (std::size_t at = 0; at < entries.size(); ++at) {
+        for (ssize_t size = 0; entries[at].revents != 0 && size >= 0 && unplaced_[at];) {
+            size = ::recv(entries[at].fd, &probe, sizeof probe, MSG_DONTWAIT | MSG_TRUNC);
+            if (size == sizeof probe && probe.secret == secret) {
+                sockets_.emplace(ntohl(probe.index), std::move(unplaced_[at]));
+                idle_.insert(ntohl(probe.index));
+            }
+        }
+    }
+    // If the last socket has the last of these indices, there are no others.
+    has_strangers_ = unplaced_.back() || ntohl(probe.index) != index;
+    std::erase_if(unplaced_, [](const Fd& socket) { return !socket; });
+}
+
+Status PortGroup::steer(Block block, std::uint32_t index) {
+    table_[block] = index;
+    return attach_program(sockets_.at(index)).or_else([&](const Error&) { table_.erase(block); });
+}
+
+Status PortGroup::attach_program(const Fd& socket) const {
+    std::vector<sock_filter> program = steering_program(table_);
     const sock_fprog filter{.len = static_cast<unsigned short>(program.size()),
                             .filter = program.data()};
-    if (::setsockopt(own_.descriptor(), SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, &filter,
-                     sizeof filter) != 0) {
-        return fail_errno(
-            fmt::format("cannot steer UDP port {} of {} by QP number", port_, address_.gid));
+    if (::setsockopt(socket.get(), SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, &filter, sizeof filter) !=
+        0) {
+        return fail_errno(fmt::format("cannot steer UDP port {} of {} to {} blocks of QP numbers",
+                                      port_, address_.gid, table_.size()));
     }
     return {};
 }

@@ -1,4 +1,4 @@
-"""100,000 QPs and 500,000 MRs in one process."""
+"""100,000 QPs and 500,000 MRs in one process, and 4,000 processes on one device."""
 # labels: soak
 
 import re
@@ -16,3 +16,6 @@ class Scale(TestCase):
         start, middle, end, destroyed = map(float, re.findall(r"([\d.]+) s,", shown))
         self.assertLess(end - middle, 2 * (middle - start) + 1)
         self.assertLess(destroyed - end, 2 * (end - start) + 1)
+
+    def test_a_device_takes_4000_processes(self) -> None:
+        self.host.device().start(program("crowd"), 4000).succeed(1200)

@@ -48,9 +48,13 @@ Fd copy_of(const Fd& file) {
     return duplicate(file.get()).value();
 }
 
+// The broker's, those of the two sessions, and one that nobody has. The device picks the two.
+std::array<Block, 4> blocks = {broker_block, {}, {}, multicast_block};
+
 Qpn any_qp(Input& input) {
     const std::uint8_t choice = input.get();
-    return Qpn((choice / 4U % 4) << block_shift | (first_target.value() + choice % 4));
+    return Qpn(static_cast<std::uint32_t>(blocks.at(choice / 4U % 4)) << block_shift |
+               (first_target.value() + choice % 4));
 }
 
 std::string any_path(Input& input) {
@@ -120,7 +124,8 @@ void BrokerScene::greet(Client& client) {
 
 void BrokerScene::furnish(Client& client, std::optional<Qpn> target) {
     ask(client, request::OpenShare{ShareId{0}, "/a/b"});
-    ask(client, request::AcquireBlock{});
+    blocks.at(target ? 2 : 1) =
+        std::get<BlockGrant>(ask(client, request::AcquireBlock{}).value()).block;
     ask(client, request::OpenDomain{copy_of(files_[0]), O_CREAT});
     std::get<reply::TargetHeld>(
         ask(client, request::HoldTarget{first_domain, target, first_target}).value());
@@ -134,7 +139,9 @@ Request BrokerScene::session_request(Input& input) const {
         case 0: return request::OpenShare{share, any_path(input)};
         case 1: return request::CloseShare{share};
         case 2: return request::Charge{share, {any_kind(input), 1, choice * 64U}};
-        case 3: return request::AcquireBlock{choice % 4U};
+        case 3:
+            return request::AcquireBlock{choice % 4U,
+                                         choice < 128 ? std::nullopt : std::optional(blocks[1])};
         case 4: return request::OfferRing{any_qp(input).block(), copy_of(files_[1])};
         case 5: return request::Join{group};
         case 6: return request::Leave{group};
@@ -229,7 +236,7 @@ void BrokerScene::finish() {
             sim::expect(key.current == 0, "a charge is left in {}", group.path);
         }
     }
-    sim::expect(device == nullptr || (device->switchboard().owner_of(Block{1}) == nullptr &&
+    sim::expect(device == nullptr || (device->switchboard().owner_of(blocks[1]) == nullptr &&
                                       device->xrc().find(first_target) == nullptr),
                 "a block or a target outlives its processes");
 }

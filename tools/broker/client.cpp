@@ -3,6 +3,7 @@
 #include "net/os/log.h"
 #include "tools/broker/server.h"
 
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 namespace urxe::broker {
@@ -13,6 +14,16 @@ Failure no_device() {
 }
 
 }  // namespace
+
+reply::Refused refusal(Error error) {
+    if (rlimit limit{}; error.code == EMFILE && getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        error.reason = fmt::format(
+            "the device's broker has used all of its {} descriptors; raise `ulimit -Hn` for the "
+            "command that starts the device",
+            limit.rlim_cur);
+    }
+    return {std::move(error)};
+}
 
 Client::Client(Server& server, ClientId id, std::int32_t pid, Fd socket)
     : server_(server),
@@ -67,7 +78,7 @@ void Client::read_all_and_end() {
 Client::Next Client::read_one() {
     Result<Packet> packet = receive_packet(mailbox_->descriptor());
     if (!packet && packet.error().code == EMFILE) {
-        send(reply::Refused{{EMFILE, "the broker has no file descriptors left"}});
+        send(refusal(packet.error()));
         return Next::go_on;
     }
     if (!packet) {
@@ -108,7 +119,7 @@ Client::Next Client::greet(Packet packet) {
     }
     Result<Reply> greeting = admit(*hello);
     if (!greeting) {
-        send(reply::Refused{greeting.error()});
+        send(refusal(greeting.error()));
         return Next::end;
     }
     send(std::move(*greeting));
@@ -150,7 +161,7 @@ void Client::send(Reply reply) {
 template <class T>
 void Client::answer(Result<T> result) {
     if (!result) {
-        send(reply::Refused{std::move(result.error())});
+        send(refusal(std::move(result.error())));
     } else if constexpr (std::is_void_v<T>) {
         send(reply::Done{});
     } else if constexpr (std::ranges::range<T>) {
@@ -182,7 +193,7 @@ void Client::serve(request::Charge& request) {
 }
 
 void Client::serve(request::AcquireBlock& request) {
-    answer(switchboard().acquire_block(id_, request.received));
+    answer(switchboard().acquire_block(id_, request));
 }
 
 void Client::serve(request::OfferRing& request) {

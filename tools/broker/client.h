@@ -12,6 +12,9 @@ class Server;
 class SharedXrc;
 class Switchboard;
 
+// For a lack of descriptors, it says that they are the broker's.
+reply::Refused refusal(Error error);
+
 // Whatever is malformed, or out of place for the client's role, ends the connection.
 class Client {
 public:

@@ -48,23 +48,21 @@ void Network::follow(std::vector<GidEntry>& addresses) {
     });
 }
 
-Result<std::vector<BlockSocket>> Network::assign(Block block) {
+Result<std::vector<BlockSocket>> Network::assign(Block block, Block shard) {
     std::vector<BlockSocket> sockets;
-    for (const Endpoint& endpoint : endpoints_) {
-        Result<BlockSocket> socket = assign(block, endpoint.group.address());
-        if (!socket) {
+    for (Endpoint& endpoint : endpoints_) {
+        udp::PortGroup& group = endpoint.group;
+        const auto keep = [&](Fd&& socket) {
+            sockets.push_back({block, group.address(), std::move(socket)});
+        };
+        const Status assigned =
+            block == shard ? group.assign(block).map(keep) : group.assign_beside(block, shard);
+        if (!assigned) {
             release(block);
-            return Failure(socket.error());
+            return Failure(assigned.error());
         }
-        sockets.push_back(std::move(*socket));
     }
     return sockets;
-}
-
-Result<BlockSocket> Network::assign(Block block, const GidEntry& address) {
-    return find(address.gid)->group.assign(block).map([&](Fd&& socket) {
-        return BlockSocket{block, address, std::move(socket)};
-    });
 }
 
 void Network::release(Block block) {

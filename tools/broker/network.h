@@ -29,8 +29,9 @@ public:
     // Leaves in `addresses` those that can be bound, and closes the sockets of all others.
     void follow(std::vector<GidEntry>& addresses);
 
-    Result<std::vector<BlockSocket>> assign(Block block);
-    Result<BlockSocket> assign(Block block, const GidEntry& address);
+    udp::PortGroup& port_group(const Gid& address) { return find(address)->group; }
+    // On every address. A shard's first block gets new sockets, and the others share those.
+    Result<std::vector<BlockSocket>> assign(Block block, Block shard);
     void release(Block block);
 
     Status join(const Gid& group, std::uint32_t ifindex);

@@ -44,8 +44,12 @@ void shed_inheritance() {
     sched_setscheduler(0, SCHED_OTHER, &priority);
 }
 
+// Each process of the device takes a few. Only a privileged user can pass the hard limit.
 void raise_descriptor_limit() {
-    if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+    constexpr rlimit ample{1 << 20, 1 << 20};
+    if (rlimit limit{};
+        getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+        (limit.rlim_max >= ample.rlim_max || setrlimit(RLIMIT_NOFILE, &ample) != 0)) {
         limit.rlim_cur = limit.rlim_max;
         setrlimit(RLIMIT_NOFILE, &limit);
     }

@@ -51,6 +51,7 @@ Server::Server(EventLoop& loop, Fd listener, Result<std::string> sysfs_root,
     : loop_(loop),
       listener_(std::move(listener)),
       listener_watch_(loop, listener_.get()),
+      spare_descriptor_(duplicate(listener_.get()).value_or(Fd())),
       sysfs_root_(std::move(sysfs_root)),
       make_service_(std::move(make_service)),
       accept_pause_(loop, [this] { listen(); }),
@@ -71,7 +72,9 @@ void Server::listen() {
 void Server::accept() {
     Fd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
     if (!socket) {
-        if (errno != EAGAIN) {  // out of descriptors or memory: the backlog waits
+        if (errno == EMFILE && spare_descriptor_) {
+            turn_away();
+        } else if (errno != EAGAIN) {  // out of memory: the backlog waits
             listener_watch_.when(Readiness::readable, {});
             accept_pause_.set_after(50ms);
         }
@@ -81,6 +84,14 @@ void Server::accept() {
         const ClientId id{++clients_seen_};
         clients_[id] = std::make_unique<Client>(*this, id, peer->pid, std::move(socket));
     }
+}
+
+void Server::turn_away() {
+    spare_descriptor_.reset();
+    Fd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    std::ignore = send_packet(socket.get(), encode<Reply>(refusal({.code = EMFILE})));
+    socket.reset();
+    spare_descriptor_ = duplicate(listener_.get()).value_or(Fd());
 }
 
 Client* Server::find(ClientId id) {

@@ -38,6 +38,7 @@ private:
 
     void listen();
     void accept();
+    void turn_away();
     [[nodiscard]] bool is_device_held() const;
     void tick();
     void end_lingering();
@@ -46,6 +47,7 @@ private:
     EventLoop& loop_;
     Fd listener_;
     Watch listener_watch_;
+    Fd spare_descriptor_;  // makes room to tell a newcomer that there is none
     Result<std::string> sysfs_root_;
     ServiceFactory make_service_;
     Timer accept_pause_;

@@ -6,6 +6,8 @@
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
+#include <random>
+
 namespace urxe::broker {
 namespace {
 
@@ -21,13 +23,7 @@ std::string command_of(std::int32_t pid) {
 }  // namespace
 
 Switchboard::Switchboard(EventLoop& loop, Network* network, Counters& counters)
-    : loop_(loop), network_(network), counters_(counters) {
-    for (std::uint16_t number = 0; number < block_count; ++number) {
-        if (const Block block{number}; block != broker_block && block != multicast_block) {
-            free_blocks_.push_back(block);
-        }
-    }
-}
+    : loop_(loop), network_(network), counters_(counters), blocks_(std::random_device()()) {}
 
 Status Switchboard::add(ClientId id, std::int32_t pid, reply::SessionOpened& opened,
                         Callback on_deaf) {
@@ -83,34 +79,48 @@ void Switchboard::take_back_blocks(Process& process, std::size_t kept) {
         if (network_ != nullptr) {
             network_->release(block);
         }
-        owners_.erase(block);
-        free_blocks_.push_back(block);
+        blocks_.erase(block);
     }
 }
 
-Result<BlockGrant> Switchboard::acquire_block(ClientId id, std::size_t received) {
-    take_back_blocks(processes_.at(id), received);
-    if (free_blocks_.empty()) {
-        return fail(ENOMEM, "all {} blocks of QP numbers are in use, by {} processes",
-                    owners_.size(), processes_.size());
+Result<BlockGrant> Switchboard::acquire_block(ClientId id, const request::AcquireBlock& request) {
+    take_back_blocks(processes_.at(id), request.received);
+    if (const auto* first = request.shard ? blocks_.find(*request.shard) : nullptr;
+        request.shard &&
+        (first == nullptr || first->process != id || first->shard != *request.shard)) {
+        return fail(EINVAL, "the process has no such shard");
     }
-    BlockGrant grant{.block = free_blocks_.front()};
+    const std::optional<Block> block = blocks_.next_free(network_ != nullptr && !request.shard);
+    if (!block) {
+        return fail(ENOMEM, "all {} blocks of QP numbers are in use, by {} processes",
+                    blocks_.owners().size(), processes_.size());
+    }
+    const Block shard = request.shard.value_or(*block);
+    BlockGrant grant{.block = *block};
     if (network_ != nullptr) {
-        Result<std::vector<BlockSocket>> sockets = network_->assign(grant.block);
+        Result<std::vector<BlockSocket>> sockets = network_->assign(*block, shard);
         URXE_TRY(sockets);
         grant.sockets = std::move(*sockets);
     }
-    free_blocks_.pop_front();
-    owners_[grant.block] = id;
-    processes_.at(id).blocks.push_back(grant.block);
+    blocks_.insert(*block, {id, shard});
+    processes_.at(id).blocks.push_back(*block);
     return grant;
 }
 
 Status Switchboard::extend_blocks(const GidEntry& address) {
-    for (const auto& [block, owner] : owners_) {
-        Result<BlockSocket> socket = network_->assign(block, address);
-        URXE_TRY(socket);
-        processes_.at(owner).tell(event::SocketAdded{std::move(*socket)});
+    udp::PortGroup& group = network_->port_group(address.gid);
+    for (const auto& [block, owner] : blocks_.owners()) {
+        if (owner.shard == block) {
+            Result<Fd> socket = group.assign(block);
+            URXE_TRY(socket);
+            processes_.at(owner.process)
+                .tell(event::SocketAdded{{block, address, std::move(*socket)}});
+        }
+    }
+    for (const auto& [block, owner] : blocks_.owners()) {
+        if (owner.shard != block) {
+            URXE_TRY(group.assign_beside(block, owner.shard));
+        }
     }
     return {};
 }
@@ -254,11 +264,14 @@ void Switchboard::tell_all(const std::function<Event()>& make_event) {
 
 CounterTotals Switchboard::counter_totals() const {
     CounterTotals totals{};
-    for (std::size_t i = 0; i < totals.size(); ++i) {
-        totals[i] = counters_[counter_table[i].counter];
-        for (const auto& [id, process] : processes_) {
-            totals[i] += process.counts().counters[counter_table[i].counter];
+    const auto add = [&](const Counters& counters) {
+        for (std::size_t i = 0; i < totals.size(); ++i) {
+            totals[i] += counters[counter_table[i].counter];
         }
+    };
+    add(counters_);
+    for (const auto& [id, process] : processes_) {
+        add(process.counts().counters);
     }
     return totals;
 }
@@ -294,8 +307,8 @@ std::vector<ProcessReport> Switchboard::describe_processes() const {
 }
 
 Process* Switchboard::owner_of(Block block) {
-    const auto owner = owners_.find(block);
-    return owner == owners_.end() ? nullptr : &processes_.at(owner->second);
+    const BlockTable::Owner* owner = blocks_.find(block);
+    return owner == nullptr ? nullptr : &processes_.at(owner->process);
 }
 
 }  // namespace urxe::broker

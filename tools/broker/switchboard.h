@@ -1,11 +1,10 @@
 // The processes of a device: who owns which QP numbers, and what passes between them.
 #pragma once
 
+#include "tools/broker/block_table.h"
 #include "tools/broker/creation_faults.h"
 #include "tools/broker/network.h"
 #include "tools/broker/process.h"
-
-#include <deque>
 
 namespace urxe::broker {
 
@@ -21,9 +20,8 @@ public:
     [[nodiscard]] const Process& process(ClientId id) const { return processes_.at(id); }
     Process* owner_of(Block block);
 
-    // In place of those that the process was granted after the first `received`.
-    Result<BlockGrant> acquire_block(ClientId id, std::size_t received);
-    // Gives each block a socket on a new address.
+    Result<BlockGrant> acquire_block(ClientId id, const request::AcquireBlock& request);
+    // Gives each shard a socket on a new address.
     Status extend_blocks(const GidEntry& address);
     Result<Peer> offer_ring(ClientId producer, Block block, Fd memory);
 
@@ -60,9 +58,7 @@ private:
     Counters& counters_;
     std::uint32_t multicast_ifindex_ = 0;
     std::map<ClientId, Process> processes_;
-    std::map<Block, ClientId> owners_;
-    // The longest free comes first, so that a stale packet is unlikely to find a new owner.
-    std::deque<Block> free_blocks_;
+    BlockTable blocks_;
     std::map<Gid, std::set<ClientId>> members_;
     FaultSpec packet_faults_;
     CreationFaults creation_faults_;

@@ -13,6 +13,19 @@ struct Group {
           ports(udp::PortGroup::open({route.source, loopback_ifindex}, 0).value()),
           sender(ports.port()) {}
 
+    // As the death of its owner does, this closes every socket that no other holds.
+    void pass_to_new_owner() {
+        const GidEntry address = ports.address();
+        const std::uint16_t port = ports.port();
+        std::ignore = udp::PortGroup(std::move(ports));
+        ports = udp::PortGroup::take_over(address, port).value();
+    }
+
+    void check_arrival(Block block, udp::ReceiveSocket& socket) {
+        send_to(qp_in(block, 7));
+        CHECK(next_at(socket).header.destination == qp_in(block, 7));
+    }
+
     udp::ReceiveSocket assign(Block block) {
         return {ports.assign(block).value(), route.source, ports.port()};
     }
@@ -45,12 +58,12 @@ ino_t identity(const udp::ReceiveSocket& socket) {
 
 TEST_CASE("a packet reaches the socket of its block, and any other the broker's") {
     Group group(GENERATE("127.0.0.1", "::1"));
-    udp::ReceiveSocket high = group.assign(Block{1022});
+    udp::ReceiveSocket high = group.assign(Block{8190});
     udp::ReceiveSocket low = group.assign(Block{3});
 
-    for (const Qpn qp : {qp_in(Block{1022}, 0x3fff), qp_in(Block{3}), gsi_qpn, qp_in(Block{4})}) {
+    for (const Qpn qp : {qp_in(Block{8190}, 0x7ff), qp_in(Block{3}), gsi_qpn, qp_in(Block{4})}) {
         group.send_to(qp);
-        udp::ReceiveSocket& socket = qp.block() == Block{1022} ? high
+        udp::ReceiveSocket& socket = qp.block() == Block{8190} ? high
                                      : qp.block() == Block{3}  ? low
                                                                : group.ports.own_socket();
         CHECK(group.next_at(socket).header.destination == qp);
@@ -70,6 +83,40 @@ TEST_CASE("a released block's socket serves the next block, without the old pack
     group.send_to(qp_in(Block{2}));
     CHECK(group.next_at(next).header.destination == qp_in(Block{2}));
     CHECK(group.next_at(group.ports.own_socket()).header.destination == qp_in(Block{1}));
+}
+
+TEST_CASE("several blocks share a socket, which stays theirs until the last is released") {
+    Group group("127.0.0.1");
+    udp::ReceiveSocket shared = group.assign(Block{7});
+    for (const Block block : {Block{8}, Block{9}, Block{2}}) {
+        REQUIRE(group.ports.assign_beside(block, Block{7}));
+        group.check_arrival(block, shared);
+    }
+    group.ports.release(Block{8});
+    group.check_arrival(Block{8}, group.ports.own_socket());
+    CHECK(identity(group.assign(Block{20})) != identity(shared));
+    group.check_arrival(Block{9}, shared);
+}
+
+TEST_CASE("a new owner's steering holds while the old owner's sockets close") {
+    Group group(GENERATE("127.0.0.1", "::1"));
+    std::vector<udp::ReceiveSocket> old;
+    for (std::uint16_t number = 1; number <= 5; ++number) {
+        old.push_back(group.assign(Block{number}));
+    }
+    group.pass_to_new_owner();
+
+    std::map<Block, udp::ReceiveSocket> sockets;
+    for (std::uint16_t number = 1; number <= 8; ++number) {
+        sockets.emplace(Block{number}, group.assign(Block{number}));
+        if (!old.empty()) {
+            old.erase(old.begin());
+        }
+        for (auto& [block, socket] : sockets) {
+            group.check_arrival(block, socket);
+        }
+        group.check_arrival(broker_block, group.ports.own_socket());
+    }
 }
 
 TEST_CASE("a second group cannot have the same port") {

@@ -7,6 +7,7 @@
 
 #include <csignal>
 #include <future>
+#include <set>
 
 namespace urxe::broker::test {
 namespace {
@@ -45,6 +46,47 @@ TEST_CASE_METHOD(Fixture, "Blocks run out with ENOMEM, and come back oldest firs
     CHECK(blocks.back() == returned);
 }
 
+TEST_CASE_METHOD(Fixture, "Each device starts its numbers at a place of its own") {
+    std::set<Block> firsts;
+    for (int round = 0; round < 5; ++round) {
+        firsts.insert(must(open()->acquire_block()).block);
+        must(control().remove_device());
+    }
+    CHECK(firsts.size() > 1);
+}
+
+TEST_CASE_METHOD(Fixture,
+                 "A shard gets sockets with its first block, and only its own process "
+                 "can add to it") {
+    options.link = LinkChoice::udp;
+    const auto session = open();
+    const BlockGrant first = must(session->acquire_block());
+    const BlockGrant further = must(session->acquire_block(first.block));
+    CHECK_FALSE(first.sockets.empty());
+    CHECK(further.sockets.empty());
+    CHECK(further.block != first.block);
+    CHECK(error_of(session->acquire_block(further.block)).code == EINVAL);
+    CHECK(error_of(open()->acquire_block(first.block)).code == EINVAL);
+}
+
+TEST_CASE_METHOD(Fixture, "A broker that is out of descriptors says so, and goes on") {
+    const auto first = open();
+    const pid_t broker = report().broker_pid;
+    const rlim_t most = GENERATE(range(40, 46));
+    const rlimit few{most, most};
+    REQUIRE(prlimit(broker, RLIMIT_NOFILE, &few, nullptr) == 0);
+    std::vector<Lease> leases;
+    Result<Lease> lease = Lease::take(options);
+    for (; lease; lease = Lease::take(options)) {
+        leases.push_back(std::move(*lease));
+    }
+    CHECK_THAT(lease.error().reason, Contains("broker") && Contains("ulimit -Hn"));
+    CHECK_THAT(error_of(Session::open(options)).reason, Contains("ulimit -Hn"));
+    CHECK(first->acquire_block());
+    leases.clear();
+    CHECK(eventually([&] { return Session::open(options).has_value(); }));
+}
+
 TEST_CASE_METHOD(Fixture, "A process that is out of descriptors can ask again, and leaks nothing") {
     options.link = LinkChoice::udp;
     const auto session = open();
@@ -58,10 +100,11 @@ TEST_CASE_METHOD(Fixture, "A process that is out of descriptors can ask again, a
         setrlimit(RLIMIT_NOFILE, &usual);
         return error_of(answer).code;
     };
-    for (std::uint32_t tries = 0; tries < block_count; ++tries) {
+    for (std::uint32_t tries = 0; tries < 100; ++tries) {
         REQUIRE(with_no_descriptors([&] { return session->acquire_block(); }) == EMFILE);
     }
     CHECK_FALSE(must(session->acquire_block()).sockets.empty());
+    CHECK(list_directory(fmt::format("/proc/{}/fd", report().broker_pid)).size() < 100);
 
     const std::string maps = fmt::format("/proc/{}/maps", report().broker_pid);
     for (int tries = 0; tries < 3; ++tries) {
@@ -87,7 +130,7 @@ TEST_CASE_METHOD(Fixture, "A ring reaches the block's owner, and each gets the o
     CHECK((eventfd_read(consumer->doorbell(), &rung) == 0 && rung == 1));
     CHECK((eventfd_read(producer->doorbell(), &rung) == 0 && rung == 2));
 
-    CHECK(error_of(producer->offer_ring(Block{900}, memory)).code == ESRCH);
+    CHECK(error_of(producer->offer_ring(multicast_block, memory)).code == ESRCH);
 }
 
 TEST_CASE_METHOD(Fixture, "A peer's death is told last, even if its child holds its sockets") {
@@ -124,7 +167,7 @@ TEST_CASE_METHOD(Fixture, "An inquiry is answered by the QP's owner, or else by 
     owner->report(wanted.ticket, std::array{QpReport{.number = qp, .exists = true, .mtu = 512}});
     CHECK(expect_event<event::Reported>(*asker).report.mtu == 512);
 
-    asker->inquire(first_of(Block{900}));
+    asker->inquire(first_of(multicast_block));
     CHECK_FALSE(expect_event<event::Reported>(*asker).report.exists);
 }
 
