@@ -64,10 +64,19 @@ def perftest(server: Side, client: Side, address: str, *words: Word) -> None:
 
 
 def checked_traffic(server: Side, client: Side, address: str, service: str) -> None:
-    where: list[Word] = [service, address, next(ports)]
-    listener = server.start(program("cm_traffic"), "server", *where)
+    """One request at a time, of each kind and size."""
+    _check_data(server, client, "cm_traffic", service, address, next(ports))
+
+
+def checked_pipeline(server: Side, client: Side, address: str) -> None:
+    """RC requests of all kinds in flight together."""
+    _check_data(server, client, "cm_pipeline", address, next(ports))
+
+
+def _check_data(server: Side, client: Side, name: str, *where: Word) -> None:
+    listener = server.start(program(name), "server", *where)
     listener.wait_for_output("listening")
-    caller = client.start(program("cm_traffic"), "client", *where)
+    caller = client.start(program(name), "client", *where)
     check(caller, "all data checked", listener)
     check(listener, "all data checked", caller)
 

@@ -15,8 +15,14 @@ from harness import Word, needs, wait_until
 RXE_GUEST = harness.SOURCE / "tests" / "interop" / "rxe-guest"
 KERNEL_CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "rxe-guest/default")
 
-# The guest shares the current folder. It runs job N as soon as the file N.sh is there.
+# For nftables: that field of a RoCE packet. The CM's packets go to QP 1.
+DESTINATION_QP = "udp dport 4791 @th,104,24"
+
+# The guest shares the current folder. It runs job N as soon as the file N.sh is there. What a job
+# prints would stay in the guest's page cache for seconds.
 DISPATCHER = """
+echo 1 >/proc/sys/vm/dirty_expire_centisecs
+echo 10 >/proc/sys/vm/dirty_writeback_centisecs
 exec {never}<> <(:)
 echo booted
 for ((n = 0; ; n++)); do
@@ -77,7 +83,7 @@ class Beside:
         return self.guest.start(harness.URXE, "run", "--", *words)
 
 
-@needs("qemu-system-x86_64", "rping", "udaddy", "mckey", "ib_write_bw")
+@needs("qemu-system-x86_64", "rping", "udaddy", "mckey", "ib_write_bw", "nft")
 class SoftRoce(harness.TestCase):
     def test_urxe_and_the_kernel_driver_serve_each_other(self) -> None:
         # The first run downloads a kernel, which it cannot do from inside the namespace.
@@ -93,6 +99,34 @@ class SoftRoce(harness.TestCase):
         self.serve(device, 2, guest, 1)
         with self.subTest("urxe beside the kernel driver"):
             self.share_host(guest, device)
+        self.lose_packets(guest, device)
+
+    def lose_packets(self, guest: Guest, device: harness.Device) -> None:
+        """2% each way: nftables drops the kernel's packets, and a fault urxe's."""
+        def nft(*commands: str) -> None:
+            device.host.run("nft", "; ".join(commands))
+
+        nft("add table inet loss",
+            "add chain inet loss in { type filter hook input priority 0; }",
+            "add chain inet loss out { type filter hook output priority 0; }",
+            f"add rule inet loss in {DESTINATION_QP} != 1 numgen random mod 100 < 2 drop")
+        lossy = harness.Device(device.host, [*device.options, "--fault", "loss=2%"])
+        with self.subTest("loss", server="Guest"):
+            meetings.checked_pipeline(guest, lossy, "2001:db8::1")
+        with self.subTest("loss", server="Device"):
+            meetings.checked_pipeline(lossy, guest, "192.0.2.2")
+        for counter in ("fault_lost", "out_of_seq_request", "duplicate_request", "rcvd_seq_err"):
+            self.assertGreater(device.counters()[counter], 0, counter)
+
+        # On the way out, a drop would be an error of the socket. Port 9 is for discarding.
+        every_other = f"{DESTINATION_QP} 1 numgen inc mod 2 == 0"
+        nft(f"add rule inet loss in {every_other} drop",
+            f"add rule inet loss out {every_other} udp dport set 9")
+        retries = device.counters()["cm_retries"]
+        # Only this way round, since the kernel takes seconds to repeat a request.
+        with self.subTest("loss of every other packet of the CM too"):
+            meetings.checked_pipeline(guest, lossy, "192.0.2.1")
+            self.assertGreater(device.counters()["cm_retries"], retries)
 
     def share_host(self, guest: Guest, outside: harness.Device) -> None:
         """Inside the guest, loopback is urxe0's and eth0's address stays rxe0's."""
@@ -121,6 +155,8 @@ class SoftRoce(harness.TestCase):
         with self.subTest("udaddy", server=role):
             meetings.udaddy(server, client, ipv4)
         with self.subTest("perftest", server=role):
-            meetings.perftest(server, client, ipv4, "ib_write_bw")
+            meetings.perftest(server, client, ipv4, "ib_write_bw", "-x", 1)
+        with self.subTest("perftest through rdma_cm", server=role):
+            meetings.perftest(server, client, ipv4, "ib_write_bw", "-R")
         with self.subTest("mckey", receiver=role):
             meetings.mckey(server, ipv4, client, f"192.0.2.{other}", f"239.1.2.{number}")

@@ -2,6 +2,7 @@
  * Connects through rdma_cm, runs each operation of the service at awkward sizes, and checks every
  * byte. It works on any device. */
 #include "common.h"
+#include "pattern.h"
 
 #include <rdma/rdma_cma.h>
 #include <rdma/rdma_verbs.h>
@@ -29,22 +30,6 @@ static struct ibv_mr* mr;
 static struct ibv_ah* ah;
 static uint32_t remote_qpn;
 
-static unsigned char pattern(uint32_t index, uint32_t seed) {
-    return (unsigned char)((index * 2654435761U >> 13) + seed);
-}
-
-static void fill(unsigned char* bytes, uint32_t size, uint32_t seed) {
-    for (uint32_t i = 0; i < size; ++i) {
-        bytes[i] = pattern(i, seed);
-    }
-}
-
-static void verify(const unsigned char* bytes, uint32_t size, uint32_t seed) {
-    for (uint32_t i = 0; i < size; ++i) {
-        CHECK(bytes[i] == pattern(i, seed));
-    }
-}
-
 static void post_receive(void) {
     CHECK(rdma_post_recv(id, NULL, memory.in, sizeof memory.in, mr) == 0);
 }
@@ -60,7 +45,7 @@ static void perform(struct ibv_send_wr request, uint32_t size) {
 }
 
 static void send_message(uint32_t size, uint32_t seed) {
-    fill(memory.out, size, seed);
+    fill_pattern(memory.out, size, seed);
     perform((struct ibv_send_wr){.opcode = IBV_WR_SEND, .wr.ud = {ah, remote_qpn, RDMA_UDP_QKEY}},
             size);
 }
@@ -70,7 +55,7 @@ static struct ibv_wc receive(const unsigned char* place, uint32_t size, uint32_t
     struct ibv_wc done;
     CHECK(rdma_get_recv_comp(id, &done) == 1 && done.status == IBV_WC_SUCCESS);
     CHECK(done.byte_len == header + size);
-    verify(place + header, size, seed);
+    CHECK(has_pattern(place + header, size, seed));
     if (type == IBV_QPT_UD && !ah) {
         CHECK(ah = ibv_create_ah_from_wc(id->pd, &done, (struct ibv_grh*)memory.in, id->port_num));
         remote_qpn = done.src_qp;
@@ -84,7 +69,7 @@ static void serve(uint32_t size) {
     send_message(size, 2);
     if (type != IBV_QPT_UD) {
         CHECK(receive(memory.target, size, 3).imm_data == size);
-        fill(memory.target, size, 4);
+        fill_pattern(memory.target, size, 4);
         send_message(1, 5);
     }
 }
@@ -97,14 +82,14 @@ static void drive(uint32_t size) {
     send_message(size, 1);
     receive(memory.in, size, 2);
     if (type != IBV_QPT_UD) {
-        fill(memory.out, size, 3);
+        fill_pattern(memory.out, size, 3);
         perform(rdma, size);
         receive(memory.in, 1, 5);
     }
     if (type == IBV_QPT_RC) {
         rdma.opcode = IBV_WR_RDMA_READ;
         perform(rdma, size);
-        verify(memory.out, size, 4);
+        CHECK(has_pattern(memory.out, size, 4));
     }
 }
 
