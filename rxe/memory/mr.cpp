@@ -117,9 +117,9 @@ Status Mr::register_pages(std::uint8_t tag, const PageList& list, unsigned acces
     return {};
 }
 
-Status Mr::invalidate(std::optional<Qpn> receiver) {
+Status Mr::invalidate(Qpn qp) {
     if (type_ != Type::fast) {
-        return Region::invalidate(receiver);
+        return Region::invalidate(qp);
     }
     if (users() > 0) {
         return fail(EINVAL, "MR {} cannot be invalidated while {} window(s) are bound to it", key(),

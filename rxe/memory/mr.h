@@ -37,7 +37,7 @@ public:
     Status reregister(Pd& pd, const MrSpec& spec);
 
     Status register_pages(std::uint8_t tag, const PageList& list, unsigned access);
-    Status invalidate(std::optional<Qpn> receiver) override;
+    Status invalidate(Qpn qp) override;
 
 private:
     void adopt(const MrSpec& spec);

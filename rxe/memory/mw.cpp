@@ -68,12 +68,12 @@ Result<Mr*> Mw::region_for(const BindRequest& request) const {
     return region;
 }
 
-Status Mw::invalidate(std::optional<Qpn> receiver) {
+Status Mw::invalidate(Qpn qp) {
     if (type_ == IBV_MW_TYPE_1) {
-        return Region::invalidate(receiver);
+        return Region::invalidate(qp);
     }
-    if (receiver && grant() && grant()->qp != receiver) {
-        return fail(EINVAL, "window {} is bound to another QP than {}", key(), *receiver);
+    if (grant() && grant()->qp != qp) {
+        return fail(EINVAL, "window {} is bound to another QP than {}", key(), qp);
     }
     unbind();
     return {};

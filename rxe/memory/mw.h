@@ -25,7 +25,7 @@ public:
 
     // For a request on QP `qp`. A length of 0 unbinds a window of type 1.
     Status bind(const BindRequest& request, Qpn qp);
-    Status invalidate(std::optional<Qpn> receiver) override;
+    Status invalidate(Qpn qp) override;
 
 private:
     [[nodiscard]] Result<Mr*> region_for(const BindRequest& request) const;

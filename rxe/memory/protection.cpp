@@ -134,14 +134,8 @@ Status Protection::scatter(std::span<const ibv_sge> sges, std::uint64_t offset,
                          });
 }
 
-Status Protection::invalidate_locally(MemoryKey key) const {
+Status Protection::invalidate(MemoryKey key) const {
     auto region = owned(key, "key");
-    URXE_TRY(region);
-    return (*region)->invalidate(std::nullopt);
-}
-
-Status Protection::invalidate_remotely(MemoryKey key) const {
-    auto region = owned(key, "rkey");
     URXE_TRY(region);
     return (*region)->invalidate(qp_);
 }

@@ -31,8 +31,7 @@ public:
                              std::uint32_t length, Gather& gather) const;
     Status scatter(std::span<const ibv_sge> sges, std::uint64_t offset, Payload payload) const;
 
-    [[nodiscard]] Status invalidate_locally(MemoryKey key) const;
-    [[nodiscard]] URXE_APART Status invalidate_remotely(MemoryKey key) const;
+    [[nodiscard]] URXE_APART Status invalidate(MemoryKey key) const;
 
 private:
     [[nodiscard]] Result<Region*> owned(MemoryKey key, std::string_view role) const;

@@ -10,7 +10,7 @@ void Region::advance_tag() {
     tag_ = static_cast<std::uint8_t>(tag_ % 254 + 1);
 }
 
-Status Region::invalidate(std::optional<Qpn> /*receiver*/) {
+Status Region::invalidate(Qpn /*qp*/) {
     return fail(EINVAL,
                 "key {} cannot be invalidated: only that of a type 2 window or of a "
                 "fast-registration MR can",

@@ -32,8 +32,8 @@ public:
     // Empty while the region is unmapped, unbound or invalidated.
     [[nodiscard]] const std::optional<Grant>& grant() const { return grant_; }
 
-    // For a local invalidate, or for a send with invalidate that arrived at `receiver`.
-    virtual Status invalidate(std::optional<Qpn> receiver);
+    // For a local invalidate on `qp`, or for a send with invalidate that arrived there.
+    virtual Status invalidate(Qpn qp);
 
 protected:
     explicit Region(Pd& pd);

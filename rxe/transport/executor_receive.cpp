@@ -29,7 +29,7 @@ Outcome<> Executor::send(const Burst& burst) {
     URXE_TRY(place_in_receive(*protection, burst.payload));
     if (header.trailer == Trailer::invalidate) [[unlikely]] {
         Status invalidated =
-            protection_for(target_.srqn)->invalidate_remotely(MemoryKey(header.trailer_value));
+            protection_for(target_.srqn)->invalidate(MemoryKey(header.trailer_value));
         if (!invalidated) {
             return fail_receive(access_violation, IBV_WC_MW_BIND_ERR,
                                 std::move(invalidated.error().reason));

@@ -92,7 +92,7 @@ Status execute(Qp& qp, std::uint32_t position) {
                             request->address, request->length};
         return (*region)->register_pages(request->key.tag(), list, request->access);
     }
-    return Protection(qp.pd(), qp.number()).invalidate_locally(MemoryKey(wqe.trailer_value));
+    return Protection(qp.pd(), qp.number()).invalidate(MemoryKey(wqe.trailer_value));
 }
 
 }  // namespace

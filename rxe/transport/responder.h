@@ -49,8 +49,8 @@ private:
     Replies replies_;
     Psn expected_;
     std::uint32_t msn_ = 0;
-    std::uint32_t psns_since_message_ =
-        0;                       // those of reads and atomics after the last send or write
+    // Those of the reads and atomics after the last send or write.
+    std::uint32_t psns_since_message_ = 0;
     bool has_sent_nak_ = false;  // for the expected PSN: all behind it is dropped in silence
     boost::circular_buffer<SavedAtomic> atomics_;
 };

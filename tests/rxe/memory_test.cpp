@@ -313,6 +313,21 @@ TEST_CASE_METHOD(Scene, "A window of type 2 serves one QP, until it is invalidat
         CHECK(wc.invalidated_rkey == remote.key.value());
         CHECK(write(remote) == IBV_WC_REM_ACCESS_ERR);
     }
+    SECTION("which no other QP can do") {
+        const Endpoint client_too(near);
+        const Endpoint server_too(far);
+        connect(client_too, server_too);
+        const auto opcode = GENERATE(IBV_WR_LOCAL_INV, IBV_WR_SEND_WITH_INV);
+        const Work work{.opcode = opcode, .immediate = remote.key.value()};
+        if (opcode == IBV_WR_LOCAL_INV) {
+            CHECK(run(server_too, work) == IBV_WC_MW_BIND_ERR);
+        } else {
+            server_too.receive({});
+            CHECK(run(client_too, work) == IBV_WC_REM_ACCESS_ERR);
+        }
+        CHECK_THAT(far.explanations, Contains("is bound to another QP"));
+        CHECK(write(remote) == IBV_WC_SUCCESS);
+    }
     SECTION("and cannot be bound again before") {
         CHECK(bind(window, target, 0, 8) == IBV_WC_MW_BIND_ERR);
     }

@@ -212,6 +212,19 @@ TEST_CASE_METHOD(XrcPair, "An XRC request goes to the SRQ that it names, and has
     CHECK(run(client, write) == IBV_WC_REM_ACCESS_ERR);
 }
 
+TEST_CASE_METHOD(XrcPair, "A refused XRC write with immediate data fails a receive of its SRQ") {
+    const Buffer target(far.pd(), 100);
+    Srq& srq = make_srq(xrcd, server.recv_cq, far.pd());
+    must(srq.post({}));
+    must(srq.post({}));
+    CHECK(run(client, {.opcode = IBV_WR_RDMA_WRITE_WITH_IMM,
+                       .sges = {source.sge()},
+                       .remote = target.at(1),
+                       .srqn = srq.number()}) == IBV_WC_REM_ACCESS_ERR);
+    CHECK(statuses(server.recv_cq) == Statuses{IBV_WC_LOC_ACCESS_ERR});
+    CHECK(srq.size() == 1);
+}
+
 TEST_CASE_METHOD(XrcPair, "An XRC request for an SRQ outside the QP's domain is invalid") {
     const std::array numbers{make_srq(other_xrcd, server.recv_cq, far.pd()).number(),
                              must(Srq::create(far.pd(), {4, 1})).number(), 5U};
