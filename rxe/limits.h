@@ -14,6 +14,7 @@ inline constexpr std::uint32_t max_inline = 1024;
 inline constexpr std::uint32_t max_cqe = (1U << 22) - 1;
 inline constexpr std::uint32_t max_rd_atomic = 128;
 inline constexpr std::uint32_t max_qps_in_group = 64;
+inline constexpr std::uint32_t max_shards = 16;  // of one device in one process
 
 // Fast registration, of both kinds.
 inline constexpr std::uint32_t max_pages = 1U << 20;

@@ -46,6 +46,7 @@ Status Channel::send(Request request) {
         } else if (code == ETOOMANYREFS && pauses_left-- > 0) {
             // All of a user's descriptors in transit count against this process's own limit, and
             // many ranks that connect at once can pass it for a moment.
+            const Waiting waiting(waiter_);
             std::this_thread::sleep_for(10ms);
         } else {
             return code == EPIPE ? lose(sent.error()) : sent;
@@ -94,6 +95,7 @@ void Channel::close() {
 
 // A second at a time, so that a pause of the whole container uses up only one.
 Status Channel::wait_for(short events) {
+    const Waiting waiting(waiter_);
     for (int second = 0; second < patience_seconds; ++second) {
         if (becomes_ready(socket_.get(), events, 1s)) {
             return {};

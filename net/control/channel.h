@@ -2,6 +2,7 @@
 #pragma once
 
 #include "net/control/protocol.h"
+#include "net/control/waiter.h"
 
 #include <sys/types.h>
 
@@ -17,6 +18,8 @@ public:
     Channel(const Channel&) = delete;
     Channel& operator=(const Channel&) = delete;
     ~Channel() { close(); }
+
+    void set_waiter(Waiter* waiter) { waiter_ = waiter; }
 
     Status send(Request request);
     // A Refused becomes its error.
@@ -74,6 +77,7 @@ private:
 
     Fd socket_;
     ino_t inode_ = 0;
+    Waiter* waiter_ = nullptr;
 };
 
 }  // namespace urxe::broker

@@ -11,7 +11,7 @@
 namespace urxe::broker {
 namespace {
 
-constexpr unsigned revision = 5;  // raise it with any change to a message or a shared page
+constexpr unsigned revision = 6;  // raise it with any change to a message or a shared page
 constexpr std::size_t max_datagram_bytes = 4096;
 
 template <class T, template <class...> class Template>
@@ -22,18 +22,19 @@ constexpr bool is_a<Template<Arguments...>, Template> = true;
 template <class T>
 concept Number = std::is_arithmetic_v<T> || std::is_enum_v<T> || std::same_as<T, Duration>;
 template <class T>
-concept Verbatim = Number<T> || std::same_as<T, ibv_qp_attr> || std::same_as<T, MemoryKey>;
+concept Verbatim = Number<T> || std::same_as<T, ibv_qp_attr> || std::same_as<T, MemoryKey> ||
+                   std::same_as<T, Syndrome>;
 template <class T>
 concept Sequence = is_a<T, std::vector> || is_a<T, std::basic_string>;
 template <class T>
 concept Array = requires(T array) { array.fill({}); };
 
-// Only UD packets and XRC requests pass through the broker.
+// Only UD packets, XRC requests and the last ACKs of dead processes pass through the broker.
 auto parts_of(Header& h) {
     return std::tie(h.service, h.trailer, h.solicited, h.destination, h.psn, h.pkey,
                     h.trailer_value, h.qkey, h.source, h.operation, h.first, h.last, h.ack_request,
                     h.packets, h.mtu, h.placement, h.selectivity, h.address, h.rkey, h.dma_length,
-                    h.srqn, h.swap_add, h.compare);
+                    h.srqn, h.swap_add, h.compare, h.syndrome, h.msn);
 }
 auto parts_of(auto& value) {
     return fields_of(value);
@@ -66,6 +67,10 @@ bool is_valid(const Port& port) {
 }
 bool is_valid(const event::Datagram& datagram) {
     const Header& header = datagram.header;
+    if (header.operation == Operation::acknowledge) {
+        return (header.service == urxe::Service::rc || header.service == urxe::Service::xrc) &&
+               header.packets == 1 && datagram.payload.empty();
+    }
     if (header.service != urxe::Service::ud) {
         return datagram.payload.size() <= max_relayed_bytes && is_relayable(datagram.burst());
     }

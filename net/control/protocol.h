@@ -202,6 +202,7 @@ struct SessionOpened {
     Fd page;  // a ProcessPage
     Fd events;
     Fd doorbell;
+    Fd segment;
 };
 struct ShareOpened {
     Fd tally;

@@ -16,6 +16,7 @@ struct Session::State {
         : requests(std::move(channel)),
           events(std::move(opened.events)),
           doorbell(std::move(opened.doorbell)),
+          segment(std::move(opened.segment)),
           page(std::move(mapping)),
           device(std::move(opened.info)),
           port(std::move(opened.port)) {}
@@ -27,7 +28,9 @@ struct Session::State {
         // An eventfd cannot be told from another. A program that closed the socket closed it too.
         if (!requests->is_open()) {
             static_cast<void>(doorbell.release());
+            static_cast<void>(segment.release());
         }
+        segment.reset();
         doorbell.reset();
         requests->close();
         events.close();
@@ -36,6 +39,7 @@ struct Session::State {
     std::unique_ptr<Channel> requests;
     Channel events;
     Fd doorbell;
+    Fd segment;
     Mapping page;
     DeviceInfo device;
     Port port;
@@ -85,8 +89,20 @@ const Port& Session::initial_port() const {
     return state_->port;
 }
 
-Counters& Session::counters() {
-    return state_->page.as<ProcessPage>().counters;
+const Fd& Session::segment() const {
+    return state_->segment;
+}
+
+void Session::set_waiter(Waiter* waiter) {
+    state_->requests->set_waiter(waiter);
+}
+
+Counters& Session::counters(std::uint32_t shard) {
+    auto& page = state_->page.as<ProcessPage>();
+    if (shard >= page.shard_count) {
+        page.shard_count = shard + 1;
+    }
+    return page.shards.at(shard).counters;
 }
 
 PerKind<PoolUsage>& Session::pool_usage() {

@@ -4,6 +4,7 @@
 #include "net/control/device_info.h"
 #include "net/control/events.h"
 #include "net/control/options.h"
+#include "net/control/waiter.h"
 #include "net/os/fd.h"
 #include "pool/charge.h"
 #include "pool/usage.h"
@@ -34,9 +35,13 @@ public:
 
     [[nodiscard]] const DeviceInfo& device() const;
     [[nodiscard]] const Port& initial_port() const;
+    // The device's shared memory. This process has no other descriptor of it.
+    [[nodiscard]] const Fd& segment() const;
+    // Is told of each wait for the broker, also those of accounts. Null for nobody.
+    void set_waiter(Waiter* waiter);
 
     // In the page that the broker reads. Valid as long as the session.
-    Counters& counters();
+    Counters& counters(std::uint32_t shard = 0);
     PerKind<PoolUsage>& pool_usage();
 
     // The account of a new context: in `cgroup` if given, else by this process's real cgroup.

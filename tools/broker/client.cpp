@@ -35,9 +35,7 @@ Client::Client(Server& server, ClientId id, std::int32_t pid, Fd socket)
 
 Client::~Client() {
     if (role_ == Role::session) {
-        xrc().forget(id_);
-        switchboard().remove(id_);
-        server_.device()->captures().remove(id_);
+        server_.device()->remove_process(id_);
     }
 }
 

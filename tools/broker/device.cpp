@@ -64,7 +64,10 @@ Status Device::attach() {
         network_ = std::move(*network);
         info_.udp_port = network_->port();
     }
-    switchboard_.emplace(loop_, network_.get(), counters_);
+    auto segment = shm::Allocator::create();
+    URXE_TRY(segment);
+    segment_ = std::move(*segment);
+    switchboard_.emplace(loop_, network_.get(), *segment_, counters_);
     xrc_.emplace(*switchboard_, counters_);
     switchboard_->set_multicast_interface(reaches_network() ? attachment->ifindex : 0);
     port_ = {attachment->up, attachment->roce_mtu, updated_gid_table({}, attachment->addresses)};
@@ -122,6 +125,29 @@ void Device::give_sockets_for(std::vector<GidEntry>& addresses) {
     };
     if (std::erase_if(addresses, lacks_sockets) != 0) {
         network_->follow(addresses);
+    }
+}
+
+void Device::remove_process(ClientId id) {
+    xrc_->forget(id);
+    for (const LastAck& ack : switchboard_->remove(id)) {
+        send_last_ack(ack);
+    }
+    captures_.remove(id);
+}
+
+void Device::send_last_ack(const LastAck& ack) {
+    const Burst burst{.header = ack.header};
+    if (!passes_port(ack.route, burst)) {
+        return;
+    }
+    counters_.add(Counter::sent_pkts);
+    if (port_.index_of(ack.route.destination)) {
+        if (const Process* peer = switchboard_->owner_of(ack.header.destination.block())) {
+            peer->tell(event::Datagram::copy_of(ack.route, burst));
+        }
+    } else if (reaches_network()) {
+        std::ignore = network_->send(ack.route, burst);
     }
 }
 

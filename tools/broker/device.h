@@ -35,6 +35,8 @@ public:
     // Catches up with the interfaces and the counters, and has the files show it all.
     Status refresh();
     Status publish();
+    // Takes back all that it held, and sends the ACKs that it still owed.
+    void remove_process(ClientId id);
     // Whatever its interface does.
     void hold_port_down(bool down);
     void multicast(const event::Datagram& datagram);
@@ -48,6 +50,7 @@ private:
     void give_sockets_for(std::vector<GidEntry>& addresses);
     void receive(const Route& route, const Burst& burst) override;
     void deliver_looped_back();
+    void send_last_ack(const LastAck& ack);
     bool passes_port(const Route& route, const Burst& burst);
 
     EventLoop& loop_;
@@ -61,6 +64,7 @@ private:
     SysfsTree tree_;
     InterfaceWatch interface_watch_;
     std::unique_ptr<Network> network_;
+    std::unique_ptr<shm::Allocator> segment_;
     std::optional<Switchboard> switchboard_;
     std::optional<SharedXrc> xrc_;
     std::vector<event::Datagram> looped_back_;

@@ -22,8 +22,13 @@ std::string command_of(std::int32_t pid) {
 
 }  // namespace
 
-Switchboard::Switchboard(EventLoop& loop, Network* network, Counters& counters)
-    : loop_(loop), network_(network), counters_(counters), blocks_(std::random_device()()) {}
+Switchboard::Switchboard(EventLoop& loop, Network* network, shm::Allocator& segment,
+                         Counters& counters)
+    : loop_(loop),
+      network_(network),
+      segment_(segment),
+      counters_(counters),
+      blocks_(std::random_device()()) {}
 
 Status Switchboard::add(ClientId id, std::int32_t pid, reply::SessionOpened& opened,
                         Callback on_deaf) {
@@ -40,7 +45,10 @@ Status Switchboard::add(ClientId id, std::int32_t pid, reply::SessionOpened& ope
     auto events = std::make_unique<Mailbox>(loop_, Fd(ends[1]));
     Result<Fd> own_doorbell = duplicate(doorbell.get());
     URXE_TRY(own_doorbell);
+    Result<Fd> segment = duplicate(segment_.file().get());
+    URXE_TRY(segment);
 
+    opened.segment = std::move(*segment);
     opened.page = std::move(*memory);
     opened.doorbell = std::move(doorbell);
     events->watch().when(Readiness::hung_up, std::move(on_deaf));
@@ -55,32 +63,38 @@ Status Switchboard::add(ClientId id, std::int32_t pid, reply::SessionOpened& ope
     return {};
 }
 
-void Switchboard::remove(ClientId id) {
+std::vector<LastAck> Switchboard::remove(ClientId id) {
     Process& process = processes_.at(id);
     while (!process.groups.empty()) {
         leave(id, Gid(*process.groups.begin()));
     }
-    take_back_blocks(process, 0);
+    std::vector<LastAck> acks = take_back_blocks(process, 0);
     process.peers.erase(id);
     for (const ClientId other : process.peers) {
         Process& peer = processes_.at(other);
         peer.peers.erase(id);
         peer.tell(event::PeerGone{id});
     }
-    for (const CounterInfo& row : counter_table) {
-        counters_.add(row.counter, process.counts().counters[row.counter]);
+    for (const ProcessPage::Shard& shard : process.counts().used_shards()) {
+        for (const CounterInfo& row : counter_table) {
+            counters_.add(row.counter, shard.counters[row.counter]);
+        }
     }
     processes_.erase(id);
+    return acks;
 }
 
-void Switchboard::take_back_blocks(Process& process, std::size_t kept) {
+std::vector<LastAck> Switchboard::take_back_blocks(Process& process, std::size_t kept) {
+    std::vector<LastAck> acks;
     for (; process.blocks.size() > kept; process.blocks.pop_back()) {
         const Block block = process.blocks.back();
         if (network_ != nullptr) {
             network_->release(block);
         }
         blocks_.erase(block);
+        std::ranges::copy(segment_.retire(block), std::back_inserter(acks));
     }
+    return acks;
 }
 
 Result<BlockGrant> Switchboard::acquire_block(ClientId id, const request::AcquireBlock& request) {
@@ -96,10 +110,14 @@ Result<BlockGrant> Switchboard::acquire_block(ClientId id, const request::Acquir
                     blocks_.owners().size(), processes_.size());
     }
     const Block shard = request.shard.value_or(*block);
+    URXE_TRY(segment_.assign(*block, shard));
     BlockGrant grant{.block = *block};
     if (network_ != nullptr) {
         Result<std::vector<BlockSocket>> sockets = network_->assign(*block, shard);
-        URXE_TRY(sockets);
+        if (!sockets) {
+            segment_.retire(*block);
+            return Failure(std::move(sockets.error()));
+        }
         grant.sockets = std::move(*sockets);
     }
     blocks_.insert(*block, {id, shard});
@@ -271,7 +289,9 @@ CounterTotals Switchboard::counter_totals() const {
     };
     add(counters_);
     for (const auto& [id, process] : processes_) {
-        add(process.counts().counters);
+        for (const ProcessPage::Shard& shard : process.counts().used_shards()) {
+            add(shard.counters);
+        }
     }
     return totals;
 }

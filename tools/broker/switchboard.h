@@ -1,6 +1,7 @@
 // The processes of a device: who owns which QP numbers, and what passes between them.
 #pragma once
 
+#include "net/shm/allocator.h"
 #include "tools/broker/block_table.h"
 #include "tools/broker/creation_faults.h"
 #include "tools/broker/network.h"
@@ -11,12 +12,13 @@ namespace urxe::broker {
 class Switchboard {
 public:
     // `network` is null for a device without UDP. `counters` are the broker's own.
-    Switchboard(EventLoop& loop, Network* network, Counters& counters);
+    Switchboard(EventLoop& loop, Network* network, shm::Allocator& segment, Counters& counters);
 
     // Fills in the descriptors of `opened`. `on_deaf` is called when its events cannot be sent.
     Status add(ClientId id, std::int32_t pid, reply::SessionOpened& opened, Callback on_deaf);
-    // Frees all that the process had, keeps its counts, and tells its peers.
-    void remove(ClientId id);
+    // Frees all that the process had, keeps its counts, and tells its peers. Returns the ACKs that
+    // it may not have sent.
+    std::vector<LastAck> remove(ClientId id);
     [[nodiscard]] const Process& process(ClientId id) const { return processes_.at(id); }
     Process* owner_of(Block block);
 
@@ -50,11 +52,12 @@ public:
     [[nodiscard]] std::vector<ProcessReport> describe_processes() const;
 
 private:
-    void take_back_blocks(Process& process, std::size_t kept);
+    std::vector<LastAck> take_back_blocks(Process& process, std::size_t kept);
     void mark_pages();
 
     EventLoop& loop_;
     Network* network_;
+    shm::Allocator& segment_;
     Counters& counters_;
     std::uint32_t multicast_ifindex_ = 0;
     std::map<ClientId, Process> processes_;

@@ -1,5 +1,6 @@
 #include "net/os/files.h"
 #include "net/os/mapping.h"
+#include "net/shm/segment.h"
 #include "tests/tools/broker/fixture.h"
 
 #include <sys/eventfd.h>
@@ -156,6 +157,26 @@ TEST_CASE_METHOD(Fixture, "A peer's death is told last, even if its child holds 
     release_child.put();
 }
 
+TEST_CASE_METHOD(Fixture, "The ACK that a process still owed when it ended reaches its peer") {
+    const auto peer = open();
+    auto owing = open();
+    const Qpn requester = first_of(must(peer->acquire_block()).block);
+    const Block block = must(owing->acquire_block()).block;
+    {
+        const shm::Segment segment = must(shm::Segment::open(owing->segment()));
+        const shm::Area area = segment.area_of(block).value();
+        const auto acks = must(segment.map_acks(area));
+        (*acks)[0].connect({gid("127.0.0.1"), gid("127.0.0.1")}, urxe::Service::rc, requester);
+        (*acks)[0].note(Psn(77), 5, must(segment.map_page(area))->ack_epoch);
+    }
+    owing.reset();
+    const Header ack = expect_event<event::Datagram>(*peer).header;
+    CHECK(ack.operation == Operation::acknowledge);
+    CHECK(ack.syndrome == Syndrome::ack());
+    CHECK((ack.destination == requester && ack.source == first_of(block)));
+    CHECK((ack.psn == Psn(77) && ack.msn == 5));
+}
+
 TEST_CASE_METHOD(Fixture, "An inquiry is answered by the QP's owner, or else by the broker") {
     const auto asker = open();
     const auto owner = open();
@@ -192,7 +213,7 @@ TEST_CASE_METHOD(Fixture, "Counters survive their process, and pools do not") {
     keeper->pool_usage()[index_of(Kind::qp)].active_objects.add(2);
     Child([&] {
         const auto session = Session::open(options).value();
-        session->counters().add(Counter::sent_pkts, 10);
+        session->counters(3).add(Counter::sent_pkts, 10);
         session->pool_usage()[index_of(Kind::qp)].active_objects.add(20);
         return raise(SIGKILL);
     }).wait();
