@@ -1,19 +1,19 @@
 #include "net/control/address.h"
 
-#include <unistd.h>
+#include "net/control/variables.h"
 
 #include <cstddef>
 #include <cstring>
 
 namespace urxe::broker {
 
-Result<Address> Address::of(const std::string& instance) {
+Result<Address> Address::of(const std::string& instance, uid_t owner) {
     constexpr std::size_t max_instance_length = 80;
     if (instance.size() > max_instance_length) {
         return fail(ENAMETOOLONG, "URXE_INSTANCE has {} bytes; at most {} fit", instance.size(),
                     max_instance_length);
     }
-    const std::string name = fmt::format("urxe/{}/{}", geteuid(), instance);
+    const std::string name = fmt::format("{}{}/{}", address_prefix, owner, instance);
     Address address;
     name.copy(&address.address_.sun_path[1], name.size());
     address.size_ = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + name.size());
@@ -25,6 +25,18 @@ bool Address::is_bound_by(int socket) const {
     socklen_t size = sizeof bound;
     return getsockname(socket, reinterpret_cast<sockaddr*>(&bound), &size) == 0 && size == size_ &&
            std::memcmp(&bound, &address_, size) == 0;
+}
+
+std::optional<std::string> instance_behind(int socket) {
+    sockaddr_un peer{};
+    socklen_t size = sizeof peer - 1;
+    getpeername(socket, reinterpret_cast<sockaddr*>(&peer), &size);
+    const std::string_view name = &peer.sun_path[1];
+    if (peer.sun_family != AF_UNIX || peer.sun_path[0] != '\0' ||
+        !name.starts_with(address_prefix)) {
+        return std::nullopt;
+    }
+    return std::string(name.substr(name.find('/', std::strlen(address_prefix)) + 1));
 }
 
 Result<ucred> peer_credentials(int socket) {

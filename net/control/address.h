@@ -5,7 +5,9 @@
 
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <unistd.h>
 
+#include <optional>
 #include <string>
 
 namespace urxe::broker {
@@ -15,8 +17,8 @@ inline constexpr int inherited_listener = 3;
 
 class Address {
 public:
-    // Of this user's broker for an instance.
-    static Result<Address> of(const std::string& instance);
+    // Of a user's broker for an instance.
+    static Result<Address> of(const std::string& instance, uid_t owner = geteuid());
 
     [[nodiscard]] const sockaddr* data() const {
         return reinterpret_cast<const sockaddr*>(&address_);
@@ -31,6 +33,9 @@ private:
     sockaddr_un address_{.sun_family = AF_UNIX};
     socklen_t size_ = 0;
 };
+
+// The instance of the broker that a descriptor is connected to, if it is.
+std::optional<std::string> instance_behind(int socket);
 
 // Who is at the other end of a connected socket.
 Result<ucred> peer_credentials(int socket);

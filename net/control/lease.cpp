@@ -24,11 +24,6 @@ bool Lease::is_current() const {
     return !channel_->has_input();
 }
 
-Status Lease::configure_group(const std::string& path, const Limits& limits) {
-    URXE_TRY(channel_->call(request::ConfigureGroup{path, limits}));
-    return {};
-}
-
 Result<std::string> Lease::make_throwaway_group(const std::string& parent, const Limits& limits) {
     Result<std::string> above = group_path_or_own(parent);
     URXE_TRY(above);

@@ -29,10 +29,6 @@ public:
     // lease then brings up a fresh device.
     [[nodiscard]] bool is_current() const;
 
-    // Gives a group the limits of a configuration file. They last as long as the broker, and yield
-    // key by key to those of `urxe cgroup set`.
-    Status configure_group(const std::string& path, const Limits& limits);
-
     // Makes a throw-away group below `parent`, or below this process's real cgroup if that is
     // empty, and returns its path, for URXE_CGROUP. It lasts while this lease or a context uses it.
     Result<std::string> make_throwaway_group(const std::string& parent, const Limits& limits);

@@ -5,14 +5,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 
 namespace urxe {
-
-std::string read_variable(const std::string& name) {
-    const char* value = std::getenv(name.c_str());
-    return value != nullptr ? value : "";
-}
 
 Result<bool> parse_switch(std::string_view value) {
     constexpr auto on = std::to_array<std::string_view>({"1", "true", "yes", "on"});

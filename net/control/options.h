@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "net/os/environment.h"
 
 #include <cstdint>
 #include <optional>
@@ -14,6 +15,8 @@ namespace urxe {
 inline constexpr int oldest_rdma_core = 39;
 inline constexpr int newest_rdma_core = 65;
 
+inline constexpr std::string_view default_device_name = "urxe0";
+
 enum class LinkChoice : std::uint8_t {
     automatic,  // shared memory between the device's own processes
     udp,        // UDP there too
@@ -24,6 +27,7 @@ struct DeviceOptions {
     std::string instance;  // URXE_INSTANCE: names a private device; empty for the user's shared one
     LinkChoice link = LinkChoice::automatic;  // URXE_LINK
     std::string netdev;                       // URXE_NETDEV
+    std::string name{default_device_name};
 
     bool operator==(const DeviceOptions&) const = default;
 };
@@ -37,9 +41,6 @@ struct Options {
 
     static Result<Options> from_environment();
 };
-
-// Empty if it is unset.
-std::string read_variable(const std::string& name);
 
 // 1, true, yes or on; 0, false, no or off.
 Result<bool> parse_switch(std::string_view value);

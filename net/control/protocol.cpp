@@ -6,12 +6,14 @@
 #include "net/control/fields.h"
 #include "net/control/relay.h"
 
+#include <algorithm>
+#include <cctype>
 #include <cstring>
 
 namespace urxe::broker {
 namespace {
 
-constexpr unsigned revision = 6;  // raise it with any change to a message or a shared page
+constexpr unsigned revision = 7;  // raise it with any change to a message or a shared page
 constexpr std::size_t max_datagram_bytes = 4096;
 
 template <class T, template <class...> class Template>
@@ -49,6 +51,14 @@ bool is_valid(Role role) {
 }
 bool is_valid(LinkChoice link) {
     return link <= LinkChoice::udp;
+}
+// The name becomes part of a path.
+bool is_valid(const DeviceOptions& options) {
+    const auto is_plain = [](unsigned char letter) {
+        return std::isalnum(letter) || letter == '_';
+    };
+    return !options.name.empty() && options.name.size() < IBV_SYSFS_NAME_MAX &&
+           std::ranges::all_of(options.name, is_plain);
 }
 bool is_valid(Kind kind) {
     return index_of(kind) < kinds.size();

@@ -19,6 +19,7 @@ enum class Role : std::uint8_t {
     session,  // a process that uses the device
     lease,    // keeps the device alive
     service,  // handed to the connection manager
+    spare,    // only asks for more connections, and needs no device
     control,  // looks and administers, whatever the device's options are
 };
 
@@ -26,13 +27,20 @@ enum class Role : std::uint8_t {
 enum class ShareId : std::uint32_t {};
 
 namespace request {
-// -> SessionOpened for a session, Done for control, else Welcome. Whatever the version, this is
-// the first kind of request and starts with the version, and Refused is the first kind of reply.
+// -> SessionOpened for a session, Done for spare and control, else Welcome. Whatever the version,
+// this is the first kind of request and starts with the version, and Refused is the first kind of
+// reply.
 struct Hello {
     std::string version;
     Role role = Role::control;
     DeviceOptions options;
     std::string limits_file;  // where this user's limits are saved; empty for a private device
+    std::string secret;
+};
+
+// From a spare connection. The broker takes the socket as a new connection of another user's.
+struct Connect {
+    Fd socket;
 };
 
 // From a session. One that is out of descriptors loses any reply that has some, so asking again
@@ -129,7 +137,8 @@ struct TargetRaised {
     ibv_event_type type{};
 };
 
-// From a lease or from control.
+// From a lease or from control. All but HoldGroup, ShowDevice and ShowProcesses are refused unless
+// they come from control, and from the broker's own user.
 
 // -> Done
 struct ConfigureGroup {
@@ -186,7 +195,7 @@ using Request = std::variant<
     request::ShowProcesses, request::RemoveDevice, request::SetPacketFaults, request::HoldPortDown,
     request::FailQp, request::FailCreation, request::OpenDomain, request::CloseDomain,
     request::HoldTarget, request::ReleaseTarget, request::ModifyTarget, request::QueryTarget,
-    request::Relay, request::TargetProgress, request::TargetRaised>;
+    request::Relay, request::TargetProgress, request::TargetRaised, request::Connect>;
 
 namespace reply {
 struct Refused {

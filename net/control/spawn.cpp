@@ -33,9 +33,10 @@ std::string own_file() {
     return realpath(name, path.data()) != nullptr ? path.data() : name;
 }
 
-// No LD_PRELOAD above all: the broker must see the real /sys.
+// No LD_PRELOAD above all: the broker must see the real /sys. The empty secret keeps the shim from
+// adding it.
 std::vector<std::string> broker_environment(const std::string& instance) {
-    std::vector<std::string> variables = {"URXE_INSTANCE=" + instance};
+    std::vector<std::string> variables = {"URXE_INSTANCE=" + instance, "URXE_SECRET="};
     for (const char* name : {"XDG_RUNTIME_DIR", "LD_LIBRARY_PATH"}) {
         if (const char* value = std::getenv(name)) {
             variables.push_back(fmt::format("{}={}", name, value));

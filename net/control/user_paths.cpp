@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdlib>
 
 namespace urxe::broker {
@@ -14,6 +15,14 @@ namespace {
 std::string absolute_path_in(const char* variable) {
     const char* value = std::getenv(variable);
     return value != nullptr && *value == '/' ? value : "";
+}
+
+// Never freed: another thread may be reading it.
+std::atomic<const std::string*> remembered_cgroup_file;
+
+std::string read_cgroup_file() {
+    const std::string* remembered = remembered_cgroup_file;
+    return read_file("/proc/self/cgroup").value_or(remembered != nullptr ? *remembered : "");
 }
 
 }  // namespace
@@ -34,7 +43,14 @@ Result<std::string> group_path_or_own(const std::string& chosen) {
     if (!chosen.empty()) {
         return normalise_group_path(chosen);
     }
-    return parse_cgroup_file(read_file("/proc/self/cgroup").value_or(""));
+    return parse_cgroup_file(read_cgroup_file());
+}
+
+void remember_own_group() {
+    const std::string text = read_cgroup_file();
+    if (const std::string* known = remembered_cgroup_file; known == nullptr || *known != text) {
+        remembered_cgroup_file = new std::string(text);
+    }
 }
 
 std::string parse_cgroup_file(std::string_view text) {

@@ -1,5 +1,6 @@
 #include "net/control/verdict.h"
 
+#include "net/os/environment.h"
 #include "net/os/fd.h"
 
 #include <fcntl.h>
@@ -33,7 +34,7 @@ Result<std::string> make_folder() {
 
 void report_check_error() noexcept {
     const int saved_errno = errno;
-    if (const char* path = std::getenv(Verdict::variable)) {
+    if (const char* path = find_variable(Verdict::variable)) {
         const Fd file(::open(path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW));
         [[maybe_unused]] const ssize_t written = ::write(file.get(), "!", 1);
     }

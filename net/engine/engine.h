@@ -17,7 +17,7 @@ class Engine {
 public:
     // The process's engine, shared by its contexts. A new one is made if there is none, if its
     // device was removed, or if it was inherited through a fork.
-    static Result<std::shared_ptr<Engine>> acquire();
+    static Result<std::shared_ptr<Engine>> acquire(const Options& options);
 
     // If the process has an engine, `Guard::settle` it. Safe at any moment: in a signal handler
     // that interrupted a verb, or in a forked or vforked child, it does nothing.

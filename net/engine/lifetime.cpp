@@ -92,7 +92,7 @@ struct Engine::Registry {
     static inline std::atomic<pid_t> owner;
 };
 
-Result<std::shared_ptr<Engine>> Engine::acquire() {
+Result<std::shared_ptr<Engine>> Engine::acquire(const Options& options) {
     Registry& registry = Registry::get();
     // These are let go of only after the lock, which `retire` takes.
     std::unique_ptr<Engine, void (*)(Engine*)> made(nullptr, Registry::retire);
@@ -109,11 +109,9 @@ Result<std::shared_ptr<Engine>> Engine::acquire() {
         }
     }
 
-    auto options = Options::from_environment();
-    URXE_TRY(options);
-    auto session = broker::Session::open(options->device);
+    auto session = broker::Session::open(options.device);
     URXE_TRY(session);
-    auto parts = std::make_unique<Parts>(std::move(*options), std::move(*session));
+    auto parts = std::make_unique<Parts>(options, std::move(*session));
     URXE_TRY(parts->core.tap_traffic(parts->options));
     parts->core.handle_events();  // the device's own faults hold from the first packet
     auto thread = ProgressThread::start(parts->core, parts->lock);

@@ -69,14 +69,14 @@ void remove_tree(const std::string& path) {
     std::filesystem::remove_all(path, ignored);
 }
 
-Status make_private_directories(const std::string& path) {
-    if (mkdir(path.c_str(), S_IRWXU) == 0 || errno == EEXIST) {
+Status make_directories(const std::string& path, mode_t mode) {
+    if (mkdir(path.c_str(), mode) == 0 || errno == EEXIST) {
         return {};
     }
     if (const std::size_t slash = path.rfind('/');
         errno == ENOENT && slash != 0 && slash != std::string::npos) {
-        URXE_TRY(make_private_directories(path.substr(0, slash)));
-        if (mkdir(path.c_str(), S_IRWXU) == 0 || errno == EEXIST) {
+        URXE_TRY(make_directories(path.substr(0, slash), mode));
+        if (mkdir(path.c_str(), mode) == 0 || errno == EEXIST) {
             return {};
         }
     }

@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 
+#include <sys/types.h>
+
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,8 +26,11 @@ std::string_view take_line(std::string_view& text);
 // Follows no link.
 void remove_tree(const std::string& path);
 
-// As `mkdir -p`, for this user only.
-Status make_private_directories(const std::string& path);
+// As `mkdir -p`.
+Status make_directories(const std::string& path, mode_t mode);
+inline Status make_private_directories(const std::string& path) {
+    return make_directories(path, 0700);
+}
 
 // The names in a directory; none if it cannot be read.
 std::vector<std::string> list_directory(const std::string& path);

@@ -2,6 +2,7 @@
 
 #include "base/words.h"
 #include "net/os/cancellation.h"
+#include "net/os/environment.h"
 #include "net/os/stderr.h"
 
 // LeakSanitizer can crash on the thread-local storage of a library that was dlopened.
@@ -92,10 +93,7 @@ std::optional<Level> parse_level(std::string_view name) {
 }
 
 bool enabled(Level level) {
-    static const Level threshold = [] {
-        const char* name = std::getenv("URXE_LOG");
-        return parse_level(name != nullptr ? name : "").value_or(Level::warn);
-    }();
+    static const Level threshold = parse_level(read_variable("URXE_LOG")).value_or(Level::warn);
     return level >= threshold;
 }
 

@@ -83,7 +83,7 @@ def kill_one(device: Device, seed: int) -> int:
 def kill_many(host: Host, link: str, seeds: range) -> int:
     """Rounds of `kill_one` on one device, of which nothing may be left."""
     runtime = host.test.folder / secrets.token_hex(4)
-    runtime.mkdir(mode=0o700)
+    runtime.mkdir(mode=0o711)
     device = Host(host.test, env={"XDG_RUNTIME_DIR": str(runtime)}).device("--link", link)
     longest = max(kill_one(device, seed) for seed in seeds)
 

@@ -222,12 +222,12 @@ class OtherCommands(TestCase):
         self.assertRegex(report, r"ok +transfer \(udp\)")
 
     def test_a_later_rdma_core_is_called_too_new(self) -> None:
-        """Its stand-in is this libibverbs, with another number in the names of its providers."""
+        """Its stand-in is this libibverbs, with another number for its private ABI."""
         found = re.search(r"libibverbs\S* => (\S+)", self.host.run("ldd", program("loop")).stdout)
         assert found
         for number in (66, 67, 99):
             later = self.folder / "libibverbs.so.1"
-            later.write_bytes(re.sub(rb"-rdmav\d\d", b"-rdmav%d" % number,
+            later.write_bytes(re.sub(rb"(-rdmav|verbs_register_driver_)\d\d", rb"\g<1>%d" % number,
                                      Path(found[1]).read_bytes()))
             run = self.host.device().start(
                 "sh", "-c", f'LD_PRELOAD="$LD_PRELOAD:{later}" exec "$0"', program("loop"))

@@ -13,6 +13,11 @@ Failure no_device() {
     return fail(ESRCH, "no device is running");
 }
 
+template <class Message>
+constexpr bool is_open_to_guests =
+    std::same_as<Message, request::HoldGroup> || std::same_as<Message, request::ShowDevice> ||
+    std::same_as<Message, request::ShowProcesses>;
+
 }  // namespace
 
 reply::Refused refusal(Error error) {
@@ -25,10 +30,11 @@ reply::Refused refusal(Error error) {
     return {std::move(error)};
 }
 
-Client::Client(Server& server, ClientId id, std::int32_t pid, Fd socket)
+Client::Client(Server& server, ClientId id, std::int32_t pid, Access access, Fd socket)
     : server_(server),
       id_(id),
       pid_(pid),
+      access_(access),
       mailbox_(std::make_unique<Mailbox>(server.loop(), std::move(socket))) {
     mailbox_->watch().when(Readiness::readable, [this] { read_some(); });
 }
@@ -37,6 +43,18 @@ Client::~Client() {
     if (role_ == Role::session) {
         server_.device()->remove_process(id_);
     }
+}
+
+// The time taken does not tell how much of a guess was right.
+bool Client::vouches_for(std::string_view secret) const {
+    if (secret_.empty() || secret.size() != secret_.size()) {
+        return false;
+    }
+    int difference = 0;
+    for (std::size_t i = 0; i < secret.size(); ++i) {
+        difference |= secret[i] ^ secret_[i];
+    }
+    return difference == 0;
 }
 
 void Client::lose_device(const std::string& reason) {
@@ -86,26 +104,53 @@ Client::Next Client::read_one() {
         return greet(std::move(*packet));
     }
     Result<Request> request = decode<Request>(std::move(*packet));
-    const auto dispatch = [this](auto& message) {
-        if constexpr (requires { this->serve(message); }) {
-            return role_ == Role::session && (this->serve(message), true);
-        } else if constexpr (requires { this->administer(message); }) {
-            return role_ != Role::session && (this->administer(message), true);
-        } else {
-            return false;
-        }
-    };
-    if (!request || !std::visit(dispatch, *request)) {
+    if (!request ||
+        !std::visit([this](auto& message) { return this->dispatch(message); }, *request)) {
         log::warn("process {} sent a message that is malformed or out of place", pid_);
         return Next::end;
     }
     return Next::go_on;
 }
 
+// False if the message is out of place.
+template <class Message>
+bool Client::dispatch(Message& message) {
+    if constexpr (std::same_as<Message, request::Connect>) {
+        if (role_ == Role::spare) {
+            // Not the owner's, whoever made the socket: that may have been before a setuid.
+            server_.add_client(std::move(message.socket), Access::guest);
+            return true;
+        }
+    } else if constexpr (requires { this->serve(message); }) {
+        if (role_ == Role::session) {
+            serve(message);
+            return true;
+        }
+    } else if constexpr (requires { this->administer(message); }) {
+        if (role_ == Role::lease || role_ == Role::control) {
+            // A lease stays in its process through a setuid.
+            if (is_open_to_guests<Message> ||
+                (role_ == Role::control && access_ == Access::owner)) {
+                administer(message);
+            } else {
+                answer<void>(fail(EPERM,
+                                  "only the device's owner, user {}, may do this, and only in its "
+                                  "network namespace",
+                                  geteuid()));
+            }
+            return true;
+        }
+    }
+    return false;
+}
+
 Client::Next Client::greet(Packet packet) {
     const std::optional<std::string> version = version_of_hello(packet);
     if (version && version != protocol_version()) {
-        if (const Status yielded = server_.yield_to_version(*version); !yielded) {
+        if (access_ == Access::none) {
+            return Next::end;
+        }
+        if (const Status yielded = server_.yield_to_version(*version, access_); !yielded) {
             send(reply::Refused{yielded.error()});
         }
         return Next::end;
@@ -125,15 +170,26 @@ Client::Next Client::greet(Packet packet) {
         return hand_over_to_service();
     }
     role_ = hello->role;
-    holds_device_ = role_ != Role::control;
+    holds_device_ = role_ == Role::session || role_ == Role::lease;
     server_.review_lifetime();
     return Next::go_on;
 }
 
 Result<Reply> Client::admit(const request::Hello& hello) {
-    URXE_TRY(server_.prepare_for(hello));
+    if (access_ == Access::none) {
+        if (!server_.knows_secret(hello.secret)) {
+            return fail(EKEYREJECTED,
+                        "the device belongs to user {}, and this process is not under a command of "
+                        "that user's that still runs; `urxe run` gives it a device of its own",
+                        geteuid());
+        }
+        access_ = Access::guest;
+    }
+    secret_ = hello.secret;
+    URXE_TRY(server_.prepare_for(hello, access_));
     switch (hello.role) {
         case Role::session: return open_session();
+        case Role::spare:
         case Role::control: return reply::Done{};
         default: return reply::Welcome{server_.device()->info()};
     }

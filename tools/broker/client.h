@@ -15,15 +15,24 @@ class Switchboard;
 // For a lack of descriptors, it says that they are the broker's.
 reply::Refused refusal(Error error);
 
+enum class Access : std::uint8_t {
+    none,   // another user, until it has shown a secret
+    guest,  // may use the device
+    owner,  // may administer it too
+};
+
 // Whatever is malformed, or out of place for the client's role, ends the connection.
 class Client {
 public:
-    Client(Server& server, ClientId id, std::int32_t pid, Fd socket);
+    Client(Server& server, ClientId id, std::int32_t pid, Access access, Fd socket);
     Client(const Client&) = delete;
     Client& operator=(const Client&) = delete;
     ~Client();
 
     [[nodiscard]] std::optional<Role> role() const { return role_; }
+    [[nodiscard]] Access access() const { return access_; }
+    // Whether this client was admitted, and has this secret.
+    [[nodiscard]] bool vouches_for(std::string_view secret) const;
     // A lease outlasts a removed device, but no longer holds one.
     [[nodiscard]] bool holds_device() const { return holds_device_; }
     void lose_device(const std::string& reason);
@@ -37,6 +46,8 @@ private:
     void read_some();
     void read_all_and_end();
     Next read_one();
+    template <class Message>
+    bool dispatch(Message& message);
     Next greet(Packet packet);
     Result<Reply> admit(const request::Hello& hello);
     Result<Reply> open_session();
@@ -88,6 +99,8 @@ private:
     Server& server_;
     ClientId id_;
     std::int32_t pid_;
+    Access access_;
+    std::string secret_;
     std::unique_ptr<Mailbox> mailbox_;
     std::optional<Role> role_;
     bool holds_device_ = false;

@@ -5,6 +5,8 @@
 
 #include <sys/stat.h>
 
+#include <random>
+
 namespace urxe::broker {
 namespace {
 
@@ -17,6 +19,12 @@ std::uint64_t make_guid(const std::string& instance) {
         fmt::format("{} {} {} {}", read_file("/proc/sys/kernel/random/boot_id").value_or(""),
                     network.st_ino, geteuid(), instance));
     return std::uint64_t{0x02} << 56 | hash >> 8;
+}
+
+// Far from the kernel's, which count from 0.
+std::uint32_t make_index() {
+    constexpr std::uint32_t first = 1U << 30;
+    return first + (std::random_device()() % first);
 }
 
 Status check_attachable(const DeviceOptions& options, const Attachment& attachment) {
@@ -48,7 +56,9 @@ Device::Device(EventLoop& loop, DeviceOptions options, const std::string& sysfs_
       options_(std::move(options)),
       info_{.guid = make_guid(options_.instance),
             .sysfs_root = sysfs_root,
-            .verbs_node = choose_verbs_node()},
+            .verbs_node = choose_verbs_node(options_.name),
+            .name = options_.name,
+            .index = make_index()},
       fixed_files_(device_files(info_, interface_name(options_))),
       tree_(sysfs_root),
       interface_watch_(loop, [this] { follow_interfaces(); }),
@@ -81,8 +91,8 @@ Status Device::refresh() {
 
 Status Device::publish() {
     SysfsFiles files = fixed_files_;
-    files.merge(port_files(port_));
-    files.merge(counter_files(switchboard_->counter_totals()));
+    files.merge(port_files(info_, port_));
+    files.merge(counter_files(info_, switchboard_->counter_totals()));
     return tree_.show(files);
 }
 

@@ -37,7 +37,10 @@ void remove_stale_directories(const std::string& parent) {
 Result<RuntimeDirectory> RuntimeDirectory::create() {
     std::vector<std::string> parents = {"/dev/shm", "/tmp"};
     if (const char* own = std::getenv("XDG_RUNTIME_DIR"); own != nullptr && *own == '/') {
-        parents.insert(parents.begin(), own);
+        // Root's programs may become another user, who must still get to the files.
+        struct stat status{};
+        const bool is_closed = stat(own, &status) == 0 && (status.st_mode & S_IXOTH) == 0;
+        parents.insert(geteuid() == 0 && is_closed ? parents.end() : parents.begin(), own);
     }
     std::string reasons;
     for (const std::string& parent : parents) {
@@ -59,6 +62,7 @@ Result<RuntimeDirectory> RuntimeDirectory::create_in(const std::string& parent) 
         }
         Fd lock = open_directory(path);
         flock(lock.get(), LOCK_EX);
+        fchmod(lock.get(), 0711);
         // Until it was locked, another broker could take it for stale.
         if (access(path.c_str(), F_OK) == 0) {
             return RuntimeDirectory(std::move(path), std::move(lock));

@@ -3,6 +3,7 @@
 #include "net/control/address.h"
 #include "net/os/files.h"
 #include "net/os/log.h"
+#include "net/os/random.h"
 #include "tools/broker/runtime_directory.h"
 #include "tools/broker/server.h"
 
@@ -129,7 +130,11 @@ int serve(const ServiceFactory& make_service) {
 
     const Result<RuntimeDirectory> directory = RuntimeDirectory::create();
     Fd janitor = directory ? start_janitor(directory->path(), *listener) : Fd();
-    run(std::move(*listener), directory.map(&RuntimeDirectory::path), endings, make_service);
+    // Others cannot list the directory, so only clients learn this name.
+    const auto sysfs_root = [](const RuntimeDirectory& made) {
+        return fmt::format("{}/{}", made.path(), random_hex(16));
+    };
+    run(std::move(*listener), directory.map(sysfs_root), endings, make_service);
     janitor.reset();
     wait(nullptr);
     if (directory) {

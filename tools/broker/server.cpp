@@ -11,6 +11,7 @@ using namespace std::chrono_literals;
 // Long enough for a script's next command to find the device, and its counters, still there.
 constexpr Duration linger_time = 1s;
 constexpr Duration tick_period = 1s;
+constexpr std::size_t max_strangers = 64;
 
 std::string describe(const DeviceOptions& options) {
     return fmt::format("--link {}{}{}", options.link == LinkChoice::udp ? "udp" : "auto",
@@ -80,10 +81,39 @@ void Server::accept() {
         }
         return;
     }
-    if (const Result<ucred> peer = peer_credentials(socket.get()); peer && peer->uid == geteuid()) {
-        const ClientId id{++clients_seen_};
-        clients_[id] = std::make_unique<Client>(*this, id, peer->pid, std::move(socket));
+    const Result<ucred> peer = peer_credentials(socket.get());
+    add_client(std::move(socket), peer && peer->uid == geteuid() ? Access::owner : Access::none);
+}
+
+void Server::add_client(Fd socket, Access access) {
+    const Result<ucred> peer = peer_credentials(socket.get());
+    if (!peer) {
+        return;
     }
+    const ClientId id{++clients_seen_};
+    clients_[id] = std::make_unique<Client>(*this, id, peer->pid, access, std::move(socket));
+    if (access != Access::none) {
+        return;
+    }
+    // Other users cannot use up the descriptors. One who was too slow with the secret dials again.
+    latest_strangers_.push_back(id);
+    if (latest_strangers_.size() > max_strangers) {
+        const Client* oldest = find(latest_strangers_.front());
+        if (oldest != nullptr && oldest->access() == Access::none) {
+            clients_.erase(latest_strangers_.front());
+        }
+        latest_strangers_.pop_front();
+    }
+}
+
+bool Server::knows_secret(std::string_view secret) const {
+    return std::ranges::any_of(
+        clients_, [&](const auto& entry) { return entry.second->vouches_for(secret); });
+}
+
+std::size_t Server::count_admitted() const {
+    return std::ranges::count_if(
+        clients_, [](const auto& entry) { return entry.second->access() != Access::none; });
 }
 
 void Server::turn_away() {
@@ -109,12 +139,12 @@ void Server::drop(ClientId id) {
     leave_if_unneeded();
 }
 
-Status Server::prepare_for(const request::Hello& hello) {
+Status Server::prepare_for(const request::Hello& hello, Access access) {
     const bool held = is_device_held();
-    if (!held) {
+    if (!held && access == Access::owner) {
         URXE_TRY(groups_.use_file(hello.limits_file));
     }
-    if (hello.role == Role::control) {
+    if (hello.role == Role::spare || hello.role == Role::control) {
         return {};
     }
     if (device_ && device_->options() == hello.options) {
@@ -135,8 +165,8 @@ Status Server::prepare_for(const request::Hello& hello) {
     return {};
 }
 
-Status Server::yield_to_version(const std::string& version) {
-    if (is_device_held() || clients_.size() > 1) {
+Status Server::yield_to_version(const std::string& version, Access access) {
+    if (access != Access::owner || is_device_held() || count_admitted() > 1) {
         return fail(EPROTONOSUPPORT,
                     "the running broker (process {}) is of another version of urxe: it speaks "
                     "protocol {}, not {}; let its programs end, or use `urxe run --private`",
@@ -198,7 +228,7 @@ void Server::end_lingering() {
 }
 
 void Server::leave_if_unneeded() {
-    if (!device_ && clients_.empty() && !linger_.is_set()) {
+    if (!device_ && !linger_.is_set() && count_admitted() == 0) {
         loop_.stop();
     }
 }

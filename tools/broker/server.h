@@ -4,6 +4,8 @@
 #include "tools/broker/client.h"
 #include "tools/broker/device.h"
 
+#include <deque>
+
 namespace urxe::broker {
 
 class Server {
@@ -20,13 +22,15 @@ public:
     EventLoop& loop() { return loop_; }
     Groups& groups() { return groups_; }
     Device* device() { return device_.get(); }
+    void add_client(Fd socket, Access access);
     Client* find(ClientId id);
     void drop(ClientId id);
+    [[nodiscard]] bool knows_secret(std::string_view secret) const;
 
     // Has the limits, and the device with these options, ready for a newcomer. What nobody is
     // using makes way.
-    Status prepare_for(const request::Hello& hello);
-    Status yield_to_version(const std::string& version);
+    Status prepare_for(const request::Hello& hello, Access access);
+    Status yield_to_version(const std::string& version, Access access);
     void hand_to_service(std::unique_ptr<Mailbox> mailbox);
     void remove_device(const std::string& reason);
 
@@ -39,6 +43,7 @@ private:
     void listen();
     void accept();
     void turn_away();
+    [[nodiscard]] std::size_t count_admitted() const;
     [[nodiscard]] bool is_device_held() const;
     void tick();
     void end_lingering();
@@ -58,6 +63,7 @@ private:
     std::uint32_t clients_seen_ = 0;
     std::unique_ptr<Device> device_;
     std::map<ClientId, std::unique_ptr<Client>> clients_;
+    std::deque<ClientId> latest_strangers_;
 };
 
 }  // namespace urxe::broker

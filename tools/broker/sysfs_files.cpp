@@ -36,12 +36,12 @@ private:
     std::string path_;
 };
 
-Folder device_folder(SysfsFiles& files) {
-    return Folder(files, "infiniband") / device_name;
+Folder device_folder(SysfsFiles& files, const DeviceInfo& info) {
+    return Folder(files, "infiniband") / info.name;
 }
 
-Folder port_folder(SysfsFiles& files) {
-    return device_folder(files) / "ports" / std::to_string(port_number);
+Folder port_folder(SysfsFiles& files, const DeviceInfo& info) {
+    return device_folder(files, info) / "ports" / std::to_string(port_number);
 }
 
 std::string guid_text(std::uint64_t guid) {
@@ -57,16 +57,22 @@ std::string gid_text(const Gid& gid) {
     return text;
 }
 
-void add_verbs_node(const Folder& parent, const std::string& name) {
-    (parent / name).file("abi_version", 1).file("dev", null_device).file("ibdev", device_name);
+void add_verbs_node(const Folder& parent, const DeviceInfo& info) {
+    (parent / info.verbs_node)
+        .file("abi_version", 1)
+        .file("dev", null_device)
+        .file("ibdev", info.name);
 }
 
 }  // namespace
 
-std::string choose_verbs_node() {
-    // The last of the kernel's 192 minor numbers is the least likely to be taken later.
+std::string choose_verbs_node(const std::string& device_name) {
+    // The last of the kernel's 192 minor numbers is the least likely to be taken later. The number
+    // in a device's name keeps it apart from the others of one process.
+    const std::size_t digits = device_name.find_last_not_of("0123456789") + 1;
+    const unsigned long number = std::strtoul(device_name.c_str() + digits, nullptr, 10);
     const std::vector<std::string> taken = list_directory("/sys/class/infiniband_verbs");
-    for (int minor = 191;; ++minor) {
+    for (unsigned long minor = 191 + (1000 * number);; ++minor) {
         if (std::string name = fmt::format("uverbs{}", minor);
             std::ranges::count(taken, name) == 0) {
             return name;
@@ -78,19 +84,22 @@ SysfsFiles device_files(const DeviceInfo& info, const std::string& interface) {
     SysfsFiles files;
     Folder(files, "unused").file("gid", gid_text(Gid{}));  // shown for each empty entry of a table
     Folder(files, "misc/rdma_cm").file("abi_version", 4).file("dev", null_device);
-    add_verbs_node(Folder(files, "infiniband_verbs").file("abi_version", 6), info.verbs_node);
+    add_verbs_node(Folder(files, "infiniband_verbs").file("abi_version", 6), info);
 
-    const Folder device = device_folder(files);
+    Folder(files, "nodes").link(info.verbs_node, "/dev/null");
+    Folder(files, "nodes").link("rdma_cm", "/dev/null");
+
+    const Folder device = device_folder(files, info);
     device.file("node_type", "1: CA")
         .file("node_guid", guid_text(info.guid))
         .file("sys_image_guid", guid_text(info.guid))
         .file("node_desc", "urxe")
         .file("fw_ver", "0.0.0")
         .file("parent", interface);
-    add_verbs_node(device / "device/infiniband_verbs", info.verbs_node);
+    add_verbs_node(device / "device/infiniband_verbs", info);
     (device / "device/net").link(interface, "/sys/class/net/" + interface);
 
-    port_folder(files)
+    port_folder(files, info)
         .file("link_layer", "Ethernet")
         .file("rate", "100 Gb/sec (4X EDR)")
         .file("cap_mask", "0x00010000")
@@ -103,9 +112,9 @@ SysfsFiles device_files(const DeviceInfo& info, const std::string& interface) {
     return files;
 }
 
-SysfsFiles port_files(const Port& port) {
+SysfsFiles port_files(const DeviceInfo& info, const Port& port) {
     SysfsFiles files;
-    const Folder folder = port_folder(files);
+    const Folder folder = port_folder(files, info);
     folder.file("state", port.active ? "4: ACTIVE" : "1: DOWN")
         .file("phys_state", port.active ? "5: LinkUp" : "3: Disabled");
     for (std::size_t index = 0; index < port.gids.size(); ++index) {
@@ -123,14 +132,14 @@ SysfsFiles port_files(const Port& port) {
     return files;
 }
 
-SysfsFiles counter_files(const CounterTotals& totals) {
+SysfsFiles counter_files(const DeviceInfo& info, const CounterTotals& totals) {
     SysfsFiles files;
     const auto total = [&](Counter counter) { return totals[static_cast<std::size_t>(counter)]; };
     for (const CounterInfo& row : counter_table) {
-        (port_folder(files) / "hw_counters").file(row.name, total(row.counter));
+        (port_folder(files, info) / "hw_counters").file(row.name, total(row.counter));
     }
     // The specification's port counters count data in words of four bytes.
-    (port_folder(files) / "counters")
+    (port_folder(files, info) / "counters")
         .file("port_xmit_data", total(Counter::sent_bytes) / 4)
         .file("port_rcv_data", total(Counter::rcvd_bytes) / 4)
         .file("port_xmit_packets", total(Counter::sent_pkts))

@@ -19,12 +19,12 @@ struct SysfsNode {
 using SysfsFiles = std::map<std::string, SysfsNode>;
 
 // A name for the verbs node that no real device of the host has.
-std::string choose_verbs_node();
+std::string choose_verbs_node(const std::string& device_name);
 
 // What never changes.
 SysfsFiles device_files(const DeviceInfo& info, const std::string& interface);
 // Only the used entries of the GID table.
-SysfsFiles port_files(const Port& port);
-SysfsFiles counter_files(const CounterTotals& totals);
+SysfsFiles port_files(const DeviceInfo& info, const Port& port);
+SysfsFiles counter_files(const DeviceInfo& info, const CounterTotals& totals);
 
 }  // namespace urxe::broker

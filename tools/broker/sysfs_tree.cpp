@@ -16,6 +16,7 @@ Status SysfsTree::show(const SysfsFiles& files) {
     // The end of a login session wipes XDG_RUNTIME_DIR, under a broker that lives on.
     if (struct stat status{}; stat((root_ + "/infiniband").c_str(), &status) != 0) {
         shown_.clear();
+        URXE_TRY(make_directories(root_, 0711));
     }
     std::erase_if(shown_, [&](const SysfsFiles::value_type& file) {
         const bool gone = !files.contains(file.first);
@@ -36,7 +37,7 @@ Status SysfsTree::show(const SysfsFiles& files) {
 
 Status SysfsTree::write(const std::string& name, const SysfsNode& node) {
     const std::string path = fmt::format("{}/{}", root_, name);
-    URXE_TRY(make_private_directories(path.substr(0, path.rfind('/'))));
+    URXE_TRY(make_directories(path.substr(0, path.rfind('/')), 0755));
     if (node.type == SysfsNode::Type::file) {
         return replace_file(path, root_ + "/next", node.text, Durability::memory);
     }

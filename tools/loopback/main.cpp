@@ -1,7 +1,7 @@
 // The transfer that `urxe doctor` tries: an ordinary verbs program that writes from one QP of urxe0
 // to another, and checks the data. It exits with 0, or says on stdout which step failed.
 #include "base/error.h"
-#include "net/control/device_info.h"
+#include "net/control/options.h"
 
 #include <infiniband/verbs.h>
 
@@ -35,11 +35,11 @@ Result<Handle<ibv_context>> open_device() {
     const std::unique_ptr<ibv_device*, void (*)(ibv_device**)> list(ibv_get_device_list(&count),
                                                                     ibv_free_device_list);
     for (int i = 0; list && i < count; ++i) {
-        if (ibv_get_device_name(list.get()[i]) == broker::device_name) {
+        if (ibv_get_device_name(list.get()[i]) == default_device_name) {
             return own(ibv_open_device(list.get()[i]), ibv_close_device, "ibv_open_device");
         }
     }
-    return fail(ENODEV, "libibverbs does not list {}", broker::device_name);
+    return fail(ENODEV, "libibverbs does not list {}", default_device_name);
 }
 
 Result<Handle<ibv_qp>> create_qp(ibv_pd* pd, ibv_cq* cq) {

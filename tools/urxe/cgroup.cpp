@@ -63,7 +63,7 @@ Result<int> show_groups(const CgroupArguments& arguments) {
 
 Result<int> set_limits(const CgroupArguments& arguments) {
     if (const Result<Limits> stray = Limits::parse(arguments.path);
-        stray && (!stray->empty() || arguments.path == "urxe0")) {
+        stray && (!stray->empty() || arguments.path == default_device_name)) {
         return fail(EINVAL, "the group's path must come before '{}', as in /ci/job qp=4",
                     arguments.path);
     }

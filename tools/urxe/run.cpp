@@ -1,4 +1,5 @@
 // `urxe run`: runs a command with the device.
+#include "net/control/control.h"
 #include "net/control/lease.h"
 #include "net/control/verdict.h"
 #include "tools/urxe/commands.h"
@@ -25,8 +26,12 @@ struct RunArguments {
 Result<broker::Lease> take_device(Settings& settings) {
     auto lease = broker::Lease::take(settings.options.device);
     URXE_TRY(lease);
-    for (const auto& [path, limits] : settings.groups) {
-        URXE_TRY(lease->configure_group(path, limits));
+    if (!settings.groups.empty()) {
+        auto control = broker::Control::connect(settings.options.device.instance);
+        URXE_TRY(control);
+        for (const auto& [path, limits] : settings.groups) {
+            URXE_TRY(control->configure_group(path, limits));
+        }
     }
     if (!settings.limits.empty()) {
         auto group = lease->make_throwaway_group(settings.options.cgroup, settings.limits);

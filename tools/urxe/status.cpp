@@ -9,7 +9,7 @@ namespace {
 
 void print_device(const broker::DeviceReport& device) {
     const DeviceOptions& options = device.options;
-    fmt::print("{}: port {}, MTU {}, GUID {:016x}, broker {}\n", broker::device_name,
+    fmt::print("{}: port {}, MTU {}, GUID {:016x}, broker {}\n", options.name,
                state_name(device.port), device.port.mtu, device.info.guid, device.broker_pid);
     fmt::print("  link {}, {}, {}\n", link_name(options.link),
                options.netdev.empty() ? "this host only" : "netdev " + options.netdev,

@@ -4,14 +4,31 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <cstring>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <tuple>
+#include <vector>
 
 namespace urxe::abi {
+
+// One copy of libibverbs. It stays loaded, and this is never freed.
+struct Library {
+    const link_map* object = nullptr;
+    int release = 0;
+    std::size_t late_builders = 0;  // after wr_abort in ibv_qp_ex: 1 in rdma-core 44, then 2
+    void* (*init_and_alloc_context)(ibv_device* device, int cmd_fd, std::size_t size, void* offset,
+                                    std::uint32_t driver_id) = nullptr;
+    void (*set_ops)(void* context, const OpTable::Slots* ops) = nullptr;
+    void (*uninit_context)(void* context) = nullptr;
+    const Library* older = nullptr;
+};
+
 namespace {
 
 Failure unknown(std::string_view part) {
@@ -35,55 +52,51 @@ constexpr std::array releases = {
     Release{"verbs_register_driver_34", "ibv_query_qp_data_in_order", oldest_rdma_core},
 };
 
-struct Library {
-    int release = 0;
-    std::size_t late_builders = 0;  // after wr_abort in ibv_qp_ex: 1 in rdma-core 44, then 2
-    void* (*init_and_alloc_context)(ibv_device* device, int cmd_fd, std::size_t size, void* offset,
-                                    std::uint32_t driver_id) = nullptr;
-    void (*set_ops)(void* context, const OpTable::Slots* ops) = nullptr;
-    void (*uninit_context)(void* context) = nullptr;
-};
-Library library;
+std::atomic<const Library*> newest_library;
 
-// The path of a loaded library whose file name starts with `start`, or else an empty string.
-std::string find_loaded(std::string_view start) {
+const Library* find_library(const Library* list, const link_map* object) {
+    while (list != nullptr && list->object != object) {
+        list = list->older;
+    }
+    return list;
+}
+
+// The paths of the loaded libraries whose file names start with `start`.
+std::vector<std::string> find_loaded(std::string_view start) {
+    constexpr std::size_t most = 16;
     struct Search {
         std::string_view start;
-        const char* path = "";
+        std::vector<const char*> paths;
     } search{start};
+    search.paths.reserve(most);  // nothing may be thrown under the loader's lock
     ::dl_iterate_phdr(
         [](dl_phdr_info* object, std::size_t, void* argument) {
             auto& wanted = *static_cast<Search*>(argument);
             const std::string_view path = object->dlpi_name;
-            if (!path.substr(path.rfind('/') + 1).starts_with(wanted.start)) {
-                return 0;
+            if (path.substr(path.rfind('/') + 1).starts_with(wanted.start)) {
+                wanted.paths.push_back(object->dlpi_name);
             }
-            wanted.path = object->dlpi_name;
-            return 1;
+            return static_cast<int>(wanted.paths.size() == most);
         },
         &search);
-    return search.path;
-}
-
-// By the start of its name, since packagers of Python wheels rename their copy.
-void* loaded_libibverbs() {
-    const std::string path = find_loaded("libibverbs");
-    return path.empty() ? nullptr : ::dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+    return {search.paths.begin(), search.paths.end()};
 }
 
 // libibverbs has loaded the provider by a name that ends in the number of its private ABI, which is
 // that of the release which last changed it.
-Status refuse_later_release() {
+Failure refuse_release() {
     constexpr std::string_view stem = "liburxe-rdmav";
-    const std::string path = find_loaded(stem);
-    const int number = path.empty() ? 0 : std::atoi(&path[path.rfind(stem) + stem.size()]);
-    if (number > newest_rdma_core) {
-        return fail(ENOSYS,
-                    "rdma-core {} or later is too new for this urxe, which works with {} to {}; "
-                    "upgrade urxe, or give the program an older libibverbs",
-                    number, oldest_rdma_core, newest_rdma_core);
+    for (const std::string& path : find_loaded(stem)) {
+        if (const int number = std::atoi(&path[path.rfind(stem) + stem.size()]);
+            number > newest_rdma_core) {
+            return fail(
+                ENOSYS,
+                "rdma-core {} or later is too new for this urxe, which works with {} to {}; "
+                "upgrade urxe, or give the program an older libibverbs",
+                number, oldest_rdma_core, newest_rdma_core);
+        }
     }
-    return {};
+    return unknown("private ABI");
 }
 
 template <class Function>
@@ -138,13 +151,11 @@ bool ops_landed(Context& context, const OpTable& ops) {
            is(extended.reg_dm_mr, "reg_dm_mr") && is(context.ops.req_notify_cq, "req_notify_cq");
 }
 
-}  // namespace
-
-Status register_driver(const Driver& driver) {
-    URXE_TRY(refuse_later_release());
-    void* handle = loaded_libibverbs();
-    if (handle == nullptr) {
-        return fail(ENOENT, "the program has not loaded libibverbs as a shared library");
+Status register_with(void* handle, const Driver& driver) {
+    Library library;
+    ::dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&library.object));
+    if (find_library(newest_library, library.object) != nullptr) {
+        return {};
     }
     void (*do_register)(const Driver*) = nullptr;
     const auto* release = std::ranges::find_if(releases, [&](const Release& each) {
@@ -159,15 +170,46 @@ Status register_driver(const Driver& driver) {
         find_symbol(handle, "verbs_uninit_context", library.uninit_context);
     const auto late_builders = has_symbols ? count_late_builders(to_extended) : std::nullopt;
     if (!late_builders) {
-        return unknown("private ABI");
+        return refuse_release();
     }
     library.release = release->first;
     library.late_builders = *late_builders;
+    auto kept = std::make_unique<Library>(library);
+    while (!newest_library.compare_exchange_strong(kept->older, kept.get())) {
+        if (find_library(kept->older, library.object) != nullptr) {
+            return {};  // another thread was first
+        }
+    }
+    std::ignore = kept.release();
     do_register(&driver);
     return {};
 }
 
-Result<Context*> allocate_context(ibv_device& device, int cmd_fd, const OpTable& ops) {
+}  // namespace
+
+// By the start of the name, since packagers of Python wheels rename their copy.
+Status register_driver(const Driver& driver) {
+    Status status;
+    for (const std::string& path : find_loaded("libibverbs")) {
+        if (void* handle = ::dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD)) {
+            const Status registered = register_with(handle, driver);
+            status = registered ? status : registered;
+        }
+    }
+    return status;
+}
+
+Result<Context*> allocate_context(const void* caller, ibv_device& device, int cmd_fd,
+                                  const OpTable& ops) {
+    Dl_info info{};
+    void* object = nullptr;
+    ::dladdr1(caller, &info, &object, RTLD_DL_LINKMAP);
+    const Library* found = find_library(newest_library, static_cast<link_map*>(object));
+    if (found == nullptr) {
+        ::close(cmd_fd);
+        return fail(ENODEV, "the device was not opened by a libibverbs that urxe knows");
+    }
+    const Library& library = *found;
     constexpr std::size_t front_words = 128;  // rdma-core 65 needs 46
     constexpr std::uint32_t unknown_driver = 0;
     void* memory = library.init_and_alloc_context(
@@ -185,6 +227,7 @@ Result<Context*> allocate_context(ibv_device& device, int cmd_fd, const OpTable&
         std::free(memory);
         return unknown("table of operations");
     }
+    context->library = &library;
     return context;
 }
 
@@ -195,11 +238,12 @@ void* verbs_context_of(Context& context) {
 
 void free_context(Context& context) {
     void* memory = verbs_context_of(context);
-    library.uninit_context(memory);
+    context.library->uninit_context(memory);
     std::free(memory);
 }
 
-void extend(Qp& qp, void* wr_atomic_write, void* wr_flush) {
+void extend(const Context& context, Qp& qp, void* wr_atomic_write, void* wr_flush) {
+    const Library& library = *context.library;
     const std::array builders = {wr_atomic_write, wr_flush};
     std::memcpy(late_slot(qp, 0), builders.data(), library.late_builders * sizeof(void*));
     mark_extended(qp, library.late_builders);

@@ -1,4 +1,4 @@
-// The copy of libibverbs that the program loaded, and its private entry points.
+// The copies of libibverbs that the program has loaded, and their private entry points.
 #pragma once
 
 #include "base/error.h"
@@ -7,19 +7,21 @@
 
 namespace urxe::abi {
 
-// Fails, naming the releases that would do, if the library's private ABI is not one that is known.
+// With each copy that lacks it. Fails, naming the releases that would do, if a copy's private ABI
+// is not one that is known.
 Status register_driver(const Driver& driver);
 
 // The rest needs a registered driver.
 
-// Takes over `cmd_fd`, also when it fails.
-Result<Context*> allocate_context(ibv_device& device, int cmd_fd, const OpTable& ops);
+// `caller` is an address in the copy that asks. Takes over `cmd_fd`, also when it fails.
+Result<Context*> allocate_context(const void* caller, ibv_device& device, int cmd_fd,
+                                  const OpTable& ops);
 // What `Driver::alloc_context` returns.
 void* verbs_context_of(Context& context);
 // Closes `cmd_fd` and `async_fd` too.
 void free_context(Context& context);
 
 // Makes ibv_qp_to_qp_ex accept the QP, and adds those of the newer builders that the release has.
-void extend(Qp& qp, void* wr_atomic_write, void* wr_flush);
+void extend(const Context& context, Qp& qp, void* wr_atomic_write, void* wr_flush);
 
 }  // namespace urxe::abi

@@ -33,6 +33,7 @@ struct Match {
 };
 
 struct Device;
+struct Library;
 
 // `verbs_device_ops`.
 struct Driver {
@@ -57,9 +58,10 @@ struct Device : ibv_device {
     std::uint64_t core_support;
 };
 
-// The end of `verbs_context`, which grows at its front, and the provider's pointer behind it.
+// The end of `verbs_context`, which grows at its front, and the provider's pointers behind it.
 struct Context : ibv_context {
     std::atomic<void*> owner;
+    const Library* library;
 };
 
 // libibverbs lets only an ordinary region be registered anew, and keeps only its pages from a fork.

@@ -1,18 +1,22 @@
 // liburxe.so's side of the contract with the shim: the C boundary of everything that the shim asks.
 #include "verbs_provider/preload/backend.h"
 
+#include "net/control/user_paths.h"
 #include "net/os/cancellation.h"
+#include "net/os/environment.h"
 #include "net/os/fd.h"
 #include "net/os/log.h"
-#include "verbs_provider/backend/current_device.h"
-#include "verbs_provider/backend/netlink_record.h"
+#include "verbs_provider/backend/devices.h"
+#include "verbs_provider/backend/netlink.h"
 #include "verbs_provider/backend/node_table.h"
 #include "verbs_provider/backend/process_events.h"
 #include "verbs_provider/backend/redirect.h"
 #include "verbs_provider/backend/shim.h"
+#include "verbs_provider/verbs/driver.h"
 
 #include <fcntl.h>
 
+#include <cstdlib>
 #include <cstring>
 #include <exception>
 
@@ -42,6 +46,10 @@ Target redirect_path(const char* path, char* replacement, std::size_t capacity) 
     const CancellationDeferred deferred;
     return or_errno(Target::unchanged, [&] {
         const Redirect result = redirect(path);
+        // libibverbs looks at a device's node just before it looks for a driver.
+        if (result.device) {
+            offer_driver();
+        }
         if (result.path.size() >= capacity) {
             return Target::unchanged;
         }
@@ -50,25 +58,43 @@ Target redirect_path(const char* path, char* replacement, std::size_t capacity) 
     });
 }
 
-ssize_t describe_device(void* attributes, std::size_t capacity) {
+preload::NetlinkReply ask_netlink(const void* request, std::size_t size, bool kernel_has_rdma) {
     const CancellationDeferred deferred;
-    return or_errno<ssize_t>(-1, [&]() -> Result<ssize_t> {
-        const auto device = current_device();
-        const auto record = device ? netlink_attributes(*device) : std::vector<std::byte>();
-        if (record.empty() || record.size() > capacity) {
-            return fail(ENODEV, "there is no device to list");
+    return or_errno(preload::NetlinkReply{}, [&]() -> Result<preload::NetlinkReply> {
+        const auto [messages, is_whole] =
+            answer_netlink({static_cast<const std::byte*>(request), size}, kernel_has_rdma);
+        void* copy = messages.empty() ? nullptr : std::malloc(messages.size());
+        if (copy == nullptr) {
+            return {};
         }
-        std::memcpy(attributes, record.data(), record.size());
-        return static_cast<ssize_t>(record.size());
+        std::memcpy(copy, messages.data(), messages.size());
+        return preload::NetlinkReply{copy, messages.size(), is_whole};
     });
 }
 
-int open_node(Target node, int flags) {
+void before_identity_change() {
+    const CancellationDeferred deferred;
+    or_errno(false, [] {
+        broker::remember_own_group();
+        make_spare_connections();
+        return true;
+    });
+}
+
+Result<OpenNode> open_node_at(const char* path) {
+    const Redirect node = redirect(path);
+    if (node.target != Target::node) {
+        return fail(ENODEV, "the device is gone");
+    }
+    return node.device ? open_verbs_node(*node.device) : open_cm_node();
+}
+
+int open_node(const char* path, int flags) {
     const CancellationDeferred deferred;
     return or_errno(-1, [&]() -> Result<int> {
-        auto opened = node == Target::cm_node ? open_cm_node() : open_verbs_node();
+        auto opened = open_node_at(path);
         if (!opened) {
-            log::error("{} cannot be opened: {}", broker::device_name, opened.error().reason);
+            log::error("{} cannot be opened: {}", path, opened.error().reason);
             return Failure(opened.error());
         }
         const int fd = opened->descriptor.get();
@@ -124,7 +150,8 @@ void close_node(int fd) {
 
 constexpr preload::Backend backend = {
     .redirect = redirect_path,
-    .netlink_attributes = describe_device,
+    .netlink = ask_netlink,
+    .before_identity_change = before_identity_change,
     .open = open_node,
     .write = write_command,
     .read = read_events,
@@ -150,6 +177,7 @@ void replace_descriptor(int fd, const Fd& other) {
 const urxe::preload::Backend* urxe_attach_shim(const urxe::preload::Shim* shim) {
     static const urxe::FdGuard guard = {shim->reserve, shim->unreserve};
     urxe::fd_guard = &guard;
+    urxe::variable_source = shim->find_variable;
     urxe::provider::attached_shim = shim;
     return &urxe::provider::backend;
 }

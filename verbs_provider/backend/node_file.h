@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "net/control/options.h"
 #include "net/os/fd.h"
 
 #include <cstddef>
@@ -48,8 +49,8 @@ struct OpenNode {
 };
 
 // The caller applies O_NONBLOCK, and logs a failure.
-Result<OpenNode> open_verbs_node();  // /dev/infiniband/uverbsN
-Result<OpenNode> open_cm_node();     // /dev/infiniband/rdma_cm
+Result<OpenNode> open_verbs_node(const Options& device);  // /dev/infiniband/uverbsN
+Result<OpenNode> open_cm_node();                          // /dev/infiniband/rdma_cm
 
 // Puts what is behind `other` behind a node's descriptor, whose commands still reach its file.
 void replace_descriptor(int fd, const Fd& other);

@@ -1,21 +1,19 @@
 #include "verbs_provider/backend/redirect.h"
 
+#include "net/os/files.h"
 #include "net/os/log.h"
 #include "rxe/port.h"
-#include "verbs_provider/backend/current_device.h"
+#include "verbs_provider/backend/devices.h"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cstdio>
-#include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 namespace urxe::provider {
@@ -60,51 +58,43 @@ bool exists(const std::string& path) {
     return ::access(path.c_str(), F_OK) == 0;
 }
 
-std::vector<std::string> entries(const std::string& path) {
-    std::vector<std::string> names;
-    const auto close = [](DIR* folder) { ::closedir(folder); };
-    const std::unique_ptr<DIR, decltype(close)> folder(::opendir(path.c_str()));
-    while (const dirent* entry = folder ? ::readdir(folder.get()) : nullptr) {
-        if (entry->d_name[0] != '.') {
-            names.emplace_back(entry->d_name);
-        }
+// Makes a listing of `folder` show the entries of `other` too, as links, like sysfs's own. An entry
+// that is there already stays.
+void add_links(const std::string& folder, const std::string& other) {
+    for (const std::string& name : broker::list_directory(other)) {
+        const std::string target = fmt::format("{}/{}", other, name);
+        [[maybe_unused]] const int result =
+            ::symlink(target.c_str(), fmt::format("{}/{}", folder, name).c_str());
     }
-    return names;
 }
 
-// An entry that is there already stays.
-void add_link(const std::string& target, const std::string& folder, std::string_view name) {
-    const std::string link = fmt::format("{}/{}", folder, name);
-    [[maybe_unused]] const int result = ::symlink(target.c_str(), link.c_str());
+// The links for urxe's nodes stay even where there is no /dev/null.
+bool is_dangling(const std::string& path) {
+    return !exists(path) && exists(node_stand_in);
 }
 
-// Makes a listing of `stand_in` show the kernel's entries too, as links, like sysfs's own.
-void mirror(const std::string& real, const std::string& stand_in) {
-    for (const std::string& name : entries(stand_in)) {
-        if (const std::string path = fmt::format("{}/{}", stand_in, name); !exists(path)) {
+std::string stand_in_for(const Folder& folder, const ListedDevice& device) {
+    return fmt::format("{}/{}", device.info.sysfs_root, folder.stand_in);
+}
+
+// The first device's folder, with links to what the other devices and the kernel have.
+std::string prepare_listing(const Folder& folder, std::span<const ListedDevice> devices) {
+    std::string listing = stand_in_for(folder, devices.front());
+    for (const std::string& name : broker::list_directory(listing)) {
+        if (const std::string path = fmt::format("{}/{}", listing, name); is_dangling(path)) {
             ::unlink(path.c_str());
         }
     }
-    for (const std::string& name : entries(real)) {
-        add_link(fmt::format("{}/{}", real, name), stand_in, name);
+    for (const ListedDevice& other : devices.subspan(1)) {
+        add_links(listing, stand_in_for(folder, other));
     }
+    add_links(listing, std::string(folder.real));
+    return listing;
 }
 
-void prepare_listing(const Folder& folder, const std::string& stand_in,
-                     const broker::DeviceInfo& device) {
-    if (folder.path == node_folder.path) {
-        ::mkdir(stand_in.c_str(), S_IRWXU);
-        add_link(node_stand_in, stand_in, device.verbs_node);
-        add_link(node_stand_in, stand_in, cm_node);
-    }
-    if (!folder.real.empty()) {
-        mirror(std::string(folder.real), stand_in);
-    }
-}
-
-// Whether `path` is "urxe0/ports/1/<table>/<an index of the GID table>".
+// Whether `path` is "/ports/1/<table>/<an index of the GID table>".
 bool is_gid_entry(std::string_view path, std::string_view table) {
-    const std::string prefix = fmt::format("{}/ports/1/{}/", broker::device_name, table);
+    const std::string prefix = fmt::format("/ports/1/{}/", table);
     if (!path.starts_with(prefix)) {
         return false;
     }
@@ -126,45 +116,45 @@ std::optional<std::string> unused_gid_entry(std::string_view path, const std::st
     return std::nullopt;
 }
 
-// libibverbs answers `verb` from "urxe0/ports/<port>/<table>/<index>", without the provider.
-void explain_bad_query(const std::string& path, std::string_view verb, std::string_view table,
-                       int length) {
-    const std::string pattern = fmt::format("{}/ports/%d/{}/%d", broker::device_name, table);
+// libibverbs answers ibv_query_pkey from "/ports/<port>/pkeys/<index>", without the provider.
+void explain_bad_pkey_query(const std::string& path) {
     int port = 0;
     int index = 0;
-    if (std::sscanf(path.c_str(), pattern.c_str(), &port, &index) != 2) {
+    if (std::sscanf(path.c_str(), "/ports/%d/pkeys/%d", &port, &index) != 2) {
         return;
     }
     if (port != port_number) {
-        log::warn("{}: there is no port {}: the only one is port {}", verb, port, port_number);
-    } else if (index < 0 || index >= length) {
-        // Programs find the end of a table by reading until that fails.
-        log::write(index == length ? log::Level::info : log::Level::warn,
-                   "{}: index {} is outside the table, whose length is {}",
-                   fmt::make_format_args(verb, index, length));
+        log::warn("ibv_query_pkey: there is no port {}: the only one is port {}", port,
+                  port_number);
+    } else if (index != 0) {
+        // Programs find the end of the table by reading until that fails.
+        log::write(index == 1 ? log::Level::info : log::Level::warn,
+                   "ibv_query_pkey: index {} is outside the table, whose length is 1",
+                   fmt::make_format_args(index));
     }
 }
 
 // `inside` is relative to the folder, and not empty.
-Redirect redirect_entry(const Folder& folder, const std::string& stand_in, std::string_view inside,
-                        const broker::DeviceInfo& device) {
+Redirect redirect_entry(const Folder& folder, std::string_view inside, const ListedDevice& device) {
+    const broker::DeviceInfo& info = device.info;
     if (folder.path == node_folder.path) {
-        if (inside != device.verbs_node && inside != cm_node) {
-            return {};
+        if (inside == info.verbs_node) {
+            return {Target::node, node_stand_in, device.options};
         }
-        return {inside == cm_node ? Target::cm_node : Target::verbs_node, node_stand_in};
+        return inside == cm_node ? Redirect{Target::node, node_stand_in} : Redirect{};
     }
     const std::string_view entry = inside.substr(0, inside.find('/'));
-    if (folder.path != cm_folder.path && entry != broker::device_name &&
-        entry != device.verbs_node && entry != "abi_version") {
+    if (folder.path != cm_folder.path && entry != info.name && entry != info.verbs_node &&
+        entry != "abi_version") {
         return {};
     }
-    const std::string path = fmt::format("{}/{}", stand_in, inside);
-    explain_bad_query(std::string(inside), "ibv_query_pkey", "pkeys", 1);
-    if (inside.ends_with("/ports/1/pkeys/0")) {
+    const std::string path = fmt::format("{}/{}", stand_in_for(folder, device), inside);
+    const std::string below(inside.substr(entry.size()));
+    if (below == "/ports/1/pkeys/0") {
         return {Target::pkey_file, path};
     }
-    const auto unused = unused_gid_entry(inside, device.sysfs_root);
+    explain_bad_pkey_query(below);
+    const auto unused = unused_gid_entry(below, info.sysfs_root);
     return {Target::file, unused && !exists(path) ? *unused : path};
 }
 
@@ -175,21 +165,21 @@ Redirect redirect(std::string_view path) {
     const auto* folder = std::ranges::find_if(folders, [&](const Folder& candidate) {
         return (normal + '/').starts_with(fmt::format("{}/", candidate.path));
     });
-    const auto device = folder != folders.end() ? current_device() : std::nullopt;
-    if (!device) {
-        return {};
+    const auto devices = folder != folders.end() ? list_devices() : std::vector<ListedDevice>();
+    if (!devices.empty() && normal == folder->path) {
+        return {Target::file, prepare_listing(*folder, devices)};
     }
-    const std::string stand_in = fmt::format("{}/{}", device->sysfs_root, folder->stand_in);
-    if (normal == folder->path) {
-        prepare_listing(*folder, stand_in, *device);
-        return {Target::file, stand_in};
+    for (const ListedDevice& device : devices) {
+        const std::string_view inside = std::string_view(normal).substr(folder->path.size() + 1);
+        if (Redirect result = redirect_entry(*folder, inside, device);
+            result.target != Target::unchanged) {
+            if (path.ends_with('/')) {  // makes lstat follow a link
+                result.path += '/';
+            }
+            return result;
+        }
     }
-    Redirect result = redirect_entry(
-        *folder, stand_in, std::string_view(normal).substr(folder->path.size() + 1), *device);
-    if (path.ends_with('/')) {  // makes lstat follow a link
-        result.path += '/';
-    }
-    return result;
+    return {};
 }
 
 }  // namespace urxe::provider

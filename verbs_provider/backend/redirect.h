@@ -1,8 +1,10 @@
 // Decides which RDMA paths are urxe's, and where they really are. The kernel's devices keep theirs.
 #pragma once
 
+#include "net/control/options.h"
 #include "verbs_provider/preload/backend.h"
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -11,6 +13,7 @@ namespace urxe::provider {
 struct Redirect {
     preload::Target target = preload::Target::unchanged;
     std::string path;
+    std::optional<Options> device;  // of a verbs node
 };
 
 Redirect redirect(std::string_view path);

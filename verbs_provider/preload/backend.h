@@ -9,14 +9,14 @@
 namespace urxe::preload {
 
 // What a path under /sys/class or /dev/infiniband turns out to be.
-enum class Target : std::uint8_t { unchanged, file, pkey_file, verbs_node, cm_node };
+enum class Target : std::uint8_t { unchanged, file, pkey_file, node };
 
 enum class MemoryChange : std::uint8_t {
     unmapped,         // or replaced, or moved
     write_protected,  // and perhaps unreadable too
 };
 
-// What liburxe.so asks of the shim. See FdGuard in net/fd.h.
+// What liburxe.so asks of the shim. See FdGuard in net/os/fd.h.
 struct Shim {
     int (*reserve)(int fd);
     void (*unreserve)(int fd);
@@ -25,19 +25,30 @@ struct Shim {
     bool (*watch_reads)(int fd);
     // The read that the shim hides.
     ssize_t (*read)(int fd, void* buffer, std::size_t size);
+    // See inheritance.h.
+    const char* (*find_variable)(const char* name);
+    void (*keep_spare)(int fd, int former);
+};
+
+struct NetlinkReply {
+    void* bytes;  // from malloc; null if urxe has nothing to say
+    std::size_t size;
+    bool is_whole;  // if not, the kernel is to be asked too
 };
 
 // What the shim asks of liburxe.so. Failures return -1 or false, and set errno. No C++ exception
 // leaves these, but a thread may be cancelled in `write` and `read`.
 struct Backend {
-    // These two bring the device up if it is not.
+    // These two bring the devices up if they are not.
     // Writes the path to use in place of `path`, unless that is to stay unchanged.
     Target (*redirect)(const char* path, char* replacement, std::size_t capacity);
-    // Writes the attributes of the device's record in RDMA netlink's list. Returns their size.
-    ssize_t (*netlink_attributes)(void* attributes, std::size_t capacity);
+    NetlinkReply (*netlink)(const void* request, std::size_t size, bool kernel_has_rdma);
+
+    // The process is about to change its user, root folder or namespaces.
+    void (*before_identity_change)();
 
     // Returns a descriptor, which belongs to the program. `flags` are those of open(2).
-    int (*open)(Target node, int flags);
+    int (*open)(const char* node, int flags);
     // The next five are for descriptors from `open` or `watch_reads`, and their duplicates.
     ssize_t (*write)(int fd, const void* command, std::size_t size);
     ssize_t (*read)(int fd, void* buffer, std::size_t size);
@@ -45,7 +56,7 @@ struct Backend {
     bool (*duplicate)(int fd, int copy);
     void (*close)(int fd);  // before the descriptor itself is closed
 
-    // These two are called only after the first `open`. See verbs_provider/process_events.h.
+    // These two are called only after the first `open`. See backend/process_events.h.
     void (*before_ending)();
     void (*before_memory_change)(const void* address, std::size_t length, MemoryChange change);
 };

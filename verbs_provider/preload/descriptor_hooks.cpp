@@ -1,6 +1,7 @@
 // Carries the calls on device nodes and event files to liburxe.so, follows their descriptors
 // through dup and close, and keeps urxe's own descriptors out of the program's reach.
 #include "verbs_provider/preload/descriptors.h"
+#include "verbs_provider/preload/identity_hooks.h"
 #include "verbs_provider/preload/libc.h"
 #include "verbs_provider/preload/loader.h"
 #include "verbs_provider/preload/pkey_file.h"
@@ -17,9 +18,11 @@
 namespace urxe::preload {
 namespace {
 
-// A vfork child has descriptors of its own, and runs none of urxe's code: it may do as it likes.
+// A vfork child has descriptors of its own, and runs none of urxe's code: it may do as it likes
+// with those that its exec will close.
 bool is_reserved(int fd) {
-    return role_of(fd) == Role::reserved && !in_borrowed_memory();
+    const Role role = role_of(fd);
+    return role == Role::spare || (role == Role::reserved && !in_borrowed_memory());
 }
 
 // Gives `copy`, the result of some kind of dup, the role of `fd`.
@@ -55,12 +58,12 @@ int refuse_replacement() {
 // Has `close_run` close each run of descriptors between the reserved ones.
 template <class CloseRun>
 int close_around_reserved(unsigned first, unsigned last, CloseRun close_run) {
-    if (first > last || next_with_role(first) < 0 || in_borrowed_memory()) {
+    if (first > last) {
         return close_run(first, last);
     }
     for (int fd = next_with_role(first); fd >= 0 && static_cast<unsigned>(fd) <= last;
          fd = next_with_role(fd + 1)) {
-        if (is_served(role_of(fd))) {
+        if (!is_reserved(fd)) {
             forget(fd);
             continue;
         }
@@ -157,6 +160,7 @@ URXE_HOOK(long, syscall, (long number, ...)) {
     if (number == SYS_close && role_of(static_cast<int>(word[0])) != Role::none) {
         return hook_close(static_cast<int>(word[0]));
     }
+    before_system_call(number, word[0]);
     return next.syscall(number, word[0], word[1], word[2], word[3], word[4], word[5]);
 }
 

@@ -15,7 +15,7 @@ namespace {
 // A role, and above it the low bits of the file's inode number. Those expose a descriptor that was
 // closed where no hook could see it (by fclose, or by Go's own system calls) and then reused.
 using Mark = std::uint32_t;
-constexpr unsigned role_bits = 2;
+constexpr unsigned role_bits = 3;
 constexpr Mark role_mask = (1U << role_bits) - 1;
 
 // As many as fs.nr_open allows by default. Pages that are never written take no memory.

@@ -11,6 +11,7 @@ enum class Role : std::uint8_t {
     node,      // the program's descriptor of a device node
     events,    // the program's completion channel or async_fd
     reserved,  // one of urxe's own
+    spare,     // one of urxe's own that goes through exec: see inheritance.h
 };
 
 Role role_of(int fd);

@@ -1,10 +1,15 @@
-// The ways out of a program that run no destructor. urxe may still owe a peer an acknowledgement.
+// The ways out of a program that run no destructor, where urxe may still owe a peer an
+// acknowledgement, and the ways into the next one, which gets the same devices.
+#include "verbs_provider/preload/inheritance.h"
 #include "verbs_provider/preload/libc.h"
 #include "verbs_provider/preload/loader.h"
 
 #include <alloca.h>
+#include <unistd.h>
 
 #include <cstdarg>
+#include <cstdlib>
+#include <cstring>
 
 namespace urxe::preload {
 namespace {
@@ -35,6 +40,21 @@ int with_words(const char* first, va_list& rest, Exec exec) {
     return exec(words);
 }
 
+// `system` and `popen` can only be given the process's own environment.
+void complete_own_environment() {
+    with_complete_environment(environ, [](Words entries) {
+        for (; *entries != nullptr; ++entries) {
+            Words own = environ;
+            while (own != nullptr && *own != nullptr && std::strcmp(*own, *entries) != 0) {
+                ++own;
+            }
+            if (char* copy = own == nullptr || *own == nullptr ? ::strdup(*entries) : nullptr) {
+                ::putenv(copy);
+            }
+        }
+    });
+}
+
 }  // namespace
 
 URXE_HOOK(void, _exit, (int status)) {
@@ -56,32 +76,34 @@ URXE_HOOK(int, daemon, (int keep_folder, int keep_streams)) {
 
 URXE_HOOK(int, execve, (const char* path, Words words, Words environment)) {
     before_ending();
-    return next.execve(path, words, environment);
+    return with_complete_environment(environment,
+                                     [=](Words all) { return next.execve(path, words, all); });
 }
 
 URXE_HOOK(int, execveat, (int fd, const char* path, Words words, Words environment, int flags)) {
     before_ending();
-    return next.execveat(fd, path, words, environment, flags);
+    return with_complete_environment(
+        environment, [=](Words all) { return next.execveat(fd, path, words, all, flags); });
 }
 
 URXE_HOOK(int, fexecve, (int fd, Words words, Words environment)) {
     before_ending();
-    return next.fexecve(fd, words, environment);
+    return with_complete_environment(environment,
+                                     [=](Words all) { return next.fexecve(fd, words, all); });
 }
 
 URXE_HOOK(int, execv, (const char* path, Words words)) {
-    before_ending();
-    return next.execv(path, words);
-}
-
-URXE_HOOK(int, execvp, (const char* name, Words words)) {
-    before_ending();
-    return next.execvp(name, words);
+    return hook_execve(path, words, environ);
 }
 
 URXE_HOOK(int, execvpe, (const char* name, Words words, Words environment)) {
     before_ending();
-    return next.execvpe(name, words, environment);
+    return with_complete_environment(environment,
+                                     [=](Words all) { return next.execvpe(name, words, all); });
+}
+
+URXE_HOOK(int, execvp, (const char* name, Words words)) {
+    return hook_execvpe(name, words, environ);
 }
 
 URXE_HOOK(int, execl, (const char* path, const char* first, ...)) {
@@ -107,6 +129,32 @@ URXE_HOOK(int, execle, (const char* path, const char* first, ...)) {
         first, rest, [&](Words list) { return hook_execve(path, list, va_arg(rest, Words)); });
     va_end(rest);
     return result;
+}
+
+URXE_HOOK(int, posix_spawn,
+          (pid_t * child, const char* path, const posix_spawn_file_actions_t* actions,
+           const posix_spawnattr_t* attributes, Words words, Words environment)) {
+    return with_complete_environment(environment, [=](Words all) {
+        return next.posix_spawn(child, path, actions, attributes, words, all);
+    });
+}
+
+URXE_HOOK(int, posix_spawnp,
+          (pid_t * child, const char* path, const posix_spawn_file_actions_t* actions,
+           const posix_spawnattr_t* attributes, Words words, Words environment)) {
+    return with_complete_environment(environment, [=](Words all) {
+        return next.posix_spawnp(child, path, actions, attributes, words, all);
+    });
+}
+
+URXE_HOOK(int, system, (const char* command)) {
+    complete_own_environment();
+    return next.system(command);
+}
+
+URXE_HOOK(FILE*, popen, (const char* command, const char* mode)) {
+    complete_own_environment();
+    return next.popen(command, mode);
 }
 
 }  // namespace urxe::preload

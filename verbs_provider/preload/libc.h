@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <glob.h>
+#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/types.h>
@@ -58,6 +59,8 @@ using Words = char* const*;
 using EntryFilter = int (*)(const dirent*);
 using EntryOrder = int (*)(const dirent**, const dirent**);
 using GlobErrorHandler = int (*)(const char*, int);
+using Spawn = int(pid_t*, const char*, const posix_spawn_file_actions_t*, const posix_spawnattr_t*,
+                  Words, Words);
 
 // Those that a signal handler or a vfork child may call. They are looked up at load time, since
 // dlsym is safe in neither.
@@ -65,16 +68,16 @@ using GlobErrorHandler = int (*)(const char*, int);
     X(_exit, void(int))                                          \
     X(access, int(const char*, int))                             \
     X(chdir, int(const char*))                                   \
+    X(chroot, int(const char*))                                  \
+    X(clone, int(int (*)(void*), void*, int, void*, ...))        \
     X(close, int(int))                                           \
     X(close_range, int(unsigned, unsigned, int))                 \
     X(closefrom, void(int))                                      \
     X(dup, int(int))                                             \
     X(dup2, int(int, int))                                       \
     X(dup3, int(int, int, int))                                  \
-    X(execv, int(const char*, Words))                            \
     X(execve, int(const char*, Words, Words))                    \
     X(execveat, int(int, const char*, Words, Words, int))        \
-    X(execvp, int(const char*, Words))                           \
     X(execvpe, int(const char*, Words, Words))                   \
     X(faccessat, int(int, const char*, int, int))                \
     X(fcntl, int(int, int, ...))                                 \
@@ -89,14 +92,22 @@ using GlobErrorHandler = int (*)(const char*, int);
     X(munmap, int(void*, std::size_t))                           \
     X(open, int(const char*, int, ...))                          \
     X(openat, int(int, const char*, int, ...))                   \
+    X(posix_spawn, Spawn)                                        \
+    X(posix_spawnp, Spawn)                                       \
     X(quick_exit, void(int))                                     \
     X(read, ssize_t(int, void*, std::size_t))                    \
     X(readlink, ssize_t(const char*, char*, std::size_t))        \
     X(readlinkat, ssize_t(int, const char*, char*, std::size_t)) \
     X(recvmsg, ssize_t(int, msghdr*, int))                       \
     X(sendmsg, ssize_t(int, const msghdr*, int))                 \
+    X(seteuid, int(uid_t))                                       \
+    X(setns, int(int, int))                                      \
+    X(setresuid, int(uid_t, uid_t, uid_t))                       \
+    X(setreuid, int(uid_t, uid_t))                               \
+    X(setuid, int(uid_t))                                        \
     X(stat, int(const char*, struct stat*))                      \
     X(syscall, long(long, ...))                                  \
+    X(unshare, int(int))                                         \
     X(write, ssize_t(int, const void*, std::size_t))
 
 #define URXE_OTHER_FUNCTIONS(X)                                         \
@@ -108,9 +119,11 @@ using GlobErrorHandler = int (*)(const char*, int);
     X(glob, int(const char*, int, GlobErrorHandler, glob_t*))           \
     X(lgetxattr, ssize_t(const char*, const char*, void*, std::size_t)) \
     X(opendir, DIR*(const char*))                                       \
+    X(popen, FILE*(const char*, const char*))                           \
     X(realpath, char*(const char*, char*))                              \
     X(scandir, int(const char*, dirent***, EntryFilter, EntryOrder))    \
-    X(statx, int(int, const char*, int, unsigned, struct statx*))
+    X(statx, int(int, const char*, int, unsigned, struct statx*))       \
+    X(system, int(const char*))
 
 struct Libc {
 #define URXE_MEMBER(name, ...) Next<__VA_ARGS__> name{#name};

@@ -2,6 +2,7 @@
 
 #include "net/os/stderr.h"
 #include "verbs_provider/preload/descriptors.h"
+#include "verbs_provider/preload/inheritance.h"
 #include "verbs_provider/preload/libc.h"
 
 #include <dlfcn.h>
@@ -23,6 +24,8 @@ constexpr Shim shim = {
     .replace = replace,
     .watch_reads = [](int fd) { return assign(fd, Role::events); },
     .read = [](int fd, void* buffer, std::size_t size) { return next.read(fd, buffer, size); },
+    .find_variable = find_variable,
+    .keep_spare = keep_spare,
 };
 
 std::atomic<const Backend*> loaded;
@@ -77,7 +80,7 @@ void activate(const Backend* backend) {
 }
 
 void complain(const char* first, const char* second) {
-    const char* level = std::getenv("URXE_LOG");
+    const char* level = find_variable("URXE_LOG");
     if (level == nullptr || ::strcasecmp(level, "off") != 0) {
         const std::array line = {piece("urxe: "), piece(first), piece(second), piece("\n")};
         write_to_stderr(line);

@@ -1,4 +1,4 @@
-// Loads liburxe.so when a program first touches an RDMA path.
+// Loads liburxe.so when a program first touches an RDMA path, or is about to change its identity.
 #pragma once
 
 #include "verbs_provider/preload/backend.h"

@@ -13,7 +13,7 @@
 namespace urxe::preload {
 namespace {
 
-int open_node(Target node, int flags) {
+int open_node(const char* node, int flags) {
     const Backend* backend = load_backend();
     activate(backend);
     const int fd = backend->open(node, flags);
@@ -29,9 +29,8 @@ int open_node(Target node, int flags) {
 [[gnu::noinline]] int open_rdma_path(const char* path, int flags, mode_t mode) {
     const Redirection redirection(path);
     const Target target = redirection.target();
-    const bool is_node = target == Target::verbs_node || target == Target::cm_node;
-    if (is_node && (flags & (O_PATH | O_DIRECTORY)) == 0) {
-        return open_node(target, flags);
+    if (target == Target::node && (flags & (O_PATH | O_DIRECTORY)) == 0) {
+        return open_node(path, flags);
     }
     // As in sysfs, nothing can be made or changed here.
     const bool is_file = target == Target::file || target == Target::pkey_file;

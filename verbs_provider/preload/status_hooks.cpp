@@ -4,6 +4,7 @@
 #include "verbs_provider/preload/paths.h"
 
 #include <fcntl.h>
+#include <sys/sysmacros.h>
 
 namespace urxe::preload {
 namespace {
@@ -11,6 +12,23 @@ namespace {
 // Whatever is behind a node's descriptor, the libraries insist on a character device with the
 // number that sysfs gives.
 constexpr const char* node_disguise = "/dev/null";
+
+// A chroot may have no /dev/null.
+int describe_node(struct stat* status) {
+    if (next.stat(node_disguise, status) != 0 || !S_ISCHR(status->st_mode)) {
+        *status = {};
+        status->st_mode = S_IFCHR | 0666;
+        status->st_nlink = 1;
+        status->st_rdev = makedev(1, 3);
+    }
+    return 0;
+}
+
+[[gnu::noinline]] int stat_rdma_path(const char* path, struct stat* status) {
+    const Redirection redirection(path);
+    return redirection.target() == Target::node ? describe_node(status)
+                                                : next.stat(redirection.path(), status);
+}
 
 bool names_node(int fd, const char* path, int flags) {
     return (flags & AT_EMPTY_PATH) != 0 && (path == nullptr || *path == '\0') &&
@@ -20,7 +38,7 @@ bool names_node(int fd, const char* path, int flags) {
 }  // namespace
 
 URXE_HOOK(int, stat, (const char* path, struct stat* status)) {
-    return redirected(path, [=](const char* actual) { return next.stat(actual, status); });
+    return is_rdma_path(path) ? stat_rdma_path(path, status) : next.stat(path, status);
 }
 URXE_ALIAS(stat64, stat);
 
@@ -30,7 +48,7 @@ URXE_HOOK(int, lstat, (const char* path, struct stat* status)) {
 URXE_ALIAS(lstat64, lstat);
 
 URXE_HOOK(int, fstat, (int fd, struct stat* status)) {
-    return role_of(fd) == Role::node ? next.stat(node_disguise, status) : next.fstat(fd, status);
+    return role_of(fd) == Role::node ? describe_node(status) : next.fstat(fd, status);
 }
 URXE_ALIAS(fstat64, fstat);
 

@@ -43,15 +43,15 @@ Status Binding::join(Device& device, std::shared_ptr<Account> account) {
     return {};
 }
 
-Status Binding::open(ibv_context& context) {
-    const auto engine = Engine::acquire();
+Status Binding::open(ibv_context& context, const Options& device) {
+    const auto engine = Engine::acquire(device);
     URXE_TRY(engine);
     const auto events = give_async_descriptor(context);
     URXE_TRY(events);
     auto binding = std::make_unique<Binding>(context, *engine, *events);
     {
         const Engine::Guard guard(**engine);
-        auto opened = guard.session().open_account((*engine)->options().cgroup);
+        auto opened = guard.session().open_account(device.cgroup);
         URXE_TRY(opened);
         URXE_TRY(binding->join(guard.device(), std::move(opened->account)));
         binding->account_token_ = std::move(opened->token);
@@ -90,7 +90,7 @@ Status Binding::admit(ibv_context& context) {
 }
 
 Status Binding::adopt(ibv_context& context) {
-    const auto engine = Engine::acquire();
+    const auto engine = Engine::acquire(of(context).engine().options());
     URXE_TRY(engine);
     const Engine::Guard guard(**engine);
     Binding& parents = of(context);

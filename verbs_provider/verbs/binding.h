@@ -19,7 +19,7 @@ class Binding final : public EventSink {
 public:
     using C = ibv_context;
 
-    static Status open(ibv_context& context);
+    static Status open(ibv_context& context, const Options& device);
     // Destroys what is left on the context, and frees its handles.
     static void close(ibv_context& context) noexcept;
 

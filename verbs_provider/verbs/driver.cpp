@@ -2,6 +2,7 @@
 
 #include "net/os/log.h"
 #include "verbs_provider/abi/library.h"
+#include "verbs_provider/backend/devices.h"
 #include "verbs_provider/entry/entry.h"
 #include "verbs_provider/verbs/binding.h"
 #include "verbs_provider/verbs/boundary.h"
@@ -10,6 +11,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <limits>
 #include <memory>
 #include <new>
@@ -35,9 +37,9 @@ abi::OpTable make_ops() {
     return ops;
 }
 
-Result<abi::Context*> open_context(ibv_device& device, int cmd_fd) {
+Result<abi::Context*> open_context(const void* caller, ibv_device& device, int cmd_fd) {
     const auto node = VerbsNode::behind(cmd_fd);
-    const auto allocated = abi::allocate_context(device, cmd_fd, make_ops());
+    const auto allocated = abi::allocate_context(caller, device, cmd_fd, make_ops());
     URXE_TRY(allocated);
     const auto release = [](abi::Context* context) { abi::free_context(*context); };
     std::unique_ptr<abi::Context, decltype(release)> context(*allocated);
@@ -47,7 +49,7 @@ Result<abi::Context*> open_context(ibv_device& device, int cmd_fd) {
     if (!node) {
         return fail(ENODEV, "the device node is not urxe's: run the program with `urxe run`");
     }
-    URXE_TRY(Binding::open(*context));
+    URXE_TRY(Binding::open(*context, node->device()));
     node->serve(*context);
     return context.release();
 }
@@ -55,7 +57,7 @@ Result<abi::Context*> open_context(ibv_device& device, int cmd_fd) {
 void* alloc_context(ibv_device* device, int cmd_fd, void* /*private_data*/) {
     const CancellationDeferred deferred;
     try {
-        const auto context = open_context(*device, cmd_fd);
+        const auto context = open_context(__builtin_return_address(0), *device, cmd_fd);
         if (context) {
             return abi::verbs_context_of(**context);
         }
@@ -64,6 +66,18 @@ void* alloc_context(ibv_device* device, int cmd_fd, void* /*private_data*/) {
         refuse("ibv_open_device", exception);
     }
     return nullptr;
+}
+
+bool is_listed(abi::SysfsDevice* wanted) noexcept {
+    const CancellationDeferred deferred;
+    try {
+        return std::ranges::any_of(list_devices(), [&](const ListedDevice& device) {
+            return device.info.name == wanted->device_name.data();
+        });
+    } catch (const std::exception& exception) {
+        refuse("ibv_get_device_list", exception);
+        return false;
+    }
 }
 
 constexpr abi::Match no_match{};
@@ -75,12 +89,15 @@ const abi::Driver driver = {
     .min_kernel_abi = 0,
     .max_kernel_abi = std::numeric_limits<std::uint32_t>::max(),
     .match_table = &no_match,
-    .match_device =
-        [](abi::SysfsDevice* device) { return device->device_name.data() == broker::device_name; },
+    .match_device = is_listed,
     .alloc_context = alloc_context,
     .alloc_device = [](abi::SysfsDevice*) { return new (std::nothrow) abi::Device{}; },
     .uninit_device = [](abi::Device* device) { delete device; },
 };
+
+void offer_driver() {
+    static_cast<void>(abi::register_driver(driver));
+}
 
 }  // namespace urxe::provider
 
@@ -88,7 +105,7 @@ void urxe_register_driver() {
     using namespace urxe;
     try {
         if (const Status registered = abi::register_driver(provider::driver); !registered) {
-            log::error("{} cannot come up: {}", broker::device_name, registered.error().reason);
+            log::error("there is no device: {}", registered.error().reason);
         }
     } catch (const std::exception& exception) {
         provider::refuse("ibv_get_device_list", exception);

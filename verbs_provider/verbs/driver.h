@@ -1,4 +1,4 @@
-// The driver that libibverbs knows: it claims the device, and opens and closes its contexts.
+// The driver that libibverbs knows: it claims the devices, and opens and closes their contexts.
 #pragma once
 
 #include "verbs_provider/abi/structures.h"
@@ -6,6 +6,10 @@
 namespace urxe::provider {
 
 extern const abi::Driver driver;
+
+// Registers the driver without waiting for libibverbs to load it, which it does not after clearenv,
+// seteuid or chroot. If that fails, libibverbs still tries, and the reason is logged then.
+void offer_driver();
 
 inline bool is_urxe(const ibv_device* device) {
     return device != nullptr && static_cast<const abi::Device*>(device)->driver == &driver;

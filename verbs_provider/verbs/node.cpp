@@ -57,12 +57,12 @@ Status VerbsNode::ioctl(unsigned long request, void* argument) {
 }
 
 // Any file will do behind it: the shim sees all that is done to the descriptor.
-Result<OpenNode> open_verbs_node() {
+Result<OpenNode> open_verbs_node(const Options& device) {
     Fd descriptor(::memfd_create("urxe-uverbs", MFD_CLOEXEC));
     if (!descriptor) {
         return fail_errno("create a descriptor for the device node");
     }
-    return OpenNode{std::move(descriptor), std::make_shared<VerbsNode>()};
+    return OpenNode{std::move(descriptor), std::make_shared<VerbsNode>(device)};
 }
 
 }  // namespace urxe::provider

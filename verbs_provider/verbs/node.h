@@ -15,6 +15,10 @@ public:
     // Null if `fd` is not such a node.
     static std::shared_ptr<VerbsNode> behind(int fd);
 
+    explicit VerbsNode(Options device) : device_(std::move(device)) {}
+
+    [[nodiscard]] const Options& device() const { return device_; }
+
     // Queries are about the context that was opened on this node, until that closes.
     void serve(ibv_context& context) { context_ = &context; }
     static void forget(const ibv_context& context);
@@ -23,6 +27,7 @@ public:
     Status ioctl(unsigned long request, void* argument) override;
 
 private:
+    const Options device_;
     std::atomic<ibv_context*> context_ = nullptr;
 };
 

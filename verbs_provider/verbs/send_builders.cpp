@@ -130,8 +130,8 @@ void add_send_builders(QpHandle& qp) {
     qp.wr_complete = c_verb<"ibv_wr_complete", complete, Pace::data>;
     add_requests(qp);
     add_setters(qp);
-    abi::extend(qp, reinterpret_cast<void*>(build_atomic_write),
-                reinterpret_cast<void*>(build_flush));
+    abi::extend(static_cast<abi::Context&>(qp.binding().verbs_context()), qp,
+                reinterpret_cast<void*>(build_atomic_write), reinterpret_cast<void*>(build_flush));
 }
 
 }  // namespace urxe::provider

@@ -36,21 +36,21 @@ std::ptrdiff_t count_descriptors() {
 TEST_CASE_METHOD(PrivateDevice, "A process has one engine, which leaves no descriptor behind") {
     const std::ptrdiff_t before = count_descriptors();
     {
-        const auto engine = Engine::acquire().value();
-        CHECK(Engine::acquire().value() == engine);
+        const auto engine = Engine::acquire(Options::from_environment().value()).value();
+        CHECK(Engine::acquire(Options::from_environment().value()).value() == engine);
         CHECK(count_descriptors() > before);
     }
     CHECK(count_descriptors() == before);
 }
 
 TEST_CASE_METHOD(PrivateDevice, "An idle engine notices its device's removal, and is replaced") {
-    const auto engine = Engine::acquire().value();
+    const auto engine = Engine::acquire(Options::from_environment().value()).value();
     remove();
     for (int tries = 0; tries < 30'000 && is_present(*engine); ++tries) {
         std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
     REQUIRE_FALSE(is_present(*engine));
-    const auto next = Engine::acquire().value();
+    const auto next = Engine::acquire(Options::from_environment().value()).value();
     CHECK(next != engine);
     CHECK(is_present(*next));
 }
@@ -61,7 +61,8 @@ TEST_CASE_METHOD(PrivateDevice, "Threads may acquire, settle and release the eng
     for (std::jthread& thread : threads) {
         thread = std::jthread([&] {
             for (int round = 0; round < 50; ++round) {
-                if (const auto engine = Engine::acquire(); engine && is_present(**engine)) {
+                if (const auto engine = Engine::acquire(Options::from_environment().value());
+                    engine && is_present(**engine)) {
                     ++successes;
                 }
                 Engine::settle_current();
@@ -74,7 +75,7 @@ TEST_CASE_METHOD(PrivateDevice, "Threads may acquire, settle and release the eng
 }
 
 TEST_CASE_METHOD(PrivateDevice, "A hook that interrupts a verb leaves the engine and errno alone") {
-    const auto engine = Engine::acquire().value();
+    const auto engine = Engine::acquire(Options::from_environment().value()).value();
     const Engine::Guard guard(*engine);
     errno = EDOM;
     Engine::settle_current();
@@ -83,7 +84,7 @@ TEST_CASE_METHOD(PrivateDevice, "A hook that interrupts a verb leaves the engine
 }
 
 TEST_CASE_METHOD(PrivateDevice, "A child that is forked beside a busy thread inherits no lock") {
-    const auto engine = Engine::acquire().value();
+    const auto engine = Engine::acquire(Options::from_environment().value()).value();
     const std::jthread busy([&](const std::stop_token& stop) {
         while (!stop.stop_requested()) {
             Engine::Guard(*engine).settle();

@@ -64,7 +64,7 @@ Fixture::Fixture() : folder("/tmp/urxe-test-XXXXXX") {
     REQUIRE(mkdtemp(folder.data()) != nullptr);
     options.instance = folder.substr(folder.rfind('/') + 1);
     runtime_folder = folder + "/run";
-    must(make_private_directories(runtime_folder));
+    must(make_directories(runtime_folder, 0711));
     setenv("XDG_RUNTIME_DIR", runtime_folder.c_str(), 1);
     setenv("XDG_STATE_HOME", (folder + "/state").c_str(), 1);
 }

@@ -62,6 +62,7 @@ TEST_CASE("Whatever decodes is exactly the encoding of a message") {
 
 TEST_CASE("A message with a value out of range, or the wrong descriptors, is refused") {
     CHECK_FALSE(decode<Request>(encode<Request>(request::Charge{{}, {Kind{99}}})));
+    CHECK_FALSE(decode<Request>(encode<Request>(request::Hello{.options = {.name = "../a"}})));
     CHECK_FALSE(decode<Request>(encode<Request>(request::OfferRing{Block{block_count}})));
     CHECK_FALSE(decode<Request>({encode<Request>(request::OfferRing{Block{1}}).bytes}));
     Packet extra = encode<Request>(request::AcquireBlock{});
@@ -94,6 +95,22 @@ TEST_CASE_METHOD(Fixture, "A request that is out of place ends the connection") 
     CHECK(error_of(ungreeted.call(request::ShowDevice{})).code == ENODEV);
     CHECK(error_of(session.channel->call(request::RemoveDevice{})).code == ENODEV);
     CHECK(error_of(lease->call(request::AcquireBlock{})).code == ENODEV);
+}
+
+TEST_CASE_METHOD(Fixture, "Nothing that a process keeps through a setuid lets it administer") {
+    const auto lease = must(dial(Role::lease, options)).channel;
+    CHECK(error_of(lease->call(request::RemoveDevice{})).code == EPERM);
+    CHECK(error_of(lease->call(request::ConfigureGroup{"/a", limits("qp=1")})).code == EPERM);
+
+    const auto spare = must(dial(Role::spare, options)).channel;
+    std::array<int, 2> ends{};
+    REQUIRE(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends.data()) == 0);
+    Channel second{Fd(ends[0])};
+    must(spare->send(request::Connect{Fd(ends[1])}));
+    must(second.call(request::Hello{protocol_version(), Role::control}));
+    CHECK(error_of(second.call(request::HoldPortDown{true})).code == EPERM);
+    CHECK(must(second.call<DeviceReport>(request::ShowDevice{})).port.active);
+    CHECK(error_of(spare->call(request::RemoveDevice{})).code == ENODEV);
 }
 
 TEST_CASE_METHOD(Fixture, "A busy broker refuses another version, and an idle one yields to it") {
@@ -131,7 +148,20 @@ TEST_CASE_METHOD(Fixture, "Neither side talks to another user") {
             Channel channel(connect_without_greeting(address));
             return error_of(channel.call(request::Hello{protocol_version()})).code;
         });
-        CHECK(other.wait() == ENODEV);
+        CHECK(other.wait() == EKEYREJECTED);
+    }
+    SECTION("who connects many times and says nothing") {
+        const auto session = open();
+        Child other([&] {
+            if (setuid(nobody) != 0) {
+                return -1;
+            }
+            Channel first(connect_without_greeting(address));
+            std::array<Fd, 100> later;
+            std::ranges::generate(later, [&] { return connect_without_greeting(address); });
+            return error_of(first.receive()).reason.find("closed") != std::string::npos ? 0 : 1;
+        });
+        CHECK(other.wait() == 0);
     }
     SECTION("who has taken the broker's name") {
         const Pipe listening;

@@ -1,5 +1,8 @@
 #include "tools/urxe/launch/environment.h"
 
+#include "net/control/control.h"
+#include "net/control/identity.h"
+#include "net/os/random.h"
 #include "net/tap/capture.h"
 #include "tools/urxe/launch/config_file.h"
 
@@ -8,7 +11,6 @@
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
-#include <random>
 
 namespace urxe::cli {
 namespace {
@@ -96,6 +98,22 @@ Status start_capture(std::string& path) {
     return {};
 }
 
+// A nested command keeps its secret, and so may share another user's device. It makes a new one if
+// that device is out of reach, or if it would be led back to the namespaces that it has left.
+void choose_identity(const Settings& settings) {
+    const auto inherited = broker::Identity::current();
+    const bool has_spares = !broker::spare_connections().empty();
+    set_variables({{spares_variable, ""}});
+    const bool stays =
+        !settings.is_private && !inherited.secret.empty() &&
+        (inherited.owner == ::geteuid()
+             ? !has_spares
+             : broker::Control::connect(settings.options.device.instance).has_value());
+    if (!stays) {
+        set_variables({{secret_variable, broker::Identity::create().text()}});
+    }
+}
+
 }  // namespace
 
 void set_variables(const Variables& variables) {
@@ -106,9 +124,9 @@ void set_variables(const Variables& variables) {
 
 Status settle(Settings& settings) {
     if (settings.is_private) {
-        std::random_device random;
-        settings.options.device.instance = fmt::format("{:08x}{:08x}", random(), random());
+        settings.options.device.instance = random_hex(16);
     }
+    choose_identity(settings);
     return start_capture(settings.options.pcap);
 }
 
@@ -119,6 +137,7 @@ Result<Variables> variables_for(const Settings& settings) {
     // A default is spelled out only where a nested `urxe run` would read the file again.
     const auto by_default = [&](const char* value) { return settings.file.empty() ? "" : value; };
     const Variables own = {
+        {secret_variable, read_variable(secret_variable)},
         {"URXE_INSTANCE", options.device.instance},
         {"URXE_LINK", options.device.link == LinkChoice::udp ? "udp" : by_default("auto")},
         {"URXE_NETDEV", options.device.netdev},

@@ -17,7 +17,7 @@ using Variables = std::vector<Variable>;
 void set_variables(const Variables& variables);
 
 // Makes the choices that must be made once for all of a command's processes: names the private
-// device, and starts the capture file.
+// device, puts a secret into this process's environment, and starts the capture file.
 Status settle(Settings& settings);
 
 // What to change in this process's environment. Once that is done, it would give the same again.

@@ -90,7 +90,7 @@ void print_status_json(const broker::DeviceReport& device,
     }
     const DeviceOptions& options = device.options;
     print({{"running", true},
-           {"device", broker::device_name},
+           {"device", options.name},
            {"guid", fmt::format("{:016x}", device.info.guid)},
            {"broker_pid", device.broker_pid},
            {"instance", options.instance.empty() ? Json() : Json(options.instance)},

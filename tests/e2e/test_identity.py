@@ -1,0 +1,137 @@
+"""Everything under one `urxe run` shares its device, and nobody else does."""
+# labels: root
+
+import json
+import secrets
+import shutil
+from dataclasses import replace
+
+from harness import SANITIZER, Device, Process, TestCase, needs, needs_root, program, wait_until
+from mixing import LINKS
+
+AS_NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
+
+
+class Environment(TestCase):
+    def test_a_program_may_clear_its_environment(self) -> None:
+        for steps in ("clearenv", "list clearenv", "open clearenv fork", "clearenv exec", "spawn",
+                      "clearenv system"):
+            with self.subTest(steps):
+                self.host.device().run(program("identity"), *steps.split(), env=SANITIZER)
+
+    def test_the_shim_joins_the_libraries_that_a_program_preloads(self) -> None:
+        printed = self.host.device().run("env", "-i", "LD_PRELOAD=libm.so.6", "A=b", "/usr/bin/env")
+        self.assertRegex(printed.stdout, r"(?m)^LD_PRELOAD=libm.so.6:/.*/liburxe-preload.so$")
+        self.assertRegex(printed.stdout, r"(?m)^A=b$")
+
+    def test_an_empty_secret_leaves_the_device_behind(self) -> None:
+        printed = self.host.device().run("env", "-i", "URXE_SECRET=", "/usr/bin/env")
+        self.assertEqual(printed.stdout, "URXE_SECRET=\n")
+
+
+@needs_root
+@needs("setpriv")
+class WithOtherUser(TestCase):
+    """Has an installation that any user can run."""
+
+    def setUp(self) -> None:
+        super().setUp()
+        self.urxe = self.host.as_nobody().urxe
+        self.host = replace(self.host, urxe=self.urxe)
+        self.program = shutil.copy(program("identity"), self.folder)
+        (self.folder / "empty").mkdir()
+
+
+class Changes(WithOtherUser):
+    def assert_share(self, device: Device, *sequences: str) -> None:
+        for steps in sequences:
+            with self.subTest(steps, options=device.options):
+                self.assertEqual(device.run(self.program, *steps.split()).stderr, "")
+
+    def test_a_program_may_change_its_user(self) -> None:
+        for link in LINKS:
+            self.assert_share(
+                self.host.device("--link", link), "setuid", "seteuid", "list setuid",
+                "open setuid", "open fork setuid", "setuid exec", "setuid clearenv closefrom exec")
+
+    def test_a_program_may_change_its_root_folder(self) -> None:
+        for link in LINKS:
+            self.assert_share(self.host.device("--link", link), "chroot", "open chroot fork",
+                              "clearenv chroot setuid fork")
+
+    def test_a_program_may_change_its_namespaces(self) -> None:
+        self.namespace()  # or a skip
+        self.assert_share(
+            self.host.device(), "net", "mount", "user", "pid fork", "open net fork", "net spawn",
+            "net system", "user exec", "net mount pid fork setuid closefrom clearenv exec",
+            "net mount chroot setuid fork")
+
+    def test_a_shell_of_urxe_env_has_the_same_freedom(self) -> None:
+        self.namespace()
+        for steps in ("setuid exec", "net clearenv exec", "chroot setuid"):
+            with self.subTest(steps):
+                self.host.run("sh", "-ec", f'eval "$("$0" env --private)"; "$1" {steps}',
+                              self.urxe, self.program, env=SANITIZER)
+
+    def test_another_user_reads_sysfs(self) -> None:
+        (closed := self.folder / "closed").mkdir(0o700)
+        state = self.host.device().run(
+            *AS_NOBODY, "cat", "/sys/class/infiniband/urxe0/ports/1/state",
+            env={"XDG_RUNTIME_DIR": str(closed)})
+        self.assertEqual(state.stdout, "4: ACTIVE\n")
+
+    @needs("unshare")
+    def test_a_nested_command_has_a_device_of_its_own_only_in_another_network(self) -> None:
+        self.namespace()
+        device = self.host.device()
+        device.hold()
+        status = (self.urxe, "status", "--json")
+
+        def broker_under(*words: object) -> int:
+            return int(json.loads(device.run(*map(str, words)).stdout)["broker_pid"])
+
+        self.assertEqual(broker_under(*AS_NOBODY, self.urxe, "run", "--", *status), device.broker())
+        self.assertEqual(broker_under("unshare", "--net", *status), device.broker())
+        self.assertNotEqual(broker_under("unshare", "--net", self.urxe, "run", "--", *status),
+                            device.broker())
+
+
+@needs("ibv_devices")
+class Access(WithOtherUser):
+    def setUp(self) -> None:
+        super().setUp()
+        self.device = self.host.device()
+        self.device.hold()
+        self.command = self.device.start("sh", "-c", "env; echo end; exec cat")
+        self.command.wait_for_output("^end$")
+        names = ("URXE_SECRET=", "LD_PRELOAD=", "RDMAV_DRIVERS=", "ASAN_OPTIONS=")
+        self.variables = dict(line.split("=", 1) for line in self.command.stdout.splitlines()
+                              if line.startswith(names))
+
+    def list_from_outside(self, secret: str) -> Process:
+        variables = {**self.variables, "URXE_SECRET": secret}
+        listing = self.device.host.as_nobody().start(
+            "env", *(f"{name}={value}" for name, value in variables.items()), "ibv_devices")
+        listing.wait()
+        return listing
+
+    def test_another_user_needs_the_secret_of_a_command_that_runs(self) -> None:
+        secret = self.variables["URXE_SECRET"]
+        self.assertIn("urxe0", self.list_from_outside(secret).stdout)
+        refused = [self.list_from_outside(wrong) for wrong in ("0:", f"0:{secrets.token_hex(16)}")]
+        self.command.succeed()
+        for listing in refused:
+            self.assertNotIn("urxe0", listing.stdout)
+            self.assertEqual(listing.stderr.count("the device belongs to user 0"), 1, listing)
+        wait_until(lambda: "urxe0" not in self.list_from_outside(secret).stdout, "the secret's end")
+
+    def test_another_user_with_the_secret_can_look_but_not_administer(self) -> None:
+        broker = self.device.broker()
+        for words in ("down", "cgroup set /a qp=1", "cgroup remove /a", "cgroup show",
+                      "fault loss=1%", "fault port down"):
+            with self.subTest(words):
+                refused = self.device.start(*AS_NOBODY, self.urxe, *words.split())
+                self.assertEqual(refused.wait(), 1, refused)
+                self.assertIn("only the device's owner", refused.stderr)
+        status = json.loads(self.device.run(*AS_NOBODY, self.urxe, "status", "--json").stdout)
+        self.assertEqual((status["broker_pid"], status["state"].lower()), (broker, "active"))

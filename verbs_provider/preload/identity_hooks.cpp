@@ -1,0 +1,103 @@
+// After such a change, liburxe.so and the broker may be out of reach. So the one is loaded, and the
+// other connected to, just before it.
+#include "verbs_provider/preload/identity_hooks.h"
+
+#include "verbs_provider/preload/libc.h"
+#include "verbs_provider/preload/loader.h"
+
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdarg>
+
+namespace urxe::preload {
+namespace {
+
+void before_change() {
+    const int saved_errno = errno;
+    if (const Backend* backend = in_borrowed_memory() ? nullptr : load_backend()) {
+        backend->before_identity_change();
+    }
+    errno = saved_errno;
+}
+
+void before_becoming(uid_t user) {
+    if (user != static_cast<uid_t>(-1) && user != ::geteuid()) {
+        before_change();
+    }
+}
+
+void before_new_namespaces(long flags) {
+    if ((flags & (CLONE_NEWNET | CLONE_NEWNS | CLONE_NEWUSER | CLONE_NEWPID)) != 0) {
+        before_change();
+    }
+}
+
+}  // namespace
+
+void before_system_call(long number, long argument) {
+    switch (number) {
+        case SYS_clone:
+        case SYS_unshare: return before_new_namespaces(argument);
+        case SYS_clone3:  // its structure starts with the flags
+            return before_new_namespaces(argument != 0 ? *reinterpret_cast<long*>(argument) : 0);
+        case SYS_chroot:
+        case SYS_pivot_root:
+        case SYS_setns:
+        case SYS_setresuid:
+        case SYS_setreuid:
+        case SYS_setuid: return before_change();
+        default: return;
+    }
+}
+
+URXE_HOOK(int, setuid, (uid_t user)) {
+    before_becoming(user);
+    return next.setuid(user);
+}
+
+URXE_HOOK(int, seteuid, (uid_t user)) {
+    before_becoming(user);
+    return next.seteuid(user);
+}
+
+URXE_HOOK(int, setreuid, (uid_t real, uid_t effective)) {
+    before_becoming(effective);
+    return next.setreuid(real, effective);
+}
+
+URXE_HOOK(int, setresuid, (uid_t real, uid_t effective, uid_t saved)) {
+    before_becoming(effective);
+    return next.setresuid(real, effective, saved);
+}
+
+URXE_HOOK(int, chroot, (const char* path)) {
+    before_change();
+    return next.chroot(path);
+}
+
+URXE_HOOK(int, setns, (int fd, int type)) {
+    before_change();
+    return next.setns(fd, type);
+}
+
+URXE_HOOK(int, unshare, (int flags)) {
+    before_new_namespaces(flags);
+    return next.unshare(flags);
+}
+
+URXE_HOOK(int, clone, (int (*function)(void*), void* stack, int flags, void* argument, ...)) {
+    va_list rest;
+    va_start(rest, argument);
+    void* parent_id = va_arg(rest, void*);
+    void* storage = va_arg(rest, void*);
+    void* child_id = va_arg(rest, void*);
+    va_end(rest);
+
+    before_new_namespaces(flags);
+    return next.clone(function, stack, flags, argument, parent_id, storage, child_id);
+}
+
+}  // namespace urxe::preload
