@@ -49,6 +49,7 @@ target_include_directories(urxe_preload PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/incl
 target_compile_definitions(urxe_preload PRIVATE URXE_TSAN_SUPPRESSION="${tsan_suppression}")
 target_compile_options(urxe_preload PRIVATE -fno-exceptions -fno-rtti -fno-sanitize=all
                        -fasynchronous-unwind-tables -U_FORTIFY_SOURCE)
+set_source_files_properties(preload/dlopen_hook.cpp PROPERTIES COMPILE_OPTIONS -O2)  # for a tail call
 target_link_options(urxe_preload PRIVATE -fno-sanitize=all LINKER:--as-needed LINKER:-z,now)
 set_target_properties(urxe_preload PROPERTIES OUTPUT_NAME urxe-preload
                       LIBRARY_OUTPUT_DIRECTORY ${private_folder})

@@ -113,6 +113,7 @@ using Spawn = int(pid_t*, const char*, const posix_spawn_file_actions_t*, const 
 #define URXE_OTHER_FUNCTIONS(X)                                         \
     X(canonicalize_file_name, char*(const char*))                       \
     X(daemon, int(int, int))                                            \
+    X(dlopen, void*(const char*, int))                                  \
     X(euidaccess, int(const char*, int))                                \
     X(fopen, FILE*(const char*, const char*))                           \
     X(getxattr, ssize_t(const char*, const char*, void*, std::size_t))  \

@@ -4,10 +4,12 @@
 #include "verbs_provider/preload/descriptors.h"
 #include "verbs_provider/preload/inheritance.h"
 #include "verbs_provider/preload/libc.h"
+#include "verbs_provider/preload/rebind.h"
 
 #include <dlfcn.h>
 #include <strings.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <climits>
@@ -31,6 +33,7 @@ constexpr Shim shim = {
 std::atomic<const Backend*> loaded;
 std::atomic<const Backend*> active;
 std::atomic<bool> load_failed;
+std::atomic<bool> is_rebound;
 
 // The shim is PREFIX/lib/urxe/liburxe-preload.so, and the library PREFIX/lib/liburxe.so.
 void* open_library() {
@@ -47,6 +50,19 @@ void* open_library() {
         }
     }
     return ::dlopen(path[0] != '\0' ? path.data() : "liburxe.so", RTLD_NOW | RTLD_LOCAL);
+}
+
+// Another preloaded library may take over the program's sockets, and even put them on RDMA. urxe's
+// own must be the kernel's.
+void* choose_kernel_socket_call(const char* name, void* /*argument*/) {
+    constexpr std::array calls = {
+        "accept4",      "bind",       "connect",     "epoll_create1", "epoll_ctl",  "epoll_pwait",
+        "epoll_pwait2", "epoll_wait", "getpeername", "getsockname",   "getsockopt", "listen",
+        "poll",         "ppoll",      "recv",        "recvfrom",      "recvmmsg",   "recvmsg",
+        "send",         "sendmmsg",   "sendmsg",     "sendto",        "setsockopt", "shutdown",
+        "socket",       "socketpair"};
+    const auto is_named = [name](const char* call) { return std::strcmp(call, name) == 0; };
+    return std::ranges::any_of(calls, is_named) ? find_in_libc(name) : nullptr;
 }
 
 iovec piece(const char* text) {
@@ -66,6 +82,9 @@ const Backend* load_backend() {
         load_failed = true;
         complain("there is no device, because urxe's installation is incomplete: ", ::dlerror());
         return nullptr;
+    }
+    if (!is_rebound.exchange(true)) {
+        rebind(library, choose_kernel_socket_call);
     }
     loaded = reinterpret_cast<decltype(&urxe_attach_shim)>(attach)(&shim);
     return loaded;
