@@ -14,7 +14,7 @@ execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libbacktrace.a
 cmake_path(REPLACE_FILENAME backtrace include/backtrace.h OUTPUT_VARIABLE backtrace_header)
 if(IS_ABSOLUTE ${backtrace} AND EXISTS ${backtrace_header})
     target_link_libraries(urxe_provider PUBLIC ${backtrace})
-    set_source_files_properties(check/origin.cpp PROPERTIES
+    set_source_files_properties(check/call_site.cpp PROPERTIES
                                 COMPILE_DEFINITIONS URXE_BACKTRACE_HEADER="${backtrace_header}")
 endif()
 

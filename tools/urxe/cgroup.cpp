@@ -1,8 +1,8 @@
 // `urxe cgroup`: sets, shows and removes the limits of groups.
 #include "tools/urxe/commands.h"
+#include "tools/urxe/inspect/device.h"
+#include "tools/urxe/inspect/json.h"
 #include "tools/urxe/launch/flags.h"
-#include "tools/urxe/look/device.h"
-#include "tools/urxe/look/json.h"
 
 #include <cstdio>
 

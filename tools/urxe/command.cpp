@@ -32,7 +32,7 @@ std::string chosen_name(const CLI::App& root) {
     return name;
 }
 
-// Moves another program's command line from `arguments` to `words`, and leaves a stand-in. CLI11
+// Moves another program's command line from `arguments` to `words`, and leaves a placeholder. CLI11
 // must not see it: it would take [a,b] for a list, and `env` for a subcommand.
 void split_command_line(const CLI::App& app, std::vector<std::string>& arguments,
                         std::vector<std::string>& words) {

@@ -1,7 +1,7 @@
-// `urxe doctor`: checks what the device needs, and names the fix for what is amiss.
+// `urxe doctor`: checks what the device needs, and names the fix for each problem.
 #include "net/control/control.h"
 #include "tools/urxe/commands.h"
-#include "tools/urxe/doctor/examinations.h"
+#include "tools/urxe/doctor/checks.h"
 #include "tools/urxe/launch/flags.h"
 
 #include <array>
@@ -29,7 +29,7 @@ private:
     bool has_failure_ = false;
 };
 
-int examine(const Flags& flags) {
+int run_checks(const Flags& flags) {
     Report report;
     const Result<Settings> settings = flags.resolve();
     if (!settings) {
@@ -43,12 +43,12 @@ int examine(const Flags& flags) {
         !control) {
         report.add("broker", {Finding::Grade::failed, control.error().reason});
     }
-    report.add("rdma-core", examine_rdma_core());
-    report.add("UDP port", examine_port(settings->options.device));
-    report.add("socket buffers", examine_socket_buffers());
-    report.add("MTU", examine_mtu(settings->options.device));
-    report.add("transfer (auto)", examine_transfer("auto"));
-    report.add("transfer (udp)", examine_transfer("udp"));
+    report.add("rdma-core", check_rdma_core());
+    report.add("UDP port", check_port(settings->options.device));
+    report.add("socket buffers", check_socket_buffers());
+    report.add("MTU", check_mtu(settings->options.device));
+    report.add("transfer (auto)", check_transfer("auto"));
+    report.add("transfer (udp)", check_transfer("udp"));
     return report.exit_status();
 }
 
@@ -58,7 +58,7 @@ void add_doctor(Command urxe) {
     auto flags = std::make_shared<Flags>();
     Command command = urxe.add("doctor", "Check this host, try a transfer, and name any fix");
     flags->add_to(command, {"link", "netdev"});
-    command.action([flags] { return examine(*flags); });
+    command.action([flags] { return run_checks(*flags); });
 }
 
 }  // namespace urxe::cli

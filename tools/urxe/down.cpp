@@ -1,12 +1,12 @@
 // `urxe down`: removes the device under its programs.
 #include "tools/urxe/commands.h"
-#include "tools/urxe/look/device.h"
-#include "tools/urxe/look/json.h"
+#include "tools/urxe/inspect/device.h"
+#include "tools/urxe/inspect/json.h"
 
 namespace urxe::cli {
 namespace {
 
-// No device is no error: it is what was asked for.
+// If no device is running, that is not an error.
 Result<int> remove_device(bool json) {
     Status removed =
         broker::Control::connect(chosen_instance()).and_then(&broker::Control::remove_device);

@@ -19,7 +19,7 @@ std::string shell_quoted(std::string_view text) {
 Result<int> print_environment(const Flags& flags) {
     auto settings = flags.resolve();
     URXE_TRY(settings);
-    // Both live in the broker, and nothing here stays behind to keep that alive.
+    // Limits and groups live in the broker, and `urxe env` leaves no process to keep that alive.
     if (!settings->limits.empty()) {
         return fail(EINVAL,
                     "a throw-away limit needs `urxe run`; for a shell, use "
@@ -30,7 +30,7 @@ Result<int> print_environment(const Flags& flags) {
         fmt::print(stderr, "urxe: the groups in {} apply only once `urxe run` has read them\n",
                    settings->file);
     }
-    URXE_TRY(settle(*settings));
+    URXE_TRY(prepare(*settings));
     auto variables = variables_for(*settings);
     URXE_TRY(variables);
     for (const auto& [name, value] : *variables) {

@@ -1,7 +1,7 @@
 // `urxe fault`: breaks the running device on purpose.
 #include "base/words.h"
 #include "tools/urxe/commands.h"
-#include "tools/urxe/look/device.h"
+#include "tools/urxe/inspect/device.h"
 
 #include <algorithm>
 #include <charconv>

@@ -60,7 +60,7 @@ Result<int> run_checked(const std::vector<std::string>& words) {
 Result<int> run(const RunArguments& arguments) {
     auto settings = arguments.flags.resolve();
     URXE_TRY(settings);
-    URXE_TRY(settle(*settings));
+    URXE_TRY(prepare(*settings));
     set_variables({{"URXE_LOG", settings->log}});
     auto lease = take_device(*settings);
     URXE_TRY(lease);

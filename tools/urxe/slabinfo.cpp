@@ -1,7 +1,7 @@
 // `urxe slabinfo`: the object pools, in the columns of /proc/slabinfo.
 #include "tools/urxe/commands.h"
-#include "tools/urxe/look/device.h"
-#include "tools/urxe/look/json.h"
+#include "tools/urxe/inspect/device.h"
+#include "tools/urxe/inspect/json.h"
 
 namespace urxe::cli {
 namespace {

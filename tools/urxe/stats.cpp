@@ -1,7 +1,7 @@
 // `urxe stats`: the device's counters, once or as live rates.
 #include "tools/urxe/commands.h"
-#include "tools/urxe/look/device.h"
-#include "tools/urxe/look/json.h"
+#include "tools/urxe/inspect/device.h"
+#include "tools/urxe/inspect/json.h"
 
 #include <chrono>
 #include <cstdio>
@@ -34,7 +34,7 @@ Result<int> show_totals(bool json) {
     return 0;
 }
 
-// The traffic always, and the rest once it has happened.
+// Traffic counters are always shown, and the others once they are above zero.
 void print_rates(const broker::CounterTotals& totals, const CounterRates& rates) {
     constexpr std::string_view clear_screen = "\033[H\033[2J";
     fmt::print("{}{:<26}{:>16}{:>16}\n", isatty(STDOUT_FILENO) != 0 ? clear_screen : "\n",
@@ -46,7 +46,7 @@ void print_rates(const broker::CounterTotals& totals, const CounterRates& rates)
     }
 }
 
-// Connects anew each time, so that it outlasts a device and keeps no broker from leaving.
+// Connects anew each time, so that it survives a removal and does not keep an idle broker alive.
 Result<int> watch_rates(bool json) {
     using Clock = std::chrono::steady_clock;
     Result<broker::DeviceReport> before = read_device();

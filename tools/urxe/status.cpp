@@ -1,8 +1,8 @@
 // `urxe status`: the device, its GIDs, its processes and their QPs.
 #include "tools/urxe/commands.h"
-#include "tools/urxe/look/device.h"
-#include "tools/urxe/look/json.h"
-#include "tools/urxe/look/names.h"
+#include "tools/urxe/inspect/device.h"
+#include "tools/urxe/inspect/json.h"
+#include "tools/urxe/inspect/names.h"
 
 namespace urxe::cli {
 namespace {

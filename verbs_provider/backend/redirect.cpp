@@ -22,13 +22,13 @@ namespace {
 using preload::Target;
 
 constexpr std::string_view cm_node = "rdma_cm";
-constexpr const char* node_stand_in = "/dev/null";  // character device 1:3, open to everyone
+constexpr const char* null_device = "/dev/null";  // character device 1:3, open to everyone
 
 // A folder in which urxe has entries, beside any of the kernel's.
 struct Folder {
     std::string_view path;
-    std::string_view stand_in;  // below the device's sysfs root
-    std::string_view real;      // the same as `path`, in a spelling that the shim lets pass
+    std::string_view replacement;  // below the device's sysfs root
+    std::string_view real;         // the same as `path`, in a spelling that the shim lets pass
 };
 
 constexpr Folder node_folder = {"/dev/infiniband", "nodes", "/dev/./infiniband"};
@@ -70,23 +70,23 @@ void add_links(const std::string& folder, const std::string& other) {
 
 // The links for urxe's nodes stay even where there is no /dev/null.
 bool is_dangling(const std::string& path) {
-    return !exists(path) && exists(node_stand_in);
+    return !exists(path) && exists(null_device);
 }
 
-std::string stand_in_for(const Folder& folder, const ListedDevice& device) {
-    return fmt::format("{}/{}", device.info.sysfs_root, folder.stand_in);
+std::string replacement_for(const Folder& folder, const ListedDevice& device) {
+    return fmt::format("{}/{}", device.info.sysfs_root, folder.replacement);
 }
 
 // The first device's folder, with links to what the other devices and the kernel have.
 std::string prepare_listing(const Folder& folder, std::span<const ListedDevice> devices) {
-    std::string listing = stand_in_for(folder, devices.front());
+    std::string listing = replacement_for(folder, devices.front());
     for (const std::string& name : broker::list_directory(listing)) {
         if (const std::string path = fmt::format("{}/{}", listing, name); is_dangling(path)) {
             ::unlink(path.c_str());
         }
     }
     for (const ListedDevice& other : devices.subspan(1)) {
-        add_links(listing, stand_in_for(folder, other));
+        add_links(listing, replacement_for(folder, other));
     }
     add_links(listing, std::string(folder.real));
     return listing;
@@ -139,16 +139,16 @@ Redirect redirect_entry(const Folder& folder, std::string_view inside, const Lis
     const broker::DeviceInfo& info = device.info;
     if (folder.path == node_folder.path) {
         if (inside == info.verbs_node) {
-            return {Target::node, node_stand_in, device.options};
+            return {Target::node, null_device, device.options};
         }
-        return inside == cm_node ? Redirect{Target::node, node_stand_in} : Redirect{};
+        return inside == cm_node ? Redirect{Target::node, null_device} : Redirect{};
     }
     const std::string_view entry = inside.substr(0, inside.find('/'));
     if (folder.path != cm_folder.path && entry != info.name && entry != info.verbs_node &&
         entry != "abi_version") {
         return {};
     }
-    const std::string path = fmt::format("{}/{}", stand_in_for(folder, device), inside);
+    const std::string path = fmt::format("{}/{}", replacement_for(folder, device), inside);
     const std::string below(inside.substr(entry.size()));
     if (below == "/ports/1/pkeys/0") {
         return {Target::pkey_file, path};

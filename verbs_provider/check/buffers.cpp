@@ -24,7 +24,7 @@ std::optional<std::uintptr_t> address_of(const Device& device, const ibv_sge& sg
 
 }  // namespace
 
-std::optional<std::uint32_t> fingerprint(const Device& device, std::span<const ibv_sge> sges) {
+std::optional<std::uint32_t> checksum_of(const Device& device, std::span<const ibv_sge> sges) {
     std::uint32_t crc = 0;
     std::vector<std::byte> piece;
     for (const ibv_sge& sge : sges) {

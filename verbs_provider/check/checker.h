@@ -1,15 +1,15 @@
-// `urxe run --check`: finds what hardware would let pass today and punish later.
+// `urxe run --check`: finds leaks, and mistakes that fail only now and then on hardware.
 #pragma once
 
 #include "net/os/log.h"
-#include "verbs_provider/check/census.h"
-#include "verbs_provider/check/work_watch.h"
+#include "verbs_provider/check/leak_check.h"
+#include "verbs_provider/check/work_check.h"
 
 namespace urxe::provider::check {
 
 // A context has one only while checking is on.
 struct Checker {
-    // For a step that notes a new object. Its creation has succeeded by then, and must stand.
+    // For recording a new object: a lack of memory here must not undo its creation.
     static void if_memory_allows(const auto& step) noexcept {
         try {
             step();
@@ -18,8 +18,8 @@ struct Checker {
         }
     }
 
-    Census census;
-    WorkWatch work;
+    LeakCheck leaks;
+    WorkCheck work;
 };
 
 }  // namespace urxe::provider::check

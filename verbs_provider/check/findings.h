@@ -1,4 +1,4 @@
-// How `urxe run --check` tells what it found.
+// How `urxe run --check` reports what it found.
 #pragma once
 
 #include <string_view>

@@ -100,7 +100,7 @@ bool leads_to_broker(int fd) {
             *copies++ = ::strdup(entry);
         }
     }
-    // A space would part the entries of LD_PRELOAD.
+    // A space would separate the entries of LD_PRELOAD.
     if (Dl_info self{}; value_in(initial_variables, secret_variable) != nullptr &&
                         ::dladdr(&shim_path, &self) != 0 && !std::strchr(self.dli_fname, ' ')) {
         shim_path = self.dli_fname;

@@ -1,4 +1,4 @@
-// Sends a call that names an RDMA path to urxe's stand-in for that path.
+// Sends a call that names an RDMA path to urxe's replacement for that path.
 #pragma once
 
 #include "verbs_provider/preload/backend.h"
@@ -26,7 +26,7 @@ private:
     std::array<char, PATH_MAX> replacement_{};
 };
 
-// Apart, so that ordinary calls, on a signal's small stack perhaps, do not pay for the buffer.
+// Not inlined, so that ordinary calls do not get the large buffer: a signal's stack may be small.
 template <class Call>
 [[gnu::noinline]] auto call_redirected(const char* path, Call call) {
     return call(Redirection(path).path());

@@ -11,11 +11,11 @@ namespace {
 
 // Whatever is behind a node's descriptor, the libraries insist on a character device with the
 // number that sysfs gives.
-constexpr const char* node_disguise = "/dev/null";
+constexpr const char* null_device = "/dev/null";
 
 // A chroot may have no /dev/null.
 int describe_node(struct stat* status) {
-    if (next.stat(node_disguise, status) != 0 || !S_ISCHR(status->st_mode)) {
+    if (next.stat(null_device, status) != 0 || !S_ISCHR(status->st_mode)) {
         *status = {};
         status->st_mode = S_IFCHR | 0666;
         status->st_nlink = 1;
@@ -53,13 +53,13 @@ URXE_HOOK(int, fstat, (int fd, struct stat* status)) {
 URXE_ALIAS(fstat64, fstat);
 
 URXE_HOOK(int, fstatat, (int fd, const char* path, struct stat* status, int flags)) {
-    return redirected(names_node(fd, path, flags) ? node_disguise : path,
+    return redirected(names_node(fd, path, flags) ? null_device : path,
                       [=](const char* actual) { return next.fstatat(fd, actual, status, flags); });
 }
 URXE_ALIAS(fstatat64, fstatat);
 
 URXE_HOOK(int, statx, (int fd, const char* path, int flags, unsigned mask, struct statx* status)) {
-    return redirected(names_node(fd, path, flags) ? node_disguise : path, [=](const char* actual) {
+    return redirected(names_node(fd, path, flags) ? null_device : path, [=](const char* actual) {
         return next.statx(fd, actual, flags, mask, status);
     });
 }

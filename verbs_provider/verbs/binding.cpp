@@ -13,9 +13,9 @@ Result<std::shared_ptr<EventQueue>> give_async_descriptor(ibv_context& context) 
     return std::move(opened->queue);
 }
 
-// Closing cannot fail, so it does without a step that finds no memory. The broker takes back what
-// that leaves when the process ends.
-void step_of_closing(const auto& step) noexcept {
+// Closing cannot fail, so a step that runs out of memory is skipped. The broker frees what is left
+// when the process ends.
+void try_while_closing(const auto& step) noexcept {
     try {
         step();
     } catch (const std::exception& exception) {
@@ -68,13 +68,13 @@ void Binding::close(ibv_context& context) noexcept {
         return;
     }
     if (binding.checker_) {
-        step_of_closing([&] { binding.checker_->census.report_at_close(); });
+        try_while_closing([&] { binding.checker_->leaks.report_at_close(); });
     }
     {
         Engine::Guard guard(binding.engine());
         guard.settle();
         for (Handle& handle : binding.handles_) {
-            step_of_closing([&] { handle.abandon(guard); });
+            try_while_closing([&] { handle.abandon(guard); });
         }
         guard.device().close(*binding.context_);
     }
@@ -122,8 +122,7 @@ void Binding::keep_reachable() {
 void Binding::add(Handle& handle) {
     handles_.push_back(handle);
     if (checker_) {
-        check::Checker::if_memory_allows(
-            [&] { checker_->census.add(&handle, handle.type_name()); });
+        check::Checker::if_memory_allows([&] { checker_->leaks.add(&handle, handle.type_name()); });
     }
 }
 

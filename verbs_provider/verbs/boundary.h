@@ -1,6 +1,6 @@
 // The C boundary. A verb is written as a function that takes references and returns a Result.
-// `c_verb` makes the C function of it: it admits the arguments, catches exceptions, logs a refusal,
-// and returns that in the way of the verb's kind.
+// `c_verb` makes the C function of it: it checks the arguments, catches exceptions, logs a failure,
+// and reports it as that verb's manual page says.
 #pragma once
 
 #include "base/error.h"
@@ -17,7 +17,7 @@
 
 namespace urxe::provider {
 
-// On the data path a verb pays for nothing that it can do without, and a full queue is no mistake.
+// A verb of the data path skips the costly checks, and does not log a full queue.
 enum class Pace : bool { control, data };
 
 template <std::size_t size>
@@ -34,7 +34,7 @@ URXE_COLD void refuse(std::string_view verb, const std::exception& exception) no
 
 namespace boundary {
 
-// Stands behind a pointer to `T::C` in the program.
+// A type that the program knows only as a pointer to `T::C`.
 template <class T>
 concept Opaque = requires { typename T::C; };
 
@@ -76,11 +76,11 @@ auto admit(typename Argument<T>::C argument) {
 }
 
 template <class T>
-struct Outcome;
+struct ReturnValue;
 
 // 0, or the errno value.
 template <>
-struct Outcome<void> {
+struct ReturnValue<void> {
     using C = int;
     static C success(const Status& /*status*/) { return 0; }
     static C failure() { return errno; }
@@ -88,14 +88,14 @@ struct Outcome<void> {
 
 // A count, or the errno value negated.
 template <>
-struct Outcome<int> {
+struct ReturnValue<int> {
     using C = int;
     static C success(const Result<int>& count) { return *count; }
     static C failure() { return -errno; }
 };
 
 template <Opaque T>
-struct Outcome<T*> {
+struct ReturnValue<T*> {
     using C = typename T::C*;
     static C success(const Result<T*>& handle) { return *handle; }
     static C failure() { return nullptr; }
@@ -106,23 +106,24 @@ struct Verb;
 
 template <VerbName name, class T, class... Args, Result<T> (*function)(Args...), Pace pace>
 struct Verb<name, function, pace> {
-    static typename Outcome<T>::C call(typename Argument<Args>::C... arguments) {
+    static typename ReturnValue<T>::C call(typename Argument<Args>::C... arguments) {
         [[maybe_unused]] const std::conditional_t<pace == Pace::control, CancellationDeferred,
                                                   std::monostate> deferred{};
         try {
             if ((passed(admit<Args, pace>(arguments)) && ...)) [[likely]] {
                 const Result<T> result = function(Argument<Args>::convert(arguments)...);
                 if (passed(result)) [[likely]] {
-                    return Outcome<T>::success(result);
+                    return ReturnValue<T>::success(result);
                 }
             }
         } catch (const std::exception& exception) {
             refuse(name.text.data(), exception);
         }
-        return Outcome<T>::failure();
+        return ReturnValue<T>::failure();
     }
 
-    URXE_HOT static typename Outcome<T>::C call_inlined(typename Argument<Args>::C... arguments) {
+    URXE_HOT static typename ReturnValue<T>::C call_inlined(
+        typename Argument<Args>::C... arguments) {
         return call(arguments...);
     }
     static constexpr auto entry() {

@@ -95,7 +95,7 @@ CqHandle::CqHandle(Binding& binding, std::shared_ptr<EventQueue> events)
 void CqHandle::check_polled(const ibv_wc& wc) const {
     const CancellationDeferred deferred;
     const Engine::Guard guard(engine());
-    binding().checker()->census.advance(Handle::of(*object), check::Census::Stage::polled);
+    binding().checker()->leaks.advance(Handle::of(*object), check::LeakCheck::Stage::polled);
     binding().checker()->work.polled(wc);
 }
 

@@ -28,12 +28,12 @@ Result<int> take_first(CqHandle& cq, const ibv_poll_cq_attr* attributes) {
     return taken;
 }
 
-// The links can wait for the next ibv_start_poll.
+// This does not drive the links: the next ibv_start_poll does.
 Result<int> take_next(CqHandle& cq) {
     return cq.object->empty() ? 0 : take(cq);
 }
 
-// An empty CQ is no refusal, though it is reported as one.
+// An empty CQ gives ENOENT, which is no mistake and is not logged.
 int to_errno(int taken) {
     if (taken == 0) {
         return ENOENT;

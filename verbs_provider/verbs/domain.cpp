@@ -5,7 +5,7 @@
 namespace urxe::provider {
 namespace {
 
-// A promise that only one thread uses some objects. One lock guards them all, so it saves nothing.
+// A promise that only one thread uses some objects. urxe locks them all the same.
 class TdHandle final : public HandleOf<TdHandle, ibv_td> {
 public:
     static constexpr std::string_view name = "thread domain";

@@ -12,7 +12,7 @@ namespace urxe::provider {
 namespace {
 
 // Another thread that is handling the event has finished long before this.
-constexpr std::time_t patience_seconds = 2;
+constexpr std::time_t timeout_seconds = 2;
 
 // Gives the number that is still missing.
 std::int32_t wait_for(std::uint32_t wanted, const Acknowledgements& given, const timespec* until) {
@@ -51,7 +51,7 @@ void EventSource::silence() {
 bool EventSource::await(const Handle& handle, const Acknowledgements& acknowledgements) const {
     timespec until{};
     ::clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_sec += patience_seconds;
+    until.tv_sec += timeout_seconds;
     const std::int32_t missing = wait_for(raised_, acknowledgements, &until);
     if (missing <= 0) {
         return true;

@@ -28,7 +28,7 @@ public:
     EventSource& operator=(const EventSource&) = delete;
     ~EventSource() { silence(); }
 
-    // The caller serialises these two.
+    // Calls of these two on one source must not overlap.
     void raise(std::uint32_t type = 0);
     void silence();
 

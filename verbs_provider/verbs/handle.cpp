@@ -19,7 +19,7 @@ Status Handle::destroy() {
         }
         silence();
         if (check::Checker* checker = binding().checker()) {
-            checker->census.remove(this);
+            checker->leaks.remove(this);
         }
         if (!released) {
             return {};  // on a removed device any order will do: the object goes with its context

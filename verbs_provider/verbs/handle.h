@@ -44,7 +44,7 @@ protected:
 
     Status destroy_object(Engine::Guard& guard, Object& object) const;
 
-    // Ends what the handle stands for. Nothing that follows it may throw, or the program would
+    // Destroys the handle's object. Nothing that follows it may throw, or the program would
     // try again with an object that is gone.
     virtual Status release(Engine::Guard& guard) = 0;
     // Takes back the events that were not read. No more follow.

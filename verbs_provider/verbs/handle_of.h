@@ -1,4 +1,4 @@
-// What the handles of all types do alike: how they are found, admitted, made and destroyed.
+// What all types of handle share: how they are found, checked, made and destroyed.
 #pragma once
 
 #include "verbs_provider/verbs/binding.h"

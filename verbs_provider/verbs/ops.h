@@ -1,4 +1,4 @@
-// Each family of verbs enters its own into the provider's table.
+// Each function adds one family of verbs to the provider's table of operations.
 #pragma once
 
 #include "verbs_provider/abi/op_table.h"

@@ -102,7 +102,7 @@ Status Posting::stage(const ibv_send_wr& wr, SendExtras extras) {
 
 void Posting::check_staged(const Status& staged) const {
     const CancellationDeferred deferred;
-    check::WorkWatch& work = qp_.binding().checker()->work;
+    check::WorkCheck& work = qp_.binding().checker()->work;
     if (staged) {
         work.staged(*qp_.object, qp_.object->send_queue().tail() + staged_);
     } else if (staged.error().code == ENOMEM) {

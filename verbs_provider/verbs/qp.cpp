@@ -111,7 +111,7 @@ Status modify_qp(QpHandle& qp, const ibv_qp_attr& attributes, int mask) {
     if (check::Checker* checker = qp.binding().checker()) {
         // Only a program with a peer elsewhere may leave its connection to exit.
         if (qp.object->state() == IBV_QPS_RTR && !is_looped_back(*qp.object)) {
-            checker->census.advance(static_cast<Handle*>(&qp), check::Census::Stage::connected);
+            checker->leaks.advance(static_cast<Handle*>(&qp), check::LeakCheck::Stage::connected);
         } else if (qp.object->state() == IBV_QPS_RESET) {
             checker->work.was_reset(*qp.object);
         }

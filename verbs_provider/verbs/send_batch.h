@@ -13,7 +13,7 @@ namespace urxe::provider {
 
 class QpHandle;
 
-// Its memory is used again and again. The first mistake fails the whole batch.
+// Its memory is reused from batch to batch. The first mistake fails the whole batch.
 class SendBatch {
 public:
     struct Request {

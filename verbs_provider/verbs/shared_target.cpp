@@ -39,15 +39,15 @@ Result<ibv_qp_attr> SharedTargetHandle::query(const Engine::Guard& guard) const 
 
 void SharedTargetHandle::abandon(Engine::Guard& guard) {
     QpHandle::abandon(guard);
-    let_go(guard);
+    release_target(guard);
 }
 
 Status SharedTargetHandle::release(Engine::Guard& guard) {
-    let_go(guard);
+    release_target(guard);
     return QpHandle::release(guard);
 }
 
-void SharedTargetHandle::let_go(Engine::Guard& guard) {
+void SharedTargetHandle::release_target(Engine::Guard& guard) {
     guard.session().release_target(object->number(), Qpn(object->index()));
 }
 

@@ -21,7 +21,7 @@ public:
 
 private:
     Status release(Engine::Guard& guard) override;
-    void let_go(Engine::Guard& guard);
+    void release_target(Engine::Guard& guard);
 };
 
 }  // namespace urxe::provider

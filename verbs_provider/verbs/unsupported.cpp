@@ -1,4 +1,4 @@
-// The verbs that urxe lacks. They answer as libibverbs' own stand-ins do, and also say why. Those
+// The verbs that urxe lacks. They answer as libibverbs' own defaults do, and also say why. Those
 // on an object that cannot be made need no entry.
 #include "net/os/log.h"
 #include "verbs_provider/verbs/boundary.h"

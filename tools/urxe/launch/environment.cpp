@@ -65,7 +65,7 @@ Result<Variables> loader_variables() {
         variables.push_back({"TSAN_OPTIONS", fmt::format(R"({}{}suppressions="{}/tsan.supp")", tsan,
                                                          tsan.empty() ? "" : ":", folder)});
     }
-    // A space parts the entries of LD_PRELOAD, but not those of LD_LIBRARY_PATH.
+    // A space separates the entries of LD_PRELOAD, but not those of LD_LIBRARY_PATH.
     const bool has_space = folder.find(' ') != std::string::npos;
     variables.push_back(
         with_entry("LD_PRELOAD", ": ", has_space ? std::string(shim_name) : shim, shim_name));
@@ -122,7 +122,7 @@ void set_variables(const Variables& variables) {
     }
 }
 
-Status settle(Settings& settings) {
+Status prepare(Settings& settings) {
     if (settings.is_private) {
         settings.options.device.instance = random_hex(16);
     }

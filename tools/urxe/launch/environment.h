@@ -18,7 +18,7 @@ void set_variables(const Variables& variables);
 
 // Makes the choices that must be made once for all of a command's processes: names the private
 // device, puts a secret into this process's environment, and starts the capture file.
-Status settle(Settings& settings);
+Status prepare(Settings& settings);
 
 // What to change in this process's environment. Once that is done, it would give the same again.
 Result<Variables> variables_for(const Settings& settings);

@@ -1,4 +1,4 @@
-#include "verbs_provider/check/work_watch.h"
+#include "verbs_provider/check/work_check.h"
 
 #include "verbs_provider/check/buffers.h"
 #include "verbs_provider/check/findings.h"
@@ -39,8 +39,8 @@ std::optional<std::string> find_receive(const ReceiveQueue& queue, std::string_v
     return std::nullopt;
 }
 
-// A request is outstanding until the program can know that it is not: an unsignalled one that the
-// device has finished gets the benefit of the doubt.
+// A signalled request is outstanding until its completion is polled. An unsignalled one is only
+// until the device has finished it, since the program may have learnt that from its peer.
 template <class Match>
 std::optional<std::string> find_outstanding(Qp& qp, Match match) {
     if (qp.state() == IBV_QPS_ERR) {
@@ -58,38 +58,38 @@ std::optional<std::string> find_outstanding(Qp& qp, Match match) {
 
 }  // namespace
 
-void WorkWatch::add(const Cq& cq, int entries) {
+void WorkCheck::add(const Cq& cq, int entries) {
     cqs_[&cq].entries = entries;
 }
 
-void WorkWatch::add(Qp& qp, const QpSpec& spec) {
+void WorkCheck::add(Qp& qp, const QpSpec& spec) {
     // A program that never receives asks for a queue of one.
     const std::uint32_t wanted = spec.capabilities.max_recv_wr;
     const std::uint32_t receives = spec.srq == nullptr && wanted > 1 ? wanted : 0;
     QpState& state = qps_[&qp] = {
         .qp = &qp,
         .number = qp.index(),
-        .demands = {{{spec.send_cq, spec.capabilities.max_send_wr}, {spec.recv_cq, receives}}}};
+        .cq_shares = {{{spec.send_cq, spec.capabilities.max_send_wr}, {spec.recv_cq, receives}}}};
     by_number_[qp.index()] = &state;
-    for (const auto& [object, demand] : state.demands) {
+    for (const auto& [object, needed] : state.cq_shares) {
         if (object != nullptr) {
-            cqs_[object].demand += demand;
+            cqs_[object].needed += needed;
         }
     }
-    for (const auto& [object, demand] : state.demands) {
+    for (const auto& [object, needed] : state.cq_shares) {
         if (const auto found = cqs_.find(object); found != cqs_.end()) {
             CqState& cq = found->second;
-            if (std::cmp_greater(cq.demand, cq.entries) && !std::exchange(cq.told, true)) {
+            if (std::cmp_greater(cq.needed, cq.entries) && !std::exchange(cq.reported, true)) {
                 warning(fmt::format(
                     "a CQ of {} entries is too small for its QPs: with QP {} their queues hold {} "
                     "requests, and all of those complete when they are flushed",
-                    cq.entries, qp.number(), cq.demand));
+                    cq.entries, qp.number(), cq.needed));
             }
         }
     }
 }
 
-void WorkWatch::before_destroying(const Object& object) {
+void WorkCheck::before_destroying(const Object& object) {
     const auto is_unmapped = [&](Sges sges) { return !is_mapped(object.device(), sges); };
     std::optional<std::string> work;
     if (object.kind() == Kind::mr || object.kind() == Kind::fmr) {
@@ -102,7 +102,7 @@ void WorkWatch::before_destroying(const Object& object) {
     }
 }
 
-void WorkWatch::check_unused(const Region& region) const {
+void WorkCheck::check_unused(const Region& region) const {
     const auto uses_region = [&](Sges sges) {
         return std::ranges::find(sges, region.key().value(), &ibv_sge::lkey) != sges.end();
     };
@@ -125,11 +125,11 @@ void WorkWatch::check_unused(const Region& region) const {
     }
 }
 
-void WorkWatch::forget(const Object* object) {
+void WorkCheck::forget(const Object* object) {
     if (const auto found = qps_.find(object); found != qps_.end()) {
-        for (const auto& [cq, demand] : found->second.demands) {
+        for (const auto& [cq, needed] : found->second.cq_shares) {
             if (cq != nullptr) {
-                cqs_[cq].demand -= demand;
+                cqs_[cq].needed -= needed;
             }
         }
         by_number_.erase(found->second.number);
@@ -139,7 +139,7 @@ void WorkWatch::forget(const Object* object) {
     srqs_.erase(object);
 }
 
-void WorkWatch::staged(Qp& qp, std::uint32_t position) {
+void WorkCheck::staged(Qp& qp, std::uint32_t position) {
     const auto found = qps_.find(&qp);
     if (found == qps_.end()) {
         return;
@@ -150,25 +150,25 @@ void WorkWatch::staged(Qp& qp, std::uint32_t position) {
     }
     const SendWqe& wqe = qp.send_queue()[position];
     if (wqe.is(WorkClass::message) && !wqe.sges().empty()) {
-        if (const auto print = fingerprint(qp.device(), wqe.sges())) {
+        if (const auto checksum = checksum_of(qp.device(), wqe.sges())) {
             state.sent.push_back({position,
-                                  *print,
+                                  *checksum,
                                   wqe,
                                   {wqe.sges().begin(), wqe.sges().end()},
-                                  heard_from_peer(state)});
+                                  peer_activity(state)});
         }
     }
 }
 
-void WorkWatch::found_full(Qp& qp) {
-    if (const auto found = qps_.find(&qp); found != qps_.end() && !qp.signals_all() &&
-                                           qp.send_queue().is_stuck() &&
-                                           !std::exchange(found->second.told_of_full_queue, true)) {
+void WorkCheck::found_full(Qp& qp) {
+    if (const auto found = qps_.find(&qp);
+        found != qps_.end() && !qp.signals_all() && qp.send_queue().is_stuck() &&
+        !std::exchange(found->second.reported_full_queue, true)) {
         error(fmt::format("the send queue of QP {} is full of unsignalled requests", qp.number()));
     }
 }
 
-void WorkWatch::polled(const ibv_wc& wc) {
+void WorkCheck::polled(const ibv_wc& wc) {
     if (const auto found = by_number_.find(wc.qp_num); found != by_number_.end()) {
         QpState& state = *found->second;
         const std::uint32_t released = state.qp->send_queue().completions().released;
@@ -183,24 +183,24 @@ void WorkWatch::polled(const ibv_wc& wc) {
 }
 
 // A number that changes whenever the QP's peer sends it a request, or a receive is polled.
-std::uint64_t WorkWatch::heard_from_peer(const QpState& state) {
+std::uint64_t WorkCheck::peer_activity(const QpState& state) {
     const Qp& qp = *state.qp;
     const bool has_peer = qp.type() != IBV_QPT_UD && qp.peer() != qp.number();
     return (receives_polled << 24) + (has_peer ? qp.query().rq_psn : 0);
 }
 
-void WorkWatch::verify(QpState& state, const Sent& sent) {
-    const auto print = fingerprint(state.qp->device(), sent.sges);
-    if (print == sent.fingerprint) {
+void WorkCheck::verify(QpState& state, const Sent& sent) {
+    const auto checksum = checksum_of(state.qp->device(), sent.sges);
+    if (checksum == sent.checksum) {
         return;
     }
     const std::string finding =
         fmt::format("the send buffer of {} was {} before its completion was polled",
-                    describe(*state.qp, sent.request), print ? "changed" : "unmapped");
+                    describe(*state.qp, sent.request), checksum ? "changed" : "unmapped");
     // An answer from the peer may have told the program that the data had arrived, or may
     // itself have landed in the buffer.
-    if (is_signalled(*state.qp, sent.request) && sent.heard == heard_from_peer(state)) {
-        if (!std::exchange(state.told_of_change, true)) {
+    if (is_signalled(*state.qp, sent.request) && sent.activity == peer_activity(state)) {
+        if (!std::exchange(state.reported_change, true)) {
             error(finding);
         }
     } else if (!std::exchange(state.warned_of_change, true)) {
@@ -208,7 +208,7 @@ void WorkWatch::verify(QpState& state, const Sent& sent) {
     }
 }
 
-void WorkWatch::was_reset(const Qp& qp) {
+void WorkCheck::was_reset(const Qp& qp) {
     if (const auto found = qps_.find(&qp); found != qps_.end()) {
         found->second.sent.clear();
     }

@@ -1,4 +1,4 @@
-#include "verbs_provider/check/census.h"
+#include "verbs_provider/check/leak_check.h"
 
 #include "verbs_provider/check/findings.h"
 
@@ -16,14 +16,14 @@
 namespace urxe::provider::check {
 namespace {
 
-constexpr std::size_t most_lines = 20;
+constexpr std::size_t max_lines = 20;
 
 struct Registry {
     std::mutex mutex;
-    List<Census> all;
+    List<LeakCheck> all;
 };
 
-// Null until the first census. A forked child starts anew: its parent frees what it inherits.
+// Null until the first LeakCheck. A forked child starts empty: what it inherits is not its leak.
 std::atomic<Registry*> current_registry;
 
 Registry& registry() {
@@ -37,30 +37,30 @@ Registry& registry() {
 
 }  // namespace
 
-Census::Census() {
-    record_.opened_by_librdmacm = Origin::here().is_through_librdmacm();
+LeakCheck::LeakCheck() {
+    record_.opened_by_librdmacm = CallSite::here().is_through_librdmacm();
     const std::scoped_lock lock(registry().mutex);
     registry().all.push_back(*this);
 }
 
-Census::~Census() {
+LeakCheck::~LeakCheck() {
     const std::scoped_lock lock(registry().mutex);
     unlink();
 }
 
-void Census::add(const void* handle, std::string_view type) {
-    const Entry entry = {type, Origin::here()};
+void LeakCheck::add(const void* handle, std::string_view type) {
+    const Entry entry = {type, CallSite::here()};
     const std::scoped_lock lock(registry().mutex);
     record_.entries.emplace(handle, entry);
 }
 
-void Census::remove(const void* handle) {
+void LeakCheck::remove(const void* handle) {
     const std::scoped_lock lock(registry().mutex);
     record_.entries.erase(handle);
     record_.began_to_free = true;
 }
 
-void Census::advance(const void* handle, Stage stage) {
+void LeakCheck::advance(const void* handle, Stage stage) {
     const std::scoped_lock lock(registry().mutex);
     if (const auto entry = record_.entries.find(handle); entry != record_.entries.end()) {
         entry->second.stage = std::max(entry->second.stage, stage);
@@ -71,7 +71,7 @@ void Census::advance(const void* handle, Stage stage) {
     }
 }
 
-void Census::report_at_close() {
+void LeakCheck::report_at_close() {
     std::unique_lock lock(registry().mutex);
     const Record record = std::exchange(record_, {});
     lock.unlock();
@@ -80,7 +80,7 @@ void Census::report_at_close() {
 
 // Many sound programs leave their whole connection to exit, as they leave their heap. One that
 // frees some things and not others, or never used what it made, has lost track of them.
-void Census::Record::report_at_exit() const {
+void LeakCheck::Record::report_at_exit() const {
     const auto is_connected = [](const auto& entry) {
         return entry.second.stage == Stage::connected;
     };
@@ -102,34 +102,34 @@ void Census::Record::report_at_exit() const {
 
 // Programs that only send commonly forget the receive CQ that they never used. And librdmacm
 // never closes its contexts, on which programs keep a PD or a CQ for all of their connections.
-bool Census::Record::is_harmless(const Entry& entry) const {
+bool LeakCheck::Record::is_harmless(const Entry& entry) const {
     const bool is_cq = entry.type == "CQ";
     return (is_cq && ever_connected && entry.stage == Stage::made) ||
            (opened_by_librdmacm && (is_cq || entry.type == "PD"));
 }
 
-void Census::Record::report(std::string_view when) const {
+void LeakCheck::Record::report(std::string_view when) const {
     const bool all_harmless =
         std::ranges::all_of(entries, [this](const auto& each) { return is_harmless(each.second); });
-    const auto tell = all_harmless ? warning : error;
-    std::map<std::pair<std::string_view, Origin>, std::size_t> counts;
+    const auto print = all_harmless ? warning : error;
+    std::map<std::pair<std::string_view, CallSite>, std::size_t> counts;
     for (const auto& [handle, entry] : entries) {
-        ++counts[{entry.type, entry.origin}];
+        ++counts[{entry.type, entry.site}];
     }
     std::size_t lines = 0;
     for (const auto& [key, count] : counts) {
-        if (lines++ == most_lines) {
-            tell(fmt::format("leaked at {}: more, made in {} other places", when,
-                             counts.size() - most_lines));
+        if (lines++ == max_lines) {
+            print(fmt::format("leaked at {}: more, made in {} other places", when,
+                              counts.size() - max_lines));
             break;
         }
-        tell(fmt::format("leaked at {}: {} {}, made in {}", when, count, key.first,
-                         key.second.describe()));
+        print(fmt::format("leaked at {}: {} {}, made in {}", when, count, key.first,
+                          key.second.describe()));
     }
 }
 
 // Runs after the program's own exit handlers and destructors, which may still free things.
-void Census::report_all_at_exit() {
+void LeakCheck::report_all_at_exit() {
     Registry* found = current_registry;
     if (found == nullptr) {
         return;
@@ -143,9 +143,9 @@ void Census::report_all_at_exit() {
         if (!lock || found->all.empty()) {
             return;
         }
-        Census& census = found->all.front();
-        census.unlink();
-        const Record record = std::exchange(census.record_, {});
+        LeakCheck& check = found->all.front();
+        check.unlink();
+        const Record record = std::exchange(check.record_, {});
         lock.unlock();
         record.report_at_exit();
     }

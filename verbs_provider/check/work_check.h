@@ -12,15 +12,15 @@
 
 namespace urxe::provider::check {
 
-// Guarded by the engine's lock. Each kind of finding is told once for a QP or a CQ.
-class WorkWatch {
+// Guarded by the engine's lock. Each kind of finding is reported once for a QP or a CQ.
+class WorkCheck {
 public:
     // These take the sizes that were asked for: other devices round up less than this one.
     void add(const Cq& cq, int entries);
     void add(Qp& qp, const QpSpec& spec);
     void add(const Srq& srq) { srqs_.insert(&srq); }
-    // Before an object is destroyed, and after: `forget` does not look at it.
     void before_destroying(const Object& object);
+    // The object has been destroyed, so only its address is used.
     void forget(const Object* object);
 
     void staged(Qp& qp, std::uint32_t position);
@@ -31,28 +31,29 @@ public:
 private:
     struct Sent {
         std::uint32_t position;
-        std::uint32_t fingerprint;
+        std::uint32_t checksum;
         // Copies, since another thread may fill the slot again as soon as it is released.
         SendWqe request;
         std::vector<ibv_sge> sges;
-        std::uint64_t heard;  // by then
+        std::uint64_t activity;  // `peer_activity` when it was posted
     };
     struct QpState {
         Qp* qp;
         std::uint32_t number;
-        std::array<std::pair<const Object*, std::uint64_t>, 2> demands;  // on its CQs
+        std::array<std::pair<const Object*, std::uint64_t>, 2>
+            cq_shares;  // the entries that it needs in each CQ
         std::deque<Sent> sent;
-        bool told_of_change = false;
+        bool reported_change = false;
         bool warned_of_change = false;
-        bool told_of_full_queue = false;
+        bool reported_full_queue = false;
     };
     struct CqState {
         int entries = 0;
-        std::uint64_t demand = 0;
-        bool told = false;
+        std::uint64_t needed = 0;
+        bool reported = false;
     };
 
-    static std::uint64_t heard_from_peer(const QpState& state);
+    static std::uint64_t peer_activity(const QpState& state);
     static void verify(QpState& state, const Sent& sent);
     void check_unused(const Region& region) const;
 

@@ -1,4 +1,4 @@
-#include "tools/urxe/look/device.h"
+#include "tools/urxe/inspect/device.h"
 
 #include "net/control/options.h"
 

@@ -1,6 +1,6 @@
-#include "tools/urxe/look/json.h"
+#include "tools/urxe/inspect/json.h"
 
-#include "tools/urxe/look/names.h"
+#include "tools/urxe/inspect/names.h"
 
 #include <nlohmann/json.hpp>
 

@@ -1,4 +1,4 @@
-#include "verbs_provider/check/origin.h"
+#include "verbs_provider/check/call_site.h"
 
 #include <dlfcn.h>
 #include <execinfo.h>
@@ -50,7 +50,7 @@ std::vector<Line> lines_at([[maybe_unused]] std::uintptr_t address) {
     return lines;
 }
 
-bool is_plumbing(std::string_view library) {
+bool is_outside_program(std::string_view library) {
     return std::ranges::any_of(
         std::array{"liburxe", "libibverbs", "librdmacm", "libasan", "libtsan"},
         [&](const char* name) { return library.starts_with(name); });
@@ -58,13 +58,13 @@ bool is_plumbing(std::string_view library) {
 
 }  // namespace
 
-Origin Origin::here() {
-    Origin origin;
-    ::backtrace(origin.return_addresses_.data(), static_cast<int>(origin.return_addresses_.size()));
-    return origin;
+CallSite CallSite::here() {
+    CallSite site;
+    ::backtrace(site.return_addresses_.data(), static_cast<int>(site.return_addresses_.size()));
+    return site;
 }
 
-bool Origin::is_through_librdmacm() const {
+bool CallSite::is_through_librdmacm() const {
     return std::ranges::any_of(return_addresses_, [](void* frame) {
         Dl_info object{};
         return ::dladdr(frame, &object) != 0 &&
@@ -72,11 +72,11 @@ bool Origin::is_through_librdmacm() const {
     });
 }
 
-std::string Origin::describe() const {
+std::string CallSite::describe() const {
     std::vector<std::string> places;
     for (void* frame : return_addresses_) {
         Dl_info object{};
-        if (::dladdr(frame, &object) == 0 || is_plumbing(file_name(object.dli_fname))) {
+        if (::dladdr(frame, &object) == 0 || is_outside_program(file_name(object.dli_fname))) {
             continue;
         }
         if (file_name(object.dli_fname).starts_with("libc.so")) {

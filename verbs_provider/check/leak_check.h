@@ -2,7 +2,7 @@
 #pragma once
 
 #include "rxe/list.h"
-#include "verbs_provider/check/origin.h"
+#include "verbs_provider/check/call_site.h"
 
 #include <cstdint>
 #include <string_view>
@@ -11,14 +11,14 @@
 namespace urxe::provider::check {
 
 // It has a lock of its own: the program may exit from a signal handler that interrupted a verb.
-class Census : public ListHook {
+class LeakCheck : public ListHook {
 public:
-    Census();
-    Census(const Census&) = delete;
-    Census& operator=(const Census&) = delete;
-    ~Census();
+    LeakCheck();
+    LeakCheck(const LeakCheck&) = delete;
+    LeakCheck& operator=(const LeakCheck&) = delete;
+    ~LeakCheck();
 
-    // `type` is a constant.
+    // `type` must outlive this object.
     void add(const void* handle, std::string_view type);
     void remove(const void* handle);
 
@@ -35,7 +35,7 @@ public:
 private:
     struct Entry {
         std::string_view type;
-        Origin origin;
+        CallSite site;
         Stage stage = Stage::made;
     };
 

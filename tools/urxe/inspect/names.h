@@ -1,4 +1,4 @@
-// The words by which text and JSON alike show a device's numbers.
+// The names of states and types, for both text and JSON.
 #pragma once
 
 #include "net/control/options.h"

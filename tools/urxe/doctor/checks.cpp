@@ -1,4 +1,4 @@
-#include "tools/urxe/doctor/examinations.h"
+#include "tools/urxe/doctor/checks.h"
 
 #include "net/control/lease.h"
 #include "net/os/fd.h"
@@ -70,7 +70,7 @@ Status run_quietly(const std::vector<std::string>& words) {
 
 }  // namespace
 
-Finding examine_rdma_core() {
+Finding check_rdma_core() {
     void* library = ::dlopen("libibverbs.so.1", RTLD_LAZY);
     const link_map* loaded = nullptr;
     if (library == nullptr || ::dlinfo(library, RTLD_DI_LINKMAP, &loaded) != 0) {
@@ -93,7 +93,7 @@ Finding examine_rdma_core() {
                                       : Finding{ok, text};
 }
 
-Finding examine_port(const DeviceOptions& options) {
+Finding check_port(const DeviceOptions& options) {
     if (!options.netdev.empty()) {
         // Only the device can tell: the port's holder may be this very device, already running.
         const auto lease = broker::Lease::take(options);
@@ -109,7 +109,7 @@ Finding examine_port(const DeviceOptions& options) {
                         roce_udp_port)};
 }
 
-Finding examine_socket_buffers() {
+Finding check_socket_buffers() {
     long bytes = 0;
     if (!(std::ifstream("/proc/sys/net/core/rmem_max") >> bytes)) {
         return {note, "this network namespace does not show net.core.rmem_max"};
@@ -123,7 +123,7 @@ Finding examine_socket_buffers() {
                         ample_socket_buffer)};
 }
 
-Finding examine_mtu(const DeviceOptions& options) {
+Finding check_mtu(const DeviceOptions& options) {
     const std::string name = options.netdev.empty() ? "lo" : options.netdev;
     const Fd probe(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
     ifreq request{};
@@ -140,7 +140,8 @@ Finding examine_mtu(const DeviceOptions& options) {
     const std::string text = fmt::format("{} has MTU {}", name, request.ifr_mtu);
     const std::string fix =
         fmt::format("if the whole network takes jumbo frames: sudo ip link set {} mtu 9000", name);
-    // roce_mtu_for never gives less than the smallest. That fits if as much again fits the next.
+    // roce_mtu_for gives the smallest MTU even if that does not fit, so this asks about the next
+    // size.
     if (roce_mtu_for(request.ifr_mtu + smallest_roce_mtu) == smallest_roce_mtu) {
         return {failed, text + ", too small for any RoCE packet", fix};
     }
@@ -148,7 +149,7 @@ Finding examine_mtu(const DeviceOptions& options) {
     return roce_mtu == largest_roce_mtu ? Finding{ok, usable} : Finding{note, usable, fix};
 }
 
-Finding examine_transfer(const std::string& link) {
+Finding check_transfer(const std::string& link) {
     const Status status = installation_prefix().and_then([&](const std::string& prefix) {
         return run_quietly({prefix + "/bin/urxe", "run", "--config", "/dev/null", "--private",
                             "--link", link, "--netdev", "", "--cgroup", "", "--fault", "", "--pcap",

@@ -7,9 +7,9 @@
 
 namespace urxe::provider::check {
 
-class Origin {
+class CallSite {
 public:
-    static Origin here();
+    static CallSite here();
 
     // "connect (client.c:40), from main (client.c:112)". Without debugging information it has
     // offsets for addr2line.
@@ -17,7 +17,7 @@ public:
 
     [[nodiscard]] bool is_through_librdmacm() const;
 
-    auto operator<=>(const Origin&) const = default;
+    auto operator<=>(const CallSite&) const = default;
 
 private:
     std::array<void*, 24> return_addresses_{};

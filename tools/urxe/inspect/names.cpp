@@ -1,4 +1,4 @@
-#include "tools/urxe/look/names.h"
+#include "tools/urxe/inspect/names.h"
 
 #include <infiniband/verbs.h>
 #include <net/if.h>

@@ -1,4 +1,4 @@
-// What `urxe doctor` looks at.
+// The checks of `urxe doctor`.
 #pragma once
 
 #include "net/control/options.h"
@@ -20,11 +20,11 @@ struct Finding {
     std::string fix;
 };
 
-Finding examine_rdma_core();
-Finding examine_port(const DeviceOptions& options);
-Finding examine_socket_buffers();
-Finding examine_mtu(const DeviceOptions& options);
+Finding check_rdma_core();
+Finding check_port(const DeviceOptions& options);
+Finding check_socket_buffers();
+Finding check_mtu(const DeviceOptions& options);
 // On a private device, so that no running program is disturbed.
-Finding examine_transfer(const std::string& link);
+Finding check_transfer(const std::string& link);
 
 }  // namespace urxe::cli
