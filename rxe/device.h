@@ -5,7 +5,6 @@
 #include "rxe/counters.h"
 #include "rxe/host.h"
 #include "rxe/memory/recent_targets.h"
-#include "rxe/memory/region_watch.h"
 #include "rxe/pools.h"
 #include "rxe/port.h"
 #include "rxe/qp_report.h"
@@ -69,10 +68,6 @@ public:
     void remove();
     [[nodiscard]] Status check_present() const;
 
-    void mapping_changes(MappingChange change, std::uintptr_t address, std::uint64_t length) {
-        region_watch_.apply(change, address, length, host_.memory());
-    }
-
     [[nodiscard]] bool owns(Block block) const;
     [[nodiscard]] QpReport report(Qpn qp) const;
     [[nodiscard]] std::vector<QpReport> report_all() const;
@@ -84,7 +79,6 @@ public:
 
     [[nodiscard]] Host& host() const { return host_; }
     [[nodiscard]] Counters& counters() const { return counters_; }
-    RegionWatch& region_watch() { return region_watch_; }
     RecentTargets& recent_targets() { return recent_targets_; }
     std::uint8_t random_tag();
 
@@ -108,7 +102,6 @@ private:
 
     Scheduler scheduler_;
     Timers timers_;
-    RegionWatch region_watch_;
     RecentTargets recent_targets_;
     std::vector<std::byte> scratch_;
     std::map<Qpn, QpReport> reports_;

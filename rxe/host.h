@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "rxe/memory/address_space.h"
 #include "rxe/path.h"
 
 #include <cstdint>
@@ -9,23 +10,6 @@
 #include <string_view>
 
 namespace urxe {
-
-// The program's memory.
-class AddressSpace {
-public:
-    AddressSpace() = default;
-    AddressSpace(const AddressSpace&) = delete;
-    AddressSpace& operator=(const AddressSpace&) = delete;
-    virtual ~AddressSpace() = default;
-
-    // EFAULT unless the whole range is mapped with these rights. Touches no page, but for the last
-    // in a file.
-    virtual Status check(std::uintptr_t address, std::uint64_t length, bool writable) = 0;
-
-    // Copies that return false where a plain one would crash. The last byte lands last.
-    virtual bool read(std::uintptr_t address, MutableBytes target) = 0;
-    virtual bool write(std::uintptr_t address, Bytes source) = 0;
-};
 
 class Host {
 public:

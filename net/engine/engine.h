@@ -22,9 +22,6 @@ public:
     // If the process has an engine, `Guard::settle` it. Safe at any moment: in a signal handler
     // that interrupted a verb, or in a forked or vforked child, it does nothing.
     static void settle_current() noexcept;
-    // The program is about to unmap or protect this range. As safe as `settle_current`.
-    static void mapping_changes(MappingChange change, const void* address,
-                                std::size_t length) noexcept;
 
     Engine(const Engine&) = delete;
     Engine& operator=(const Engine&) = delete;

@@ -132,11 +132,4 @@ void Engine::settle_current() noexcept {
     Registry::visit([](Core& core) { core.settle(); });
 }
 
-void Engine::mapping_changes(MappingChange change, const void* address,
-                             std::size_t length) noexcept {
-    Registry::visit([&](Core& core) {
-        core.device().mapping_changes(change, reinterpret_cast<std::uintptr_t>(address), length);
-    });
-}
-
 }  // namespace urxe

@@ -22,7 +22,6 @@ Status Fmr::map(std::span<const std::uint64_t> pages, std::uint64_t iova) {
     auto storage = map_pages(device().host().memory(), list, spec_.max_pages, spec_.access);
     URXE_TRY(storage);
     storage_ = std::move(*storage);
-    device().region_watch().add_pages(watched_);
     ++maps_;
     advance_tag();
     set_grant(Grant{iova, list.length, spec_.access, &storage_});
@@ -31,7 +30,7 @@ Status Fmr::map(std::span<const std::uint64_t> pages, std::uint64_t iova) {
 
 void Fmr::unmap() {
     maps_ = 0;
-    watched_.unlink();
+    storage_ = {};
     set_grant(std::nullopt);
 }
 

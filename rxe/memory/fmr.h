@@ -2,7 +2,6 @@
 #pragma once
 
 #include "rxe/memory/region.h"
-#include "rxe/memory/region_watch.h"
 
 namespace urxe {
 
@@ -29,7 +28,6 @@ private:
     FmrSpec spec_;
     std::uint32_t maps_ = 0;
     Storage storage_;
-    RegionWatch::Entry watched_{storage_};
 };
 
 }  // namespace urxe

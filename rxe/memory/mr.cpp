@@ -28,7 +28,7 @@ std::uint64_t charged_bytes(const MrSpec& spec) {
     return spec.length == whole_address_space ? 0 : spec.length;
 }
 
-Status check(AddressSpace& memory, const MrSpec& spec) {
+Status check(const MrSpec& spec) {
     URXE_TRY(check_access_flags(spec.access, ordinary_access));
     if (spec.length == whole_address_space && !is_on_demand(spec)) {
         return fail(EINVAL, "a region of the whole address space needs IBV_ACCESS_ON_DEMAND");
@@ -38,18 +38,26 @@ Status check(AddressSpace& memory, const MrSpec& spec) {
         return fail(EINVAL, "{} bytes at {:#x} (iova {:#x}) run past the end of the address space",
                     spec.length, spec.address, iova);
     }
-    if (spec.length == 0 || is_on_demand(spec) || spec.owner) {
-        return {};
+    return {};
+}
+
+Result<Storage> storage_for(AddressSpace& memory, const MrSpec& spec) {
+    if (is_on_demand(spec)) {
+        return Storage::on_demand(memory, spec.address);
     }
-    return memory.check(spec.address, spec.length, is_writable(spec.access));
+    const AddressRange range{spec.address, spec.address + spec.length};
+    return Storage::pinned(memory, {&range, range.empty() ? 0U : 1U}, is_writable(spec.access));
 }
 
 }  // namespace
 
 Result<Mr*> Mr::create(Pd& pd, const MrSpec& spec) {
-    URXE_TRY(check(pd.device().host().memory(), spec));
+    URXE_TRY(check(spec));
+    auto storage = storage_for(pd.device().host().memory(), spec);
+    URXE_TRY(storage);
     auto mr = pd.device().make<Mr>(pd.context(), charged_bytes(spec), pd, Type::ordinary);
     URXE_TRY(mr);
+    (*mr)->storage_ = std::move(*storage);
     (*mr)->adopt(spec);
     return mr;
 }
@@ -69,7 +77,7 @@ Result<Mr*> Mr::create_fast(Pd& pd, std::uint32_t max_pages) {
     return mr;
 }
 
-Status Mr::reregister(Pd& pd, const MrSpec& spec) {
+Status Mr::reregister(Pd& pd, const MrSpec& spec, Translation translation) {
     if (type_ != Type::ordinary) {
         return fail(EINVAL, "a null or fast-registration MR cannot be registered again");
     }
@@ -79,8 +87,16 @@ Status Mr::reregister(Pd& pd, const MrSpec& spec) {
     if (users() > 0) {
         return fail(EBUSY, "{} window(s) are bound to the MR", users());
     }
-    URXE_TRY(check(device().host().memory(), spec));
+    URXE_TRY(check(spec));
+    const bool keeps_pages = translation == Translation::kept &&
+                             is_on_demand(spec) == is_on_demand(spec_) &&
+                             (is_writable(spec_.access) || !is_writable(spec.access));
+    auto storage = keeps_pages ? Storage() : storage_for(device().host().memory(), spec);
+    URXE_TRY(storage);
     URXE_TRY(charge().resize(charged_bytes(spec)));
+    if (!keeps_pages) {
+        storage_ = std::move(*storage);
+    }
     set_pd(pd);
     adopt(spec);
     return {};
@@ -88,15 +104,6 @@ Status Mr::reregister(Pd& pd, const MrSpec& spec) {
 
 void Mr::adopt(const MrSpec& spec) {
     spec_ = spec;
-    watched_.unlink();
-    if (is_on_demand(spec)) {
-        storage_ = Storage::on_demand(spec.address, device().host().memory());
-    } else {
-        storage_ = Storage::contiguous(spec.address);
-        if (!spec.owner) {
-            device().region_watch().add(watched_, spec.address, spec.length);
-        }
-    }
     set_grant(Grant{first_address(spec.iova, spec.access), spec.length, spec.access, &storage_});
 }
 
@@ -111,7 +118,6 @@ Status Mr::register_pages(std::uint8_t tag, const PageList& list, unsigned acces
     auto storage = map_pages(device().host().memory(), list, max_pages_, access);
     URXE_TRY(storage);
     storage_ = std::move(*storage);
-    device().region_watch().add_pages(watched_);
     set_tag(tag);
     set_grant(Grant{first_address(list.address, access), list.length, access, &storage_});
     return {};
@@ -125,7 +131,7 @@ Status Mr::invalidate(Qpn qp) {
         return fail(EINVAL, "MR {} cannot be invalidated while {} window(s) are bound to it", key(),
                     users());
     }
-    watched_.unlink();
+    storage_ = {};
     set_grant(std::nullopt);
     return {};
 }

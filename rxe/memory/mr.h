@@ -2,7 +2,6 @@
 #pragma once
 
 #include "rxe/memory/region.h"
-#include "rxe/memory/region_watch.h"
 
 #include <memory>
 
@@ -21,20 +20,22 @@ class Mr final : public Region {
 public:
     static constexpr Kind pool_kind = Kind::mr;
     enum class Type : std::uint8_t { ordinary, null, fast };
+    // A region that keeps it has the same pages as before, if they were pinned with enough rights.
+    enum class Translation : bool { kept, changed };
 
     static Result<Mr*> create(Pd& pd, const MrSpec& spec);
     // Covers every address, reads as zeros and discards writes. It has no remote rights.
     static Result<Mr*> create_null(Pd& pd);
     // Grants nothing until a work request registers pages in it.
     static Result<Mr*> create_fast(Pd& pd, std::uint32_t max_pages);
-    Mr(Pd& pd, Type type) : Region(pd), type_(type), watched_(storage_) {}
+    Mr(Pd& pd, Type type) : Region(pd), type_(type) {}
 
     [[nodiscard]] Type type() const { return type_; }
     [[nodiscard]] const MrSpec& spec() const { return spec_; }
     [[nodiscard]] std::uint32_t max_pages() const { return max_pages_; }
 
     // Makes an ordinary region anew, under the same key. A failure leaves it as it was.
-    Status reregister(Pd& pd, const MrSpec& spec);
+    Status reregister(Pd& pd, const MrSpec& spec, Translation translation = Translation::changed);
 
     Status register_pages(std::uint8_t tag, const PageList& list, unsigned access);
     Status invalidate(Qpn qp) override;
@@ -45,8 +46,7 @@ private:
     Type type_;
     std::uint32_t max_pages_ = 0;
     MrSpec spec_;
-    Storage storage_;
-    RegionWatch::Entry watched_;
+    Storage storage_;  // goes before the owner of its memory
 };
 
 }  // namespace urxe

@@ -2,6 +2,8 @@
 
 #include "rxe/device.h"
 
+#include <vector>
+
 namespace urxe {
 
 Region::Region(Pd& pd) : Object(pd.context()), pd_(pd), tag_(pd.device().random_tag()) {}
@@ -48,18 +50,18 @@ Result<Storage> map_pages(AddressSpace& memory, const PageList& list, std::uint3
             return fail(EINVAL, "the page {:#x} is not aligned to {} bytes", page, page_size);
         }
     }
-    // Adjacent pages are checked as one run, and only as far as the region uses them.
+    // Adjacent pages are pinned as one run, and only as far as the region uses them.
+    std::vector<AddressRange> runs;
     const std::uint64_t end = skip + list.length;
     for (std::uint64_t from = skip, next = 1; from < end; ++next) {
         const std::uint64_t to = std::min(end, next * page_size);
         if (to == end || list.pages[next] != list.pages[next - 1] + page_size) {
-            URXE_TRY(memory.check(list.pages[from / page_size] + from % page_size, to - from,
-                                  is_writable(access)));
+            const std::uintptr_t address = list.pages[from / page_size] + from % page_size;
+            runs.push_back({address, address + (to - from)});
             from = to;
         }
     }
-    const auto used = list.pages.first(list.length == 0 ? 0 : (end - 1) / page_size + 1);
-    return Storage::paged({used.begin(), used.end()}, list.page_shift, skip);
+    return Storage::pinned(memory, runs, is_writable(access));
 }
 
 }  // namespace urxe

@@ -66,7 +66,7 @@ struct PageList {
     std::uint64_t length = 0;
 };
 
-// Checks the pages' number, alignment and rights, and that they hold the length.
+// Checks the pages' number, alignment and rights, and that they hold the length. Then pins them.
 Result<Storage> map_pages(AddressSpace& memory, const PageList& list, std::uint32_t max_pages,
                           unsigned access);
 

@@ -9,16 +9,8 @@ namespace {
 
 constexpr std::uint32_t least_streamed = 16 * 1024;
 
-std::byte* pointer_to(std::uintptr_t address) {
-    return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
-}
-
-std::uintptr_t address_of(Bytes bytes) {
-    return reinterpret_cast<std::uintptr_t>(bytes.data());
-}
-
-Storage::Range range_of(Bytes bytes) {
-    return {address_of(bytes), address_of(bytes) + bytes.size()};
+AddressRange range_of(Bytes bytes) {
+    return {address_of(bytes.data()), address_of(bytes.data()) + bytes.size()};
 }
 
 template <class Word>
@@ -38,15 +30,10 @@ bool overlaps(Payload payload, Bytes target) {
     return range_of(source).overlaps(range_of(target));
 }
 
-Failure inaccessible(Bytes run, std::string_view access) {
-    return fail(EFAULT, "the {} bytes at {:#x} are not all mapped {}", run.size(), address_of(run),
-                access);
-}
-
 }  // namespace
 
 void copy_in_order(MutableBytes target, const std::byte* source) {
-    const auto end = address_of(target) + target.size();
+    const auto end = range_of(target).end;
     if (end % 8 == 0 && target.size() >= 8) {
         copy_ending_with<std::uint64_t>(target, source);
     } else if (end % 4 == 0 && target.size() >= 4) {
@@ -58,113 +45,72 @@ void copy_in_order(MutableBytes target, const std::byte* source) {
     }
 }
 
-Storage Storage::contiguous(std::uintptr_t address) {
+Result<Storage> Storage::pinned(AddressSpace& memory, std::span<const AddressRange> ranges,
+                                bool writable) {
     Storage storage;
-    storage.type_ = Type::contiguous;
-    storage.base_ = address;
+    if (!ranges.empty()) {
+        auto pin = memory.pin(ranges, writable);
+        URXE_TRY(pin);
+        storage.pin_ = std::move(*pin);
+    }
     return storage;
 }
 
-Storage Storage::on_demand(std::uintptr_t address, AddressSpace& memory) {
-    Storage storage = contiguous(address);
-    storage.guard(memory);
-    return storage;
-}
-
-Storage Storage::paged(std::vector<std::uint64_t> pages, unsigned page_shift, std::uint64_t skip) {
+Storage Storage::on_demand(AddressSpace& memory, std::uintptr_t address) {
     Storage storage;
-    storage.type_ = Type::paged;
-    storage.page_shift_ = static_cast<std::uint8_t>(page_shift);
-    storage.base_ = skip;
-    storage.pages_ = std::move(pages);
+    storage.demanded_ = &memory;
+    storage.address_ = address;
     return storage;
 }
 
-Storage::Range Storage::span_of_pages() const {
-    if (pages_.empty()) {
-        return {};
+Pin::Run Storage::run_at(std::uint64_t offset, std::uint32_t length) const {
+    if (const std::uintptr_t address = plain_address(); address != 0) [[likely]] {
+        return {address + offset, length};
     }
-    const auto [lowest, highest] = std::ranges::minmax(pages_);
-    return {lowest, highest + page_size()};
-}
-
-bool Storage::has_part_in(Range range) const {
-    return type_ != Type::paged || std::ranges::any_of(pages_, [&](std::uint64_t page) {
-               return range.overlaps({page, page + page_size()});
-           });
-}
-
-void Storage::lose(Range hole, AddressSpace& memory) {
-    guard(memory);
-    std::erase_if(holes_, [&hole](const Range& other) {
-        const bool touches = other.begin <= hole.end && hole.begin <= other.end;
-        if (touches) {
-            hole = {std::min(hole.begin, other.begin), std::max(hole.end, other.end)};
-        }
-        return touches;
-    });
-    holes_.push_back(hole);
-}
-
-Status Storage::check_holes(Bytes run) const {
-    const Range range = range_of(run);
-    for (const Range& hole : holes_) {
-        if (hole.overlaps(range)) {
-            return fail(EFAULT, "the program unmapped {:#x} while it was registered",
-                        std::max(range.begin, hole.begin));
-        }
-    }
-    return {};
-}
-
-MutableBytes Storage::run_at(std::uint64_t offset, std::uint32_t length) const {
-    const std::uint64_t position = base_ + offset;
-    if (type_ != Type::paged) {
-        return {pointer_to(position), length};
-    }
-    const std::uint64_t within = position & (page_size() - 1);
-    return {pointer_to(pages_[position >> page_shift_] + within),
-            std::min<std::uint64_t>(length, page_size() - within)};
+    Pin::Run run = pin_ ? pin_->run_at(offset) : Pin::Run{address_ + offset, length, false};
+    run.length = std::min<std::uint64_t>(run.length, length);
+    return run;
 }
 
 Status Storage::read(std::uint64_t offset, std::uint32_t length, Gather& gather) const {
-    if (type_ == Type::null) {
+    if (is_null()) {
         std::memset(gather.add_scratch(length).data(), 0, length);
         return {};
     }
     while (length > 0) {
-        const Bytes run = run_at(offset, length);
-        if (is_guarded()) [[unlikely]] {
-            URXE_TRY(read_guarded(run, gather.add_scratch(run.size())));
+        const Pin::Run run = run_at(offset, length);
+        if (run.is_plain) [[likely]] {
+            gather.add({pointer_to(run.address), run.length});
         } else {
-            gather.add(run);
+            URXE_TRY(read_slowly(run.address, gather.add_scratch(run.length)));
         }
-        offset += run.size();
-        length -= static_cast<std::uint32_t>(run.size());
+        offset += run.length;
+        length -= static_cast<std::uint32_t>(run.length);
     }
     return {};
 }
 
 Status Storage::write(std::uint64_t offset, std::uint32_t length, Payload& payload,
                       RecentTargets& recent) const {
-    if (type_ == Type::null) {
+    if (is_null()) {
         payload.skip(length);
         return {};
     }
-    if (length >= least_streamed && is_ordinary() && recent.is_cold(base_ + offset) &&
-        !overlaps(payload, run_at(offset, length))) {
+    if (const std::uintptr_t address = plain_address();
+        length >= least_streamed && address != 0 && recent.is_cold(address + offset) &&
+        !overlaps(payload, {pointer_to(address + offset), length})) {
         const std::uint32_t body = length - std::uint32_t{sizeof(std::uint64_t)};
-        payload.stream_to(run_at(offset, body));
+        payload.stream_to({pointer_to(address + offset), body});
         offset += body;
         length -= body;
     }
     while (length > 0) {
-        const MutableBytes run = run_at(offset, length);
-        const Bytes piece = payload.take(run.size());
-        if (is_guarded()) [[unlikely]] {
-            URXE_TRY(write_guarded(run.first(piece.size()), piece));
+        const Pin::Run run = run_at(offset, length);
+        const Bytes piece = payload.take(run.length);
+        if (run.is_plain) [[likely]] {
+            copy_in_order({pointer_to(run.address), piece.size()}, piece.data());
         } else {
-            copy_in_order(run.first(piece.size()), piece.data());
+            URXE_TRY(write_slowly(run.address, piece));
         }
         offset += piece.size();
         length -= static_cast<std::uint32_t>(piece.size());
@@ -172,29 +118,44 @@ Status Storage::write(std::uint64_t offset, std::uint32_t length, Payload& paylo
     return {};
 }
 
-Status Storage::read_guarded(Bytes run, MutableBytes target) const {
-    URXE_TRY(check_holes(run));
-    return memory_->read(address_of(run), target) ? Status() : inaccessible(run, "readable");
-}
-
-Status Storage::write_guarded(Bytes run, Bytes source) const {
-    URXE_TRY(check_holes(run));
-    return memory_->write(address_of(run), source) ? Status() : inaccessible(run, "writable");
-}
-
-Result<std::uint64_t*> Storage::word(std::uint64_t offset) const {
+Result<std::uint64_t> Storage::update(std::uint64_t offset, WordUpdate update) const {
     constexpr std::uint32_t size = sizeof(std::uint64_t);
-    const MutableBytes run = run_at(offset, size);
-    if (address_of(run) % size != 0) {
+    const Pin::Run run = run_at(offset, size);
+    if (run.address % size != 0) {
         return fail(EINVAL,
                     "the region maps that address to {:#x}, which is not aligned to 8 bytes",
-                    address_of(run));
+                    run.address);
     }
-    if (is_guarded()) {
-        URXE_TRY(check_holes(run));
-        URXE_TRY(memory_->check(address_of(run), size, true));
+    if (demanded_ != nullptr) [[unlikely]] {
+        URXE_TRY(demanded_->check(run.address, size, true));
+    } else if (!run.is_plain) [[unlikely]] {
+        std::uint64_t before = 0;
+        return pin_->update(run.address, update, before)
+                   ? Result<std::uint64_t>(before)
+                   : out_of_reach(run.address, size, "writable");
     }
-    return reinterpret_cast<std::uint64_t*>(run.data());
+    return update.apply(*reinterpret_cast<std::uint64_t*>(run.address));
+}
+
+Status Storage::read_slowly(std::uintptr_t address, MutableBytes target) const {
+    const bool is_read = pin_ ? pin_->read(address, target) : demanded_->read(address, target);
+    return is_read ? Status() : out_of_reach(address, target.size(), "readable");
+}
+
+Status Storage::write_slowly(std::uintptr_t address, Bytes source) const {
+    const bool is_written = pin_ ? pin_->write(address, source) : demanded_->write(address, source);
+    return is_written ? Status() : out_of_reach(address, source.size(), "writable");
+}
+
+Failure Storage::out_of_reach(std::uintptr_t address, std::size_t length,
+                              std::string_view right) const {
+    if (pin_) {
+        return fail(EFAULT,
+                    "the program gave up or protected {} registered bytes, and their pages could "
+                    "not be kept {}",
+                    length, right);
+    }
+    return fail(EFAULT, "the {} bytes at {:#x} are not all mapped {}", length, address, right);
 }
 
 }  // namespace urxe

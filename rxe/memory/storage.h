@@ -10,9 +10,9 @@
 #include <boost/container/static_vector.hpp>
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
-#include <vector>
 
 namespace urxe {
 
@@ -53,61 +53,39 @@ void copy_in_order(MutableBytes target, const std::byte* source);
 class Storage {
 public:
     Storage() = default;  // reads as zeros, and discards what is written
-    // Memory that was found to be mapped.
-    static Storage contiguous(std::uintptr_t address);
-    // Memory that may be mapped or not at any moment.
-    static Storage on_demand(std::uintptr_t address, AddressSpace& memory);
-    // Scattered pages that were found to be mapped. The region begins `skip` bytes into the first.
-    static Storage paged(std::vector<std::uint64_t> pages, unsigned page_shift, std::uint64_t skip);
+    // The pages that are mapped at these ranges now, in this order, wherever they go later.
+    static Result<Storage> pinned(AddressSpace& memory, std::span<const AddressRange> ranges,
+                                  bool writable);
+    // Whatever is mapped from this address on, at the moment of each access.
+    static Storage on_demand(AddressSpace& memory, std::uintptr_t address);
 
-    // A short cut past `read`, which only ordinary memory has.
+    // A short cut past `read`, which only memory in one plain run has.
     [[nodiscard]] std::optional<Bytes> view(std::uint64_t offset, std::uint32_t length) const {
-        return is_ordinary() ? std::optional(run_at(offset, length)) : std::nullopt;
+        const std::uintptr_t address = plain_address();
+        return address != 0 ? std::optional(Bytes(pointer_to(address + offset), length))
+                            : std::nullopt;
     }
     Status read(std::uint64_t offset, std::uint32_t length, Gather& gather) const;
     // Takes `length` bytes from the payload. The last of them lands last, with release order.
     Status write(std::uint64_t offset, std::uint32_t length, Payload& payload,
                  RecentTargets& recent) const;
-    // The aligned word that an atomic operation works on.
-    [[nodiscard]] Result<std::uint64_t*> word(std::uint64_t offset) const;
-
-    // Addresses in this process.
-    struct Range {
-        std::uintptr_t begin = 0;
-        std::uintptr_t end = 0;
-
-        [[nodiscard]] bool overlaps(Range other) const {
-            return begin < other.end && other.begin < end;
-        }
-    };
-    // From the lowest page to the highest.
-    [[nodiscard]] Range span_of_pages() const;
-    // False for a range that falls between its pages.
-    [[nodiscard]] bool has_part_in(Range range) const;
-
-    // The program changes the rights of a part of it: from now on, a copy may fail.
-    void guard(AddressSpace& memory) { memory_ = &memory; }
-    // The program unmaps a part of it. Whatever is mapped there later is not this region's.
-    void lose(Range hole, AddressSpace& memory);
+    // Returns the value from before.
+    [[nodiscard]] Result<std::uint64_t> update(std::uint64_t offset, WordUpdate update) const;
 
 private:
-    enum class Type : std::uint8_t { null, contiguous, paged };
+    [[nodiscard]] bool is_null() const { return !pin_ && demanded_ == nullptr; }
+    [[nodiscard]] std::uintptr_t plain_address() const { return pin_ ? pin_->plain_address() : 0; }
+    // The bytes that lie side by side at `offset`, at most `length` of them.
+    [[nodiscard]] Pin::Run run_at(std::uint64_t offset, std::uint32_t length) const;
+    [[nodiscard]] URXE_APART Status read_slowly(std::uintptr_t address, MutableBytes target) const;
+    [[nodiscard]] URXE_APART Status write_slowly(std::uintptr_t address, Bytes source) const;
+    [[nodiscard]] URXE_COLD Failure out_of_reach(std::uintptr_t address, std::size_t length,
+                                                 std::string_view right) const;
 
-    [[nodiscard]] bool is_guarded() const { return memory_ != nullptr; }
-    [[nodiscard]] bool is_ordinary() const { return type_ == Type::contiguous && !is_guarded(); }
-    [[nodiscard]] std::uint64_t page_size() const { return std::uint64_t{1} << page_shift_; }
-    // The contiguous bytes at `offset`, at most `length` of them.
-    [[nodiscard]] MutableBytes run_at(std::uint64_t offset, std::uint32_t length) const;
-    [[nodiscard]] Status check_holes(Bytes run) const;
-    [[nodiscard]] URXE_APART Status read_guarded(Bytes run, MutableBytes target) const;
-    [[nodiscard]] URXE_APART Status write_guarded(Bytes run, Bytes source) const;
-
-    Type type_ = Type::null;
-    std::uint8_t page_shift_ = 0;
-    std::uintptr_t base_ = 0;  // for pages, the offset into the first
-    AddressSpace* memory_ = nullptr;
-    std::vector<std::uint64_t> pages_;
-    std::vector<Range> holes_;
+    std::unique_ptr<Pin> pin_;
+    // Only for memory on demand.
+    AddressSpace* demanded_ = nullptr;
+    std::uintptr_t address_ = 0;
 };
 
 }  // namespace urxe

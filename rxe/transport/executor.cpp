@@ -104,14 +104,15 @@ Outcome<> Executor::read(const RemoteRange& range, Gather& gather) const {
     return {};
 }
 
-Outcome<std::uint64_t*> Executor::locate_word(const Header& header, unsigned rights) const {
+Outcome<std::uint64_t> Executor::update_word(const Header& header, unsigned rights,
+                                             WordUpdate update) const {
     if (header.address % word_size != 0) {
         return refuse(invalid_request, "an atomic's address {:#x} is not aligned to 8 bytes",
                       header.address);
     }
     auto place = locate({header.address, header.rkey, word_size, header.srqn}, rights);
     URXE_TRY(place);
-    auto word = place->storage->word(place->offset);
+    auto word = place->storage->update(place->offset, update);
     if (!word) {
         return refuse(word.error().code == EINVAL ? invalid_request : access_violation,
                       std::move(word.error().reason));
@@ -119,28 +120,20 @@ Outcome<std::uint64_t*> Executor::locate_word(const Header& header, unsigned rig
     return *word;
 }
 
-// The processor's own atomics, so they are atomic against the program's and other processes' too.
 Outcome<std::uint64_t> Executor::atomic(const Header& header) const {
-    auto word = locate_word(header, IBV_ACCESS_REMOTE_ATOMIC);
-    URXE_TRY(word);
-    const std::atomic_ref target(**word);
-    if (header.operation == Operation::fetch_add) {
-        return target.fetch_add(header.swap_add);
-    }
-    std::uint64_t original = header.compare;
-    target.compare_exchange_strong(original, header.swap_add);
-    return original;
+    using enum WordUpdate::Type;
+    return update_word(header, IBV_ACCESS_REMOTE_ATOMIC,
+                       {header.operation == Operation::fetch_add ? add : compare_and_swap,
+                        header.swap_add, header.compare});
 }
 
 Outcome<> Executor::atomic_write(const Burst& burst) const {
     if (burst.payload.size() != word_size || burst.header.dma_length != word_size) {
         return refuse(invalid_request, "an atomic write has {} bytes, not 8", burst.payload.size());
     }
-    auto word = locate_word(burst.header, IBV_ACCESS_REMOTE_WRITE);
-    URXE_TRY(word);
     std::uint64_t value = 0;
     Payload(burst.payload).copy_to(std::as_writable_bytes(std::span(&value, 1)));
-    std::atomic_ref(**word).store(value);
+    URXE_TRY(update_word(burst.header, IBV_ACCESS_REMOTE_WRITE, {WordUpdate::Type::swap, value}));
     return {};
 }
 

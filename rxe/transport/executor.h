@@ -47,7 +47,8 @@ private:
     [[nodiscard]] Outcome<Protection> protection_for(std::uint32_t srqn) const;
     [[nodiscard]] Outcome<Protection> receive_protection() const;
     [[nodiscard]] Outcome<Place> locate(const RemoteRange& range, unsigned rights) const;
-    [[nodiscard]] Outcome<std::uint64_t*> locate_word(const Header& header, unsigned rights) const;
+    [[nodiscard]] Outcome<std::uint64_t> update_word(const Header& header, unsigned rights,
+                                                     WordUpdate update) const;
 
     [[nodiscard]] URXE_APART Srq* xrc_srq(std::uint32_t srqn) const;
     [[nodiscard]] bool take_receive();

@@ -3,7 +3,7 @@
 import os
 
 import mixing
-from harness import TestCase, Word, needs, program
+from harness import TestCase, Word, needs
 
 STOCK_BUFFER = 212_992
 
@@ -41,9 +41,6 @@ class DefaultLink(TestCase):
         if os.geteuid() == 0:
             wrapper += ["setpriv", "--bounding-set=-ipc_lock"]
         mixing.finish(mixing.start(self.device, "-n", 100, wrapper=wrapper))
-
-    def test_memory_that_goes_while_it_is_registered_gives_error_completions(self) -> None:
-        self.device.run(program("unmapped"))
 
 
 class UdpLink(DefaultLink):

@@ -76,14 +76,9 @@ TEST_CASE_METHOD(
         remote = foreign.at();
         reason = "another PD";
     }
-    SECTION("memory that the program has unmapped") {
-        far.device().mapping_changes(MappingChange::removal, target.address(4), 1);
-        reason = "unmapped";
-    }
-    SECTION("memory that the program has protected") {
-        far.memory().unmap(target.address(), 8);
-        far.device().mapping_changes(MappingChange::protection, target.address(), 8);
-        reason = "mapped";
+    SECTION("pages that could not be kept") {
+        far.memory().unmap(target.address(4), 1);
+        reason = "could not be kept";
     }
     server.receive({});
     client.post({.opcode = opcode,
@@ -236,8 +231,8 @@ TEST_CASE_METHOD(Scene, "An on-demand region reaches whatever is mapped at the m
     CHECK(run({opcode, {source.sge(0, 8)}, {target.address(), key}}) == IBV_WC_REM_ACCESS_ERR);
 }
 
-TEST_CASE_METHOD(Scene, "Unmapping a part of a region leaves the rest of it usable") {
-    near.device().mapping_changes(MappingChange::removal, source.address(100), 100);
+TEST_CASE_METHOD(Scene, "Losing a part of a region leaves the rest of it usable") {
+    near.memory().unmap(source.address(100), 100);
     CHECK(write(target.at(), 100) == IBV_WC_SUCCESS);
     CHECK(target.word() == source.word());
     CHECK(write(target.at(), 101) == IBV_WC_LOC_PROT_ERR);
@@ -362,14 +357,12 @@ TEST_CASE_METHOD(Scene, "RDMA through an FMR lands in its pages, and each map ki
         remote.key = old_key;
     }
     SECTION("after an unmap") {
+        const std::size_t pins = far.memory().pins();
         fmr.unmap();
+        CHECK(far.memory().pins() == pins - 1);
     }
-    SECTION("after the program has unmapped a page") {
-        far.device().mapping_changes(MappingChange::removal, page(2), 4096);
-    }
-    SECTION("after the program has protected a page") {
-        far.memory().make_read_only(page(2), 4096);
-        far.device().mapping_changes(MappingChange::protection, page(2), 4096);
+    SECTION("after a page is lost") {
+        far.memory().unmap(page(2), 4096);
     }
     CHECK(write(remote) == IBV_WC_REM_ACCESS_ERR);
 }
@@ -391,8 +384,8 @@ TEST_CASE_METHOD(Scene,
     SECTION("and no further than its length") {
         CHECK(write(remote, 17) == IBV_WC_REM_ACCESS_ERR);
     }
-    SECTION("and not once they are unmapped") {
-        far.device().mapping_changes(MappingChange::removal, page(0), 4096);
+    SECTION("and not once they are lost") {
+        far.memory().unmap(page(0), 4096);
         CHECK(write(remote, 8) == IBV_WC_SUCCESS);
         CHECK(write(remote, 9) == IBV_WC_REM_ACCESS_ERR);
     }

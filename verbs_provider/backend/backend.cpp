@@ -159,7 +159,6 @@ constexpr preload::Backend backend = {
     .duplicate = duplicate_node,
     .close = close_node,
     .before_ending = [] { before_ending(); },
-    .before_memory_change = [](auto... arguments) { before_memory_change(arguments...); },
 };
 
 }  // namespace
@@ -179,5 +178,6 @@ const urxe::preload::Backend* urxe_attach_shim(const urxe::preload::Shim* shim) 
     urxe::fd_guard = &guard;
     urxe::variable_source = shim->find_variable;
     urxe::provider::attached_shim = shim;
+    urxe::watch_memory(shim->set_memory_watcher);
     return &urxe::provider::backend;
 }

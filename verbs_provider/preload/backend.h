@@ -1,6 +1,8 @@
 // The contract between the preloaded shim and liburxe.so, which the shim loads on first need.
 #pragma once
 
+#include "net/memory/watcher.h"
+
 #include <sys/types.h>
 
 #include <cstddef>
@@ -11,11 +13,6 @@ namespace urxe::preload {
 // What a path under /sys/class or /dev/infiniband turns out to be.
 enum class Target : std::uint8_t { unchanged, file, pkey_file, node };
 
-enum class MemoryChange : std::uint8_t {
-    unmapped,         // or replaced, or moved
-    write_protected,  // and perhaps unreadable too
-};
-
 // What liburxe.so asks of the shim. See FdGuard in net/os/fd.h.
 struct Shim {
     int (*reserve)(int fd);
@@ -23,6 +20,7 @@ struct Shim {
     void (*replace)(int fd, int other);
     // Has reads of the program's descriptor brought to `Backend::read`. False if it cannot.
     bool (*watch_reads)(int fd);
+    void (*set_memory_watcher)(const MemoryWatcher* watcher);
     // The read that the shim hides.
     ssize_t (*read)(int fd, void* buffer, std::size_t size);
     // See inheritance.h.
@@ -56,9 +54,8 @@ struct Backend {
     bool (*duplicate)(int fd, int copy);
     void (*close)(int fd);  // before the descriptor itself is closed
 
-    // These two are called only after the first `open`. See backend/process_events.h.
+    // Called only after the first `open`. See backend/process_events.h.
     void (*before_ending)();
-    void (*before_memory_change)(const void* address, std::size_t length, MemoryChange change);
 };
 
 }  // namespace urxe::preload

@@ -4,6 +4,7 @@
 #include "verbs_provider/preload/identity_hooks.h"
 #include "verbs_provider/preload/libc.h"
 #include "verbs_provider/preload/loader.h"
+#include "verbs_provider/preload/memory_hooks.h"
 #include "verbs_provider/preload/pkey_file.h"
 
 #include <fcntl.h>
@@ -161,7 +162,10 @@ URXE_HOOK(long, syscall, (long number, ...)) {
         return hook_close(static_cast<int>(word[0]));
     }
     before_system_call(number, word[0]);
-    return next.syscall(number, word[0], word[1], word[2], word[3], word[4], word[5]);
+    const auto call = [&] {
+        return next.syscall(number, word[0], word[1], word[2], word[3], word[4], word[5]);
+    };
+    return watched(-1L, call, number, word[0], word[1], word[2], word[3], word[4], word[5]);
 }
 
 URXE_HOOK(int, dup, (int fd)) {

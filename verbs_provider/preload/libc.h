@@ -62,17 +62,21 @@ using GlobErrorHandler = int (*)(const char*, int);
 using Spawn = int(pid_t*, const char*, const posix_spawn_file_actions_t*, const posix_spawnattr_t*,
                   Words, Words);
 
-// Those that a signal handler or a vfork child may call. They are looked up at load time, since
-// dlsym is safe in neither.
+// Those that a signal handler or a vfork child may call, or the allocator or the loader. They are
+// looked up at load time, since dlsym is safe in none of these.
 #define URXE_SIGNAL_SAFE_FUNCTIONS(X)                            \
+    X(__cxa_finalize, void(void*))                               \
     X(_exit, void(int))                                          \
     X(access, int(const char*, int))                             \
+    X(brk, int(void*))                                           \
     X(chdir, int(const char*))                                   \
     X(chroot, int(const char*))                                  \
     X(clone, int(int (*)(void*), void*, int, void*, ...))        \
     X(close, int(int))                                           \
     X(close_range, int(unsigned, unsigned, int))                 \
     X(closefrom, void(int))                                      \
+    X(creat, int(const char*, mode_t))                           \
+    X(dlclose, int(void*))                                       \
     X(dup, int(int))                                             \
     X(dup2, int(int, int))                                       \
     X(dup3, int(int, int, int))                                  \
@@ -80,51 +84,68 @@ using Spawn = int(pid_t*, const char*, const posix_spawn_file_actions_t*, const 
     X(execveat, int(int, const char*, Words, Words, int))        \
     X(execvpe, int(const char*, Words, Words))                   \
     X(faccessat, int(int, const char*, int, int))                \
+    X(fallocate, int(int, int, off_t, off_t))                    \
     X(fcntl, int(int, int, ...))                                 \
     X(fexecve, int(int, Words, Words))                           \
     X(fstat, int(int, struct stat*))                             \
     X(fstatat, int(int, const char*, struct stat*, int))         \
+    X(ftruncate, int(int, off_t))                                \
     X(ioctl, int(int, unsigned long, ...))                       \
     X(lstat, int(const char*, struct stat*))                     \
+    X(madvise, int(void*, std::size_t, int))                     \
     X(mmap, void*(void*, std::size_t, int, int, int, off_t))     \
     X(mprotect, int(void*, std::size_t, int))                    \
     X(mremap, void*(void*, std::size_t, std::size_t, int, ...))  \
     X(munmap, int(void*, std::size_t))                           \
     X(open, int(const char*, int, ...))                          \
     X(openat, int(int, const char*, int, ...))                   \
+    X(pkey_mprotect, int(void*, std::size_t, int, int))          \
     X(posix_spawn, Spawn)                                        \
     X(posix_spawnp, Spawn)                                       \
     X(quick_exit, void(int))                                     \
     X(read, ssize_t(int, void*, std::size_t))                    \
     X(readlink, ssize_t(const char*, char*, std::size_t))        \
     X(readlinkat, ssize_t(int, const char*, char*, std::size_t)) \
+    X(realloc, void*(void*, std::size_t))                        \
     X(recvmsg, ssize_t(int, msghdr*, int))                       \
+    X(sbrk, void*(std::intptr_t))                                \
     X(sendmsg, ssize_t(int, const msghdr*, int))                 \
     X(seteuid, int(uid_t))                                       \
     X(setns, int(int, int))                                      \
     X(setresuid, int(uid_t, uid_t, uid_t))                       \
     X(setreuid, int(uid_t, uid_t))                               \
     X(setuid, int(uid_t))                                        \
+    X(shmat, void*(int, const void*, int))                       \
+    X(shmdt, int(const void*))                                   \
     X(stat, int(const char*, struct stat*))                      \
     X(syscall, long(long, ...))                                  \
+    X(truncate, int(const char*, off_t))                         \
     X(unshare, int(int))                                         \
     X(write, ssize_t(int, const void*, std::size_t))
 
-#define URXE_OTHER_FUNCTIONS(X)                                         \
-    X(canonicalize_file_name, char*(const char*))                       \
-    X(daemon, int(int, int))                                            \
-    X(dlopen, void*(const char*, int))                                  \
-    X(euidaccess, int(const char*, int))                                \
-    X(fopen, FILE*(const char*, const char*))                           \
-    X(getxattr, ssize_t(const char*, const char*, void*, std::size_t))  \
-    X(glob, int(const char*, int, GlobErrorHandler, glob_t*))           \
-    X(lgetxattr, ssize_t(const char*, const char*, void*, std::size_t)) \
-    X(opendir, DIR*(const char*))                                       \
-    X(popen, FILE*(const char*, const char*))                           \
-    X(realpath, char*(const char*, char*))                              \
-    X(scandir, int(const char*, dirent***, EntryFilter, EntryOrder))    \
-    X(statx, int(int, const char*, int, unsigned, struct statx*))       \
-    X(system, int(const char*))
+#define URXE_OTHER_FUNCTIONS(X)                                                        \
+    X(canonicalize_file_name, char*(const char*))                                      \
+    X(daemon, int(int, int))                                                           \
+    X(dlopen, void*(const char*, int))                                                 \
+    X(euidaccess, int(const char*, int))                                               \
+    X(fopen, FILE*(const char*, const char*))                                          \
+    X(freopen, FILE*(const char*, const char*, FILE*))                                 \
+    X(getxattr, ssize_t(const char*, const char*, void*, std::size_t))                 \
+    X(glob, int(const char*, int, GlobErrorHandler, glob_t*))                          \
+    X(lgetxattr, ssize_t(const char*, const char*, void*, std::size_t))                \
+    X(malloc_trim, int(std::size_t))                                                   \
+    X(malloc_usable_size, std::size_t(void*))                                          \
+    X(opendir, DIR*(const char*))                                                      \
+    X(popen, FILE*(const char*, const char*))                                          \
+    X(posix_madvise, int(void*, std::size_t, int))                                     \
+    X(pthread_create, int(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*)) \
+    X(realpath, char*(const char*, char*))                                             \
+    X(remap_file_pages, int(void*, std::size_t, int, std::size_t, int))                \
+    X(scandir, int(const char*, dirent***, EntryFilter, EntryOrder))                   \
+    X(shm_open, int(const char*, int, mode_t))                                         \
+    X(statx, int(int, const char*, int, unsigned, struct statx*))                      \
+    X(system, int(const char*))                                                        \
+    X(thrd_create, int(pthread_t*, int (*)(void*), void*))
 
 struct Libc {
 #define URXE_MEMBER(name, ...) Next<__VA_ARGS__> name{#name};

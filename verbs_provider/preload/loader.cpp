@@ -4,6 +4,7 @@
 #include "verbs_provider/preload/descriptors.h"
 #include "verbs_provider/preload/inheritance.h"
 #include "verbs_provider/preload/libc.h"
+#include "verbs_provider/preload/memory_hooks.h"
 #include "verbs_provider/preload/rebind.h"
 
 #include <dlfcn.h>
@@ -25,6 +26,7 @@ constexpr Shim shim = {
     .unreserve = unreserve,
     .replace = replace,
     .watch_reads = [](int fd) { return assign(fd, Role::events); },
+    .set_memory_watcher = [](const MemoryWatcher* watcher) { memory_watcher = watcher; },
     .read = [](int fd, void* buffer, std::size_t size) { return next.read(fd, buffer, size); },
     .find_variable = find_variable,
     .keep_spare = keep_spare,
@@ -86,6 +88,7 @@ const Backend* load_backend() {
     if (!is_rebound.exchange(true)) {
         rebind(library, choose_kernel_socket_call);
     }
+    find_allocator();
     loaded = reinterpret_cast<decltype(&urxe_attach_shim)>(attach)(&shim);
     return loaded;
 }

@@ -1,85 +1,93 @@
-// Memory that goes away, perhaps while it is registered. UCX and Open MPI watch the same calls by
-// patching libc's code, which still runs, behind these hooks.
+// Mappings that go away or change, perhaps while they are registered. UCX and Open MPI watch the
+// same calls by patching libc's code, which still runs, behind these hooks.
+#include "verbs_provider/preload/memory_hooks.h"
+
 #include "verbs_provider/preload/libc.h"
-#include "verbs_provider/preload/loader.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
+#include <sys/syscall.h>
 
-#include <cerrno>
 #include <cstdarg>
 
 namespace urxe::preload {
-namespace {
 
-std::size_t whole_pages(std::size_t length) {
-    const auto page = static_cast<std::size_t>(::getpagesize());
-    return (length + page - 1) & ~(page - 1);
-}
-
-void before_change(const void* address, std::size_t length, MemoryChange change) {
-    const Backend* backend = active_backend();
-    if (backend == nullptr) [[likely]] {
-        return;
-    }
-    const auto start = reinterpret_cast<std::uintptr_t>(address);
-    const std::size_t size = whole_pages(length);
-    const bool kernel_accepts = whole_pages(start) == start && start + size > start;
-    if (kernel_accepts) {
-        const int saved_errno = errno;
-        backend->before_memory_change(address, size, change);
-        errno = saved_errno;
-    }
-}
-
-}  // namespace
+constinit std::atomic<const MemoryWatcher*> memory_watcher;
 
 URXE_HOOK(int, munmap, (void* address, std::size_t length)) {
-    before_change(address, length, MemoryChange::unmapped);
-    return next.munmap(address, length);
-}
-
-URXE_HOOK(int, mprotect, (void* address, std::size_t length, int protection)) {
-    if ((protection & PROT_WRITE) == 0) {
-        before_change(address, length, MemoryChange::write_protected);
-    }
-    return next.mprotect(address, length, protection);
+    return watched(-1, [=] { return next.munmap(address, length); }, SYS_munmap, address, length);
 }
 
 URXE_HOOK(void*, mmap,
           (void* address, std::size_t length, int protection, int flags, int fd, off_t offset)) {
-    if ((flags & MAP_FIXED) != 0) {
-        before_change(address, length, MemoryChange::unmapped);
-    }
-    return next.mmap(address, length, protection, flags, fd, offset);
+    const auto call = [=] { return next.mmap(address, length, protection, flags, fd, offset); };
+    return (flags & MAP_FIXED) != 0
+               ? watched(MAP_FAILED, call, SYS_mmap, address, length, protection, flags)
+               : call();
 }
 URXE_ALIAS(mmap64, mmap);
 
 URXE_HOOK(void*, mremap, (void* address, std::size_t length, std::size_t wanted, int flags, ...)) {
     va_list arguments;
     va_start(arguments, flags);
-    void* target = (flags & MREMAP_FIXED) != 0 ? va_arg(arguments, void*) : nullptr;
+    void* target =
+        (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(arguments, void*) : nullptr;
     va_end(arguments);
+    const auto call = [=] { return next.mremap(address, length, wanted, flags, target); };
+    return watched(MAP_FAILED, call, SYS_mremap, address, length, wanted, flags, target);
+}
 
-    const std::size_t had = whole_pages(length);
-    const std::size_t kept = whole_pages(wanted);
-    if (target != nullptr) {
-        before_change(target, kept, MemoryChange::unmapped);
+URXE_HOOK(int, remap_file_pages,
+          (void* address, std::size_t length, int protection, std::size_t page, int flags)) {
+    const auto call = [=] {
+        return next.remap_file_pages(address, length, protection, page, flags);
+    };
+    return watched(-1, call, SYS_remap_file_pages, address, length);
+}
+
+URXE_HOOK(int, mprotect, (void* address, std::size_t length, int protection)) {
+    const auto call = [=] { return next.mprotect(address, length, protection); };
+    return watched(-1, call, SYS_mprotect, address, length, protection);
+}
+
+URXE_HOOK(int, pkey_mprotect, (void* address, std::size_t length, int protection, int key)) {
+    const auto call = [=] { return next.pkey_mprotect(address, length, protection, key); };
+    return watched(-1, call, SYS_pkey_mprotect, address, length, protection, key);
+}
+
+URXE_HOOK(int, madvise, (void* address, std::size_t length, int advice)) {
+    const auto call = [=] { return next.madvise(address, length, advice); };
+    return watched(-1, call, SYS_madvise, address, length, advice);
+}
+
+// It returns its error, and passes on all advice but POSIX_MADV_DONTNEED, which it ignores.
+URXE_HOOK(int, posix_madvise, (void* address, std::size_t length, int advice)) {
+    if (advice <= POSIX_MADV_DONTNEED) {
+        return next.posix_madvise(address, length, advice);
     }
-    const bool must_move = (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0;
-    const bool may_move = (flags & MREMAP_MAYMOVE) != 0 && kept > had;
-    if (may_move && !must_move && active_backend() != nullptr) {
-        // Nothing is lost if it can grow where it is.
-        if (void* grown = next.mremap(address, length, wanted, 0); grown != MAP_FAILED) {
-            return grown;
-        }
-    }
-    if (must_move || may_move) {
-        before_change(address, had, MemoryChange::unmapped);
-    } else if (kept < had && kept > 0) {
-        before_change(static_cast<char*>(address) + kept, had - kept, MemoryChange::unmapped);
-    }
-    return next.mremap(address, length, wanted, flags, target);
+    const int saved_errno = errno;
+    const int error = hook_madvise(address, length, advice) == 0 ? 0 : errno;
+    errno = saved_errno;
+    return error;
+}
+
+URXE_HOOK(int, brk, (void* end)) {
+    return watched(-1, [=] { return next.brk(end); }, SYS_brk, end);
+}
+
+URXE_HOOK(void*, sbrk, (std::intptr_t change)) {
+    const auto call = [=] { return next.sbrk(change); };
+    return change < 0
+               ? watched(MAP_FAILED, call, SYS_brk, static_cast<char*>(next.sbrk(0)) + change)
+               : call();
+}
+
+URXE_HOOK(int, shmdt, (const void* address)) {
+    return watched(-1, [=] { return next.shmdt(address); }, SYS_shmdt, address);
+}
+
+URXE_HOOK(void*, shmat, (int id, const void* address, int flags)) {
+    const auto call = [=] { return next.shmat(id, address, flags); };
+    return watched(MAP_FAILED, call, SYS_shmat, id, address, flags);
 }
 
 }  // namespace urxe::preload

@@ -4,6 +4,7 @@
 #include "verbs_provider/preload/loader.h"
 #include "verbs_provider/preload/paths.h"
 #include "verbs_provider/preload/pkey_file.h"
+#include "verbs_provider/preload/truncation_hooks.h"
 
 #include <fcntl.h>
 
@@ -53,7 +54,9 @@ URXE_HOOK(int, open, (const char* path, int flags, ...)) {
     va_start(arguments, flags);
     const mode_t mode = takes_mode(flags) ? va_arg(arguments, mode_t) : 0;
     va_end(arguments);
-    return is_rdma_path(path) ? open_rdma_path(path, flags, mode) : next.open(path, flags, mode);
+    return is_rdma_path(path)
+               ? open_rdma_path(path, flags, mode)
+               : watched_open(AT_FDCWD, path, flags, [=] { return next.open(path, flags, mode); });
 }
 URXE_ALIAS(open64, open);
 
@@ -63,7 +66,9 @@ URXE_HOOK(int, openat, (int folder, const char* path, int flags, ...)) {
     const mode_t mode = takes_mode(flags) ? va_arg(arguments, mode_t) : 0;
     va_end(arguments);
     return is_rdma_path(path) ? open_rdma_path(path, flags, mode)
-                              : next.openat(folder, path, flags, mode);
+                              : watched_open(folder, path, flags, [=] {
+                                    return next.openat(folder, path, flags, mode);
+                                });
 }
 URXE_ALIAS(openat64, openat);
 
@@ -79,7 +84,9 @@ URXE_HOOK(int, __openat_2, (int folder, const char* path, int flags)) {
 URXE_ALIAS(__openat64_2, __openat_2);
 
 URXE_HOOK(FILE*, fopen, (const char* path, const char* mode)) {
-    return redirected(path, [=](const char* actual) { return next.fopen(actual, mode); });
+    return redirected(path, [=](const char* actual) {
+        return watched_fopen(actual, mode, [=] { return next.fopen(actual, mode); });
+    });
 }
 URXE_ALIAS(fopen64, fopen);
 

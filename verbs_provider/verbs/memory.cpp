@@ -96,7 +96,9 @@ Status rereg_mr(MrHandle& mr, int flags, ibv_pd* new_pd, void* address, std::siz
     URXE_TRY(pd);
     const Engine::Guard guard(mr.engine());
     MrSpec spec = mr.object->spec();
+    auto translation = Mr::Translation::kept;
     if ((flags & IBV_REREG_MR_CHANGE_TRANSLATION) != 0) {
+        translation = Mr::Translation::changed;
         spec.iova = spec.address = reinterpret_cast<std::uintptr_t>(address);
         spec.length = length;
     }
@@ -104,7 +106,7 @@ Status rereg_mr(MrHandle& mr, int flags, ibv_pd* new_pd, void* address, std::siz
         spec.access = required_access(access);
     }
     URXE_TRY(guard.device().check_present());
-    return mr.reregister(**pd, spec);
+    return mr.reregister(**pd, spec, translation);
 }
 
 // The address in this process of a range that is to be prefetched.
@@ -186,8 +188,9 @@ void MrHandle::describe(PdHandle& domain, abi::MrType type) {
     domain.add_member(*this);
 }
 
-Status MrHandle::reregister(PdHandle& domain, const MrSpec& spec) {
-    URXE_TRY(object->reregister(*domain.object, spec));
+Status MrHandle::reregister(PdHandle& domain, const MrSpec& spec,
+                            urxe::Mr::Translation translation) {
+    URXE_TRY(object->reregister(*domain.object, spec, translation));
     drop_holds();
     describe(domain, mr_type);
     return {};

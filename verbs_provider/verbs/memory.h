@@ -21,7 +21,7 @@ public:
         return publish(std::move(mr));
     }
 
-    Status reregister(PdHandle& domain, const MrSpec& spec);
+    Status reregister(PdHandle& domain, const MrSpec& spec, urxe::Mr::Translation translation);
 
 private:
     void describe(PdHandle& domain, abi::MrType type);

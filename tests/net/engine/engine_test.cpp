@@ -2,6 +2,7 @@
 #include "net/engine/engine.h"
 
 #include "net/control/control.h"
+#include "net/memory/pause.h"
 #include "tests/catch.h"
 
 #include <sys/wait.h>
@@ -66,7 +67,7 @@ TEST_CASE_METHOD(PrivateDevice, "Threads may acquire, settle and release the eng
                     ++successes;
                 }
                 Engine::settle_current();
-                Engine::mapping_changes(MappingChange::protection, &round, sizeof round);
+                const Pause pause;
             }
         });
     }

@@ -1,0 +1,57 @@
+#include "net/memory/file_cuts.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+namespace urxe {
+namespace {
+
+// On overlayfs and btrfs, a mapping shows another device than `stat` does.
+bool is_cut_by(const Area& area, const FileCut& cut) {
+    struct stat status{};
+    return area.inode == cut.inode && area.is_segment() == cut.is_segment &&
+           (area.is_shared || cut.takes_private_pages) &&
+           (area.device == cut.device ||
+            (::syscall(SYS_newfstatat, AT_FDCWD, area.path, &status, 0) == 0 &&
+             status.st_dev == cut.device && status.st_ino == cut.inode));
+}
+
+}  // namespace
+
+void prepare_for(const FileCut& cut, Rescue& rescue) {
+    const MemoryLock lock;
+    const Mappings* mappings = PinTable::get().mappings();
+    if (mappings == nullptr) {
+        return;
+    }
+    Mappings::Reader areas(*mappings, all_addresses, Mappings::Lookup::text);
+    while (const auto area = areas.next()) {
+        const AddressRange taken =
+            cut.offsets.within({area->offset, area->offset + area->range.size()});
+        if (!taken.empty() && is_cut_by(*area, cut)) {
+            const std::uintptr_t begin = area->range.begin + (taken.begin - area->offset);
+            rescue.prepare(area->within({begin, begin + taken.size()}), Loss::later);
+        }
+    }
+}
+
+void prepare_for_holes_at(AddressRange pages, Rescue& rescue) {
+    const MemoryLock lock;
+    for (const PinTable& table = PinTable::get(); !table.empty();) {
+        Mappings::Reader areas(*table.mappings(), pages, Mappings::Lookup::text);
+        const auto area = areas.next();
+        if (!area) {
+            return;
+        }
+        pages.begin = area->range.end;
+        if (area->is_shared && table.may_have_file(area->inode)) {
+            prepare_for({.device = area->device,
+                         .inode = area->inode,
+                         .offsets = {area->offset, area->offset + area->range.size()},
+                         .is_segment = area->is_segment()},
+                        rescue);
+        }
+    }
+}
+
+}  // namespace urxe

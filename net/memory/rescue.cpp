@@ -1,0 +1,272 @@
+#include "net/memory/rescue.h"
+
+#include "net/memory/forced_copy.h"
+
+#include <pthread.h>
+
+namespace urxe {
+namespace {
+
+constexpr std::uintptr_t mebibyte = std::uintptr_t{1} << 20;
+constexpr std::uintptr_t gibibyte = std::uintptr_t{1} << 30;
+
+constinit std::atomic<void*> standing_thread = nullptr;
+
+// Refuges lie far from the program's mappings, if there is room: a program expects a hole that it
+// made to stay one. Each is as far into a huge page as its origin, so that those move whole.
+std::uintptr_t place_for(AddressRange origin) {
+    constexpr std::uintptr_t width = 32 * gibibyte;
+    static constinit std::uintptr_t used = 0;
+    const std::uintptr_t libraries = address_of(&used);
+    if (origin.size() > width / 2) {
+        return 0;
+    }
+    const std::uintptr_t unit = origin.size() >= gibibyte       ? gibibyte
+                                : origin.size() >= 2 * mebibyte ? 2 * mebibyte
+                                                                : kernel::page_size();
+    // Mappings grow down from the libraries, but for valgrind's, which begin low and grow up.
+    const std::uintptr_t lowest =
+        libraries > 8 * width ? (libraries - 4 * width) / gibibyte * gibibyte : width / 2;
+    if (used + origin.size() > width) {
+        used = 0;
+    }
+    used += (origin.begin - used) % unit;
+    return lowest + std::exchange(used, used + origin.size());
+}
+
+// Address space for the pages of `origin`. Empty if there is none.
+AddressRange reserve_for(AddressRange origin, AddressRange avoided) {
+    const std::size_t size = origin.size();
+    std::uintptr_t begin = kernel::map(place_for(origin), size, PROT_NONE);
+    if (begin != 0 && avoided.overlaps({begin, begin + size})) {
+        kernel::unmap({begin, begin + size});
+        // One end of this much is clear of it.
+        const std::size_t ample = 2 * size + avoided.size();
+        const std::uintptr_t first = kernel::map(0, ample, PROT_NONE);
+        if (first == 0) {
+            return {};
+        }
+        begin = avoided.overlaps({first, first + size}) ? first + ample - size : first;
+        kernel::unmap({first, begin});
+        kernel::unmap({begin + size, first + ample});
+    }
+    return begin != 0 ? AddressRange{begin, begin + size} : AddressRange();
+}
+
+// With all the rights that its file allows, and no protection key.
+bool open_up(AddressRange refuge) {
+    for (const long rights : {PROT_READ | PROT_WRITE, PROT_READ}) {
+        if (::syscall(SYS_pkey_mprotect, refuge.begin, refuge.size(), rights, 0L) == 0 ||
+            kernel::protect(refuge, static_cast<int>(rights))) {
+            break;
+        }
+    }
+    return true;
+}
+
+// An old size of 0 makes a second mapping of the same pages.
+bool share_pages(const Area& area, AddressRange to) {
+    return kernel::remap({area.range.begin, area.range.begin}, to) && open_up(to);
+}
+
+// This leaves empty pages behind, and no hole that another thread could take. It would take the
+// lock off the whole of a locked mapping.
+bool move_pages(const Area& area, AddressRange to) {
+    return !kernel::is_locked(area.range) && kernel::remap(area.range, to, MREMAP_DONTUNMAP) &&
+           open_up(to);
+}
+
+// For huge pages and devices, which allow neither of the above.
+bool move_mapping(const Area& area, AddressRange to) {
+    if (!kernel::remap(area.range, to)) {
+        return false;
+    }
+    kernel::map(area.range.begin, area.range.size(), PROT_NONE, MAP_FIXED_NOREPLACE);
+    return open_up(to);
+}
+
+bool copy_pages(const Area& area, AddressRange to) {
+    const PinTable& table = PinTable::get();
+    bool is_copied = kernel::protect(to, PROT_READ | PROT_WRITE);
+    for (AddressRange rest = area.range, run;
+         is_copied && !(run = table.first_run_in(rest)).empty(); rest.begin = run.end) {
+        std::byte* target = pointer_to(to.begin + (run.begin - area.range.begin));
+        is_copied = read_by_force(*table.mappings(), run.begin, {target, run.size()});
+    }
+    return is_copied;
+}
+
+// A page that was only swapped out comes back with what it had.
+bool is_dropped(std::uintptr_t page) {
+    std::array<std::byte, 1024> bytes{};
+    bool is_empty = !kernel::is_resident(page);
+    for (std::size_t done = 0; is_empty && done < kernel::page_size(); done += bytes.size()) {
+        is_empty = !read_by_force(*PinTable::get().mappings(), page + done, bytes) ||
+                   bytes == decltype(bytes){};
+    }
+    return is_empty;
+}
+
+}  // namespace
+
+Standstill::Standstill() {
+    if (!is_on_this_thread()) {
+        pause_.emplace();
+        standing_thread = __builtin_thread_pointer();
+    }
+}
+
+Standstill::~Standstill() {
+    if (pause_) {
+        standing_thread = nullptr;
+    }
+}
+
+bool Standstill::is_on_this_thread() {
+    return standing_thread == __builtin_thread_pointer();
+}
+
+constinit Stock<Rescue::Part> Rescue::parts;
+
+void Rescue::forget_in_children() {
+    pthread_atfork(nullptr, nullptr, [] {
+        standing_thread = nullptr;
+        parts = {};
+    });
+}
+
+Rescue::~Rescue() {
+    if (first_ == nullptr) {
+        return;
+    }
+    const MemoryLock lock;
+    while (Part* part = first_) {
+        first_ = part->next;
+        part->refuge->is_settled = true;
+        PinTable::get().leave(*part->refuge, part->refuge->range);
+        parts.give_back(*part);
+    }
+}
+
+void Rescue::prepare(AddressRange pages, Loss loss) {
+    const MemoryLock lock;
+    const PinTable& table = PinTable::get();
+    if (table.empty()) {
+        return;
+    }
+    if (loss == Loss::mapping) {
+        // The program maps over a refuge, taking it for a hole. What is left is not ours to unmap.
+        table.for_each_in(pages, [](const Extent& extent) {
+            if (extent.state.refuge != nullptr && extent.state.refuge->is_settled) {
+                extent.state.refuge->range = {};
+            }
+        });
+    }
+    Mappings::Reader areas(*table.mappings(), pages);
+    while (const auto area = areas.next()) {
+        prepare(*area, loss);
+    }
+}
+
+void Rescue::prepare(const Area& area, Loss loss) {
+    const MemoryLock lock;
+    const Area pinned = area.within(PinTable::get().span_in(area.range));
+    if (pinned.range.empty()) {
+        return;
+    }
+    if (loss == Loss::rights) {
+        if (area.is_shared) {
+            take(pinned, Method::shared, share_pages);
+        }
+        return;
+    }
+    if (loss == Loss::contents && area.is_shared) {
+        return;
+    }
+    bool is_kept = false;
+    if (loss != Loss::later && area.is_shared) {
+        is_kept = take(pinned, Method::shared, share_pages) ||
+                  (loss == Loss::mapping && take(area, Method::moved, move_mapping));
+    } else if (loss != Loss::later) {
+        is_kept = take(pinned, Method::moved, move_pages);
+    }
+    if (!is_kept && !take(pinned, Method::copied, copy_pages)) {
+        // Out of memory. From here on an access gives an error completion.
+        PinTable::get().change(pinned.range, [](auto& state, auto&) { state.is_lost = true; });
+    }
+}
+
+bool Rescue::take(const Area& area, Method method, bool (*how)(const Area&, AddressRange)) {
+    PinTable& table = PinTable::get();
+    Refuge* refuge = table.make_refuge({});
+    Part* part = refuge != nullptr ? parts.make({area, method, refuge, first_}) : nullptr;
+    if (part != nullptr && !(refuge->range = reserve_for(area.range, avoided_)).empty() &&
+        how(area, refuge->range)) {
+        kernel::advise(refuge->range, MADV_DONTFORK);
+        ::syscall(SYS_munlock, refuge->range.begin, refuge->range.size());
+        first_ = part;
+        return true;
+    }
+    if (part != nullptr) {
+        parts.give_back(*part);
+    }
+    if (refuge != nullptr) {
+        table.leave(*refuge, {});
+    }
+    return false;
+}
+
+void Rescue::finish() {
+    const MemoryLock lock;
+    for (const Part* part = first_; part != nullptr; part = part->next) {
+        PinTable::get().move(part->origin.range, part->refuge->range.begin, part->refuge);
+    }
+}
+
+void Rescue::finish_where_dropped() {
+    const MemoryLock lock;
+    PinTable& table = PinTable::get();
+    for (const Part* part = first_; part != nullptr; part = part->next) {
+        AddressRange rest = part->origin.range;
+        while (!(rest = table.span_in(rest)).empty()) {
+            const AddressRange page{rest.begin, rest.begin + kernel::page_size()};
+            if (is_dropped(page.begin)) {
+                table.move(page, part->place_of(page.begin), part->refuge);
+            }
+            rest.begin = page.end;
+        }
+    }
+}
+
+void Rescue::undo() {
+    const MemoryLock lock;
+    PinTable& table = PinTable::get();
+    for (const Part* part = first_; part != nullptr; part = part->next) {
+        const AddressRange origin = part->origin.range;
+        const AddressRange refuge = part->refuge->range;
+        if (!kernel::is_mapped(origin)) {
+            continue;  // the call failed only after it had done this much
+        }
+        if (part->method == Method::moved) {
+            if (!kernel::remap(refuge, origin)) {
+                continue;
+            }
+            part->refuge->range = {};
+            kernel::protect(origin, part->origin.rights);
+            kernel::advise(origin, MADV_DOFORK);
+        } else if (part->method == Method::copied) {
+            for (AddressRange rest = refuge, run; !(run = table.first_run_in(rest)).empty();
+                 rest.begin = run.end) {
+                write_by_force(*table.mappings(), origin.begin + (run.begin - refuge.begin),
+                               {pointer_to(run.begin), run.size()});
+            }
+        }
+        table.move(refuge, origin.begin, nullptr);
+    }
+}
+
+void give_up_later(AddressRange range) {
+    give_up({kernel::pages_around(range)}, Loss::later, [] { return true; });
+}
+
+}  // namespace urxe

@@ -1,0 +1,69 @@
+#include "net/memory/watcher.h"
+
+#include "net/memory/heap.h"
+#include "net/memory/rescue.h"
+#include "net/memory/system_calls.h"
+
+namespace urxe {
+namespace {
+
+class ErrnoKept {
+public:
+    ErrnoKept() = default;
+    ErrnoKept(const ErrnoKept&) = delete;
+    ErrnoKept& operator=(const ErrnoKept&) = delete;
+    ~ErrnoKept() { errno = value_; }
+
+private:
+    int value_ = errno;
+};
+
+AddressRange range_at(const void* address, std::size_t size) {
+    return {address_of(address), address_of(address) + size};
+}
+
+void watch_free(void* block) {
+    const ErrnoKept kept;
+    heap::free(block);
+}
+
+void* watch_realloc(void* block, std::size_t size) {
+    const int before = errno;
+    void* result = heap::realloc(block, size);
+    errno = result == nullptr && size > 0 ? ENOMEM : before;
+    return result;
+}
+
+int watch_trim(std::size_t pad, int (*trim)(std::size_t)) {
+    const ErrnoKept kept;
+    return heap::trim(pad, trim);
+}
+
+void watch_poisoning(const void* block, std::size_t size) {
+    const ErrnoKept kept;
+    heap::before_poisoning(range_at(block, size));
+}
+
+void watch_losing(const void* address, std::size_t size) {
+    const ErrnoKept kept;
+    give_up_later(range_at(address, size));
+}
+
+constexpr MemoryWatcher memory_watcher = {.system_call = watch_system_call,
+                                          .free = watch_free,
+                                          .realloc = watch_realloc,
+                                          .malloc_trim = watch_trim,
+                                          .before_poisoning = watch_poisoning,
+                                          .before_losing = watch_losing};
+
+constinit std::atomic<void (*)(const MemoryWatcher*)> watcher_observer = nullptr;
+
+}  // namespace
+
+void watch_memory(void (*observer)(const MemoryWatcher*)) {
+    watcher_observer = observer;
+    PinTable::observe(
+        [](bool has_pins) { watcher_observer.load()(has_pins ? &memory_watcher : nullptr); });
+}
+
+}  // namespace urxe

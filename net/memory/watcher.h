@@ -1,0 +1,36 @@
+// What the shim reports while the process has pins. It includes this, so this needs only libc.
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+namespace urxe {
+
+// A call of the program, in the terms of the system call that it comes down to.
+struct SystemCall {
+    long number;
+    std::array<long, 6> words;
+    // Makes the call as the program asked for it. Returns -1 if that fails.
+    long (*make)(void* context);
+    void* context;
+};
+
+// None of these throws, and each leaves errno as the call that it stands for would. A thread may
+// be cancelled in a SystemCall.
+struct MemoryWatcher {
+    // Makes the call, whatever it is, and returns its result.
+    long (*system_call)(const SystemCall& call);
+    // In place of glibc's own, and of no other allocator's.
+    void (*free)(void* block);
+    void* (*realloc)(void* block, std::size_t size);
+    int (*malloc_trim)(std::size_t pad, int (*trim)(std::size_t));
+    // A memory checker's `free` is about to take this block, which stays mapped.
+    void (*before_poisoning)(const void* block, std::size_t size);
+    // A thread's stack, a library or a checker's large block is about to go.
+    void (*before_losing)(const void* address, std::size_t size);
+};
+
+// `observer` gets the watcher when the first pin comes, and null when the last one goes.
+void watch_memory(void (*observer)(const MemoryWatcher* watcher));
+
+}  // namespace urxe

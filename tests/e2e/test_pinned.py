@@ -1,0 +1,31 @@
+"""Memory that a program gives up while it is registered stays the region's, as on hardware."""
+
+from pathlib import Path
+
+from harness import TestCase, needs, needs_root, program
+from mixing import LINKS
+
+
+class Pinned(TestCase):
+    def test_mappings_and_files_keep_their_pages(self) -> None:
+        for link in LINKS:
+            self.host.device("--link", link).run(program("pinned_mappings"))
+
+    def test_blocks_and_stacks_keep_their_pages(self) -> None:
+        self.host.device().run(program("pinned_blocks"))
+
+    @needs("cc")
+    def test_an_unloaded_library_keeps_its_pages(self) -> None:
+        (self.folder / "library.c").write_text("char buffer[65536];\n")
+        self.host.run("cc", "-shared", "-fPIC", "library.c", "-o", "library.so")
+        self.host.device().run(program("pinned_blocks"), "library_unloaded")
+
+    @needs_root
+    def test_pages_are_kept_after_setuid(self) -> None:
+        self.host.device().run(program("pinned_mappings"), "as_another_user")
+
+    def test_huge_pages_are_kept(self) -> None:
+        pool = Path("/sys/kernel/mm/hugepages/hugepages-2048kB/free_hugepages")
+        if not pool.exists() or int(pool.read_text()) < 2:
+            self.skipTest("needs two free huge pages of 2 MiB")
+        self.host.device().run(program("pinned_mappings"), "huge")

@@ -1,0 +1,51 @@
+// Files that are cut short, perhaps while pages of them are registered. See open_hooks.cpp for
+// open, openat and fopen.
+#include "verbs_provider/preload/truncation_hooks.h"
+
+#include "verbs_provider/preload/libc.h"
+
+#include <array>
+#include <climits>
+
+namespace urxe::preload {
+
+URXE_HOOK(int, truncate, (const char* path, off_t size)) {
+    return watched(-1, [=] { return next.truncate(path, size); }, SYS_truncate, path, size);
+}
+URXE_ALIAS(truncate64, truncate);
+
+URXE_HOOK(int, ftruncate, (int fd, off_t size)) {
+    return watched(-1, [=] { return next.ftruncate(fd, size); }, SYS_ftruncate, fd, size);
+}
+URXE_ALIAS(ftruncate64, ftruncate);
+
+URXE_HOOK(int, fallocate, (int fd, int mode, off_t offset, off_t length)) {
+    const auto call = [=] { return next.fallocate(fd, mode, offset, length); };
+    return watched(-1, call, SYS_fallocate, fd, mode, offset, length);
+}
+URXE_ALIAS(fallocate64, fallocate);
+
+URXE_HOOK(int, creat, (const char* path, mode_t mode)) {
+    return watched_open(AT_FDCWD, path, O_TRUNC, [=] { return next.creat(path, mode); });
+}
+URXE_ALIAS(creat64, creat);
+
+URXE_HOOK(FILE*, freopen, (const char* path, const char* mode, FILE* stream)) {
+    const auto call = [=] { return next.freopen(path, mode, stream); };
+    if (path == nullptr && mode[0] == 'w') {
+        return watched<FILE*>(nullptr, call, SYS_ftruncate, ::fileno(stream), 0);
+    }
+    return watched_fopen(path, mode, call);
+}
+URXE_ALIAS(freopen64, freopen);
+
+URXE_HOOK(int, shm_open, (const char* name, int flags, mode_t mode)) {
+    std::array<char, NAME_MAX + 16> path{};
+    if ((flags & O_TRUNC) != 0) {
+        std::snprintf(path.data(), path.size(), "/dev/shm/%s", name);
+    }
+    return watched_open(AT_FDCWD, path.data(), flags,
+                        [=] { return next.shm_open(name, flags, mode); });
+}
+
+}  // namespace urxe::preload
