@@ -131,7 +131,7 @@ class SoftRoce(harness.TestCase):
     def share_host(self, guest: Guest, outside: harness.Device) -> None:
         """Inside the guest, loopback is urxe0's and eth0's address stays rxe0's."""
         beside = Beside(guest)
-        meetings.check(beside.start("ibv_devices"), r"(?s)(?=.*\srxe0)(?=.*urxe0)", guest)
+        meetings.check(beside.start("ibv_devices"), r"(?s)urxe0.*\srxe0", guest)
         meetings.rping(outside, beside, "192.0.2.2")
         meetings.rping(beside, outside, "192.0.2.1")
         server = beside.start("rping", "-s", "-P", "-a", "0.0.0.0")

@@ -12,6 +12,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
+#include <cstdlib>
 #include <limits>
 #include <memory>
 #include <new>
@@ -80,6 +82,20 @@ bool is_listed(abi::SysfsDevice* wanted) noexcept {
     }
 }
 
+std::atomic<bool> is_loaded_as_provider;
+
+// libibverbs does so only once, and the library's constructor runs only for the first copy.
+bool will_be_loaded_as_provider() {
+    const char* drivers = std::getenv("RDMAV_DRIVERS");
+    if (is_loaded_as_provider || drivers == nullptr || ::getuid() != ::geteuid()) {
+        return false;
+    }
+    const std::string_view list = drivers;
+    const std::string_view own = list.substr(list.find_last_of(":;") + 1);
+    return own.ends_with("/liburxe") &&
+           ::access(fmt::format("{}-rdmav34.so", own).c_str(), R_OK) == 0;
+}
+
 constexpr abi::Match no_match{};
 
 }  // namespace
@@ -95,14 +111,19 @@ const abi::Driver driver = {
     .uninit_device = [](abi::Device* device) { delete device; },
 };
 
+// Waiting is better: libibverbs lists first what it matches last, and real devices get their
+// providers at that time too.
 void offer_driver() {
-    static_cast<void>(abi::register_driver(driver));
+    if (!will_be_loaded_as_provider()) {
+        static_cast<void>(abi::register_driver(driver));
+    }
 }
 
 }  // namespace urxe::provider
 
 void urxe_register_driver() {
     using namespace urxe;
+    provider::is_loaded_as_provider = true;
     try {
         if (const Status registered = abi::register_driver(provider::driver); !registered) {
             log::error("there is no device: {}", registered.error().reason);

@@ -7,8 +7,8 @@ namespace urxe::provider {
 
 extern const abi::Driver driver;
 
-// Registers the driver without waiting for libibverbs to load it, which it does not after clearenv,
-// seteuid or chroot. If that fails, libibverbs still tries, and the reason is logged then.
+// Registers the driver where libibverbs will not load it: after clearenv, seteuid or chroot, or in
+// a second copy of libibverbs.
 void offer_driver();
 
 inline bool is_urxe(const ibv_device* device) {
