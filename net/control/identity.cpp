@@ -21,6 +21,20 @@ std::uint64_t network_of(int socket) {
     return getsockopt(socket, SOL_SOCKET, cookie_option, &cookie, &size) == 0 ? cookie : 0;
 }
 
+// The newest that matches, or -1.
+int find_spare(const auto& matches) {
+    const std::string list = read_variable(spares_variable);
+    int newest = -1;
+    char* end = nullptr;
+    for (const char* word = list.c_str();; word = end) {
+        const auto fd = static_cast<int>(std::strtol(word, &end, 10));
+        if (end == word) {
+            return newest;
+        }
+        newest = matches(fd) ? fd : newest;
+    }
+}
+
 }  // namespace
 
 Identity Identity::current() {
@@ -41,27 +55,16 @@ std::string Identity::text() const {
     return fmt::format("{}:{}", owner, secret);
 }
 
-std::vector<int> spare_connections() {
-    const std::string list = read_variable(spares_variable);
-    std::vector<int> descriptors;
-    char* end = nullptr;
-    for (const char* word = list.c_str();; word = end) {
-        const auto fd = static_cast<int>(std::strtol(word, &end, 10));
-        if (end == word) {
-            return descriptors;
-        }
-        if (instance_behind(fd)) {
-            descriptors.push_back(fd);
-        }
-    }
+bool has_spare_connections() {
+    return find_spare([](int fd) { return instance_behind(fd).has_value(); }) >= 0;
 }
 
 int find_spare_connection(const std::string& instance) {
-    int newest = -1;
-    for (const int fd : spare_connections()) {
-        newest = instance_behind(fd) == instance ? fd : newest;
-    }
-    return newest;
+    return find_spare([&](int fd) { return instance_behind(fd) == instance; });
+}
+
+int find_spare_capture() {
+    return find_spare([](int fd) { return has_capture_flags(fcntl(fd, F_GETFL)); });
 }
 
 bool is_connected(int socket) {

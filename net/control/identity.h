@@ -6,7 +6,6 @@
 #include <sys/types.h>
 
 #include <string>
-#include <vector>
 
 namespace urxe::broker {
 
@@ -28,10 +27,13 @@ struct Identity {
 // A spare connection is made before a process changes its user, root folder or namespaces, and is
 // inherited through fork and exec. It only asks the broker for more connections. These descriptors
 // are never closed: any thread may be using them.
-std::vector<int> spare_connections();
+bool has_spare_connections();
 
 // The newest one to the broker of this instance, which may have died since; -1 if there is none.
 int find_spare_connection(const std::string& instance);
+
+// The capture file is kept in the same way, since its path may get out of reach. -1 if it is not.
+int find_spare_capture();
 
 bool is_connected(int socket);
 

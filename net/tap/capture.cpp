@@ -1,5 +1,6 @@
 #include "net/tap/capture.h"
 
+#include "net/control/identity.h"
 #include "net/os/log.h"
 #include "rxe/wire/layout.h"
 #include "rxe/wire/packet.h"
@@ -96,7 +97,11 @@ Status begin_or_check(const Fd& file, const std::string& path) {
 }  // namespace
 
 Result<Capture> Capture::open(const std::string& path) {
-    Fd file(::open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_NONBLOCK | O_CLOEXEC, 0666));
+    const int spare = broker::find_spare_capture();
+    Fd file(::open(path.c_str(), capture_flags | O_CLOEXEC | (spare < 0 ? O_CREAT : 0), 0666));
+    if (!file && spare >= 0) {
+        file = Fd(::fcntl(spare, F_DUPFD_CLOEXEC, 0));
+    }
     struct stat status{};
     if (!file || ::fstat(file.get(), &status) != 0) {
         return fail_errno(fmt::format("cannot open the capture file {}", path));

@@ -73,6 +73,17 @@ class Changes(WithOtherUser):
                 self.host.run("sh", "-ec", f'eval "$("$0" env --private)"; "$1" {steps}',
                               self.urxe, self.program, env=SANITIZER)
 
+    def test_the_options_of_the_command_still_hold(self) -> None:
+        capture = self.folder / "packets.pcap"
+        for steps in ("setuid clearenv exec", "clearenv chroot"):
+            with self.subTest(steps):
+                self.host.device("--pcap", capture).run(self.program, *steps.split())
+                for fill in b"\1", b"\2":  # what each of the two has sent
+                    self.assertIn(fill * 1024, capture.read_bytes())
+                limited = self.host.device("--limit", "qp=5").start(self.program, *steps.split())
+                self.assertNotEqual(limited.wait(), 0)
+                self.assertIn("has the limit qp=5", limited.stderr)
+
     def test_another_user_reads_sysfs(self) -> None:
         (closed := self.folder / "closed").mkdir(0o700)
         state = self.host.device().run(

@@ -76,7 +76,7 @@ void before_identity_change() {
     const CancellationDeferred deferred;
     or_errno(false, [] {
         broker::remember_own_group();
-        make_spare_connections();
+        make_spares();
         return true;
     });
 }

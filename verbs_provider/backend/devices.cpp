@@ -106,10 +106,15 @@ std::vector<ListedDevice> list_devices() {
     return leases()->list();
 }
 
-void make_spare_connections() {
+void make_spares() {
     using namespace broker;
     const bool is_owner = Identity::current().owner == ::geteuid();
     for (const Options& options : chosen_devices().value_or(std::vector<Options>())) {
+        if (!options.pcap.empty() && find_spare_capture() < 0) {
+            if (Fd file(::open(options.pcap.c_str(), capture_flags | O_CLOEXEC)); file) {
+                shim().keep_spare(file.release(), -1);
+            }
+        }
         const int former = find_spare_connection(options.device.instance);
         if (is_connected(former)) {
             continue;

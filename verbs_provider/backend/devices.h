@@ -17,8 +17,8 @@ struct ListedDevice {
 // one cannot come up, a line on stderr says why.
 std::vector<ListedDevice> list_devices();
 
-// Due before the process changes its user, root folder or namespaces. Says nothing if it fails: the
-// program may never want a device.
-void make_spare_connections();
+// Makes the spare descriptors of net/control/identity.h. Says nothing if it fails: the program may
+// never want a device.
+void make_spares();
 
 }  // namespace urxe::provider

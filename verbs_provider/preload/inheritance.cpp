@@ -96,7 +96,8 @@ bool leads_to_broker(int fd) {
     auto** copies = static_cast<char**>(std::calloc(entries.size() + 1, sizeof(char*)));
     initial_variables = copies;
     for (const char* entry : entries) {
-        if (copies != nullptr && has_prefix(entry, "URXE_") && name_of(entry) != spares_variable) {
+        const bool is_ours = has_prefix(entry, "URXE_") || name_of(entry) == "RDMAV_DRIVERS";
+        if (copies != nullptr && is_ours && name_of(entry) != spares_variable) {
             *copies++ = ::strdup(entry);
         }
     }
@@ -106,7 +107,7 @@ bool leads_to_broker(int fd) {
         shim_path = self.dli_fname;
     }
     for_each_number(value_in(environ, spares_variable), [](int fd) {
-        if (leads_to_broker(fd)) {
+        if (leads_to_broker(fd) || has_capture_flags(next.fcntl(fd, F_GETFL))) {
             keep_spare(fd, -1);
         }
     });

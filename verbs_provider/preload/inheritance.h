@@ -13,7 +13,7 @@ namespace urxe::preload {
 // As getenv. Once the program has removed the secret, the variables that it started with count too.
 const char* find_variable(const char* name);
 
-// Takes over a spare connection, in place of `former` unless that is -1.
+// Takes over a spare descriptor, in place of `former` unless that is -1.
 void keep_spare(int fd, int former);
 
 // The bytes that `complete_environment` needs.

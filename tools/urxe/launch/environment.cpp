@@ -102,7 +102,7 @@ Status start_capture(std::string& path) {
 // that device is out of reach, or if it would be led back to the namespaces that it has left.
 void choose_identity(const Settings& settings) {
     const auto inherited = broker::Identity::current();
-    const bool has_spares = !broker::spare_connections().empty();
+    const bool has_spares = broker::has_spare_connections();
     set_variables({{spares_variable, ""}});
     const bool stays =
         !settings.is_private && !inherited.secret.empty() &&
