@@ -20,34 +20,41 @@ public:
     static constexpr std::uint32_t block_size = 1U << block_bits;
     static constexpr std::uint32_t blocks = 1U << (24 - block_bits);
 
-    // Names the `nth` block of numbers that this space may use.
-    using BlockSource = std::function<Result<std::uint32_t>(std::size_t nth)>;
+    // A space can have several parts, each with blocks of its own. This names the `nth` of one.
+    using BlockSource = std::function<Result<std::uint32_t>(std::size_t part, std::size_t nth)>;
 
     explicit IndexSpace(BlockSource source) : source_(std::move(source)) {}
 
     // The number that the next `insert` should use. It takes nothing yet.
-    Result<std::uint32_t> next_free();
+    Result<std::uint32_t> next_free(std::size_t part = 0);
     void insert(std::uint32_t index, Pooled& object) noexcept;
     void erase(std::uint32_t index) noexcept;
 
     [[nodiscard]] Pooled* find(std::uint32_t index) const {
         const std::uint32_t block = index >> block_bits;
-        return block < blocks && tables_[block] ? (*tables_[block])[index % block_size] : nullptr;
+        return block < blocks && tables_[block] ? tables_[block]->objects[index % block_size]
+                                                : nullptr;
     }
 
     // `visit` may not create or destroy objects of this space.
     void for_each(const std::function<void(Pooled&)>& visit) const;
 
 private:
-    using Table = std::array<Pooled*, block_size>;
+    struct Table {
+        std::size_t part = 0;
+        std::array<Pooled*, block_size> objects{};
+    };
+    struct Part {
+        std::vector<std::uint32_t> blocks;
+        std::size_t cursor = 0;  // a position in those, laid end to end
+        std::size_t size = 0;
+    };
 
-    Status grow();
+    Status grow(std::size_t part);
 
     BlockSource source_;
     std::array<std::unique_ptr<Table>, blocks> tables_;
-    std::vector<std::uint32_t> owned_;
-    std::size_t cursor_ = 0;  // a position in the owned blocks, laid end to end
-    std::size_t size_ = 0;
+    std::vector<Part> parts_;
 };
 
 }  // namespace urxe

@@ -7,7 +7,8 @@ PoolBase::PoolBase(Kind kind, std::size_t object_size, PoolUsage& usage, IndexSp
     assert((info(kind).lookup == Lookup::index) == (indices != nullptr));
 }
 
-Result<PoolBase::Reservation> PoolBase::reserve(Account& account, std::uint64_t bytes) {
+Result<PoolBase::Reservation> PoolBase::reserve(std::size_t part, Account& account,
+                                                std::uint64_t bytes) {
     if (size() >= info(kind_).limit) {
         return fail(ENOMEM, "the pool {} is full: it holds {} objects", info(kind_).pool_name,
                     size());
@@ -16,7 +17,7 @@ Result<PoolBase::Reservation> PoolBase::reserve(Account& account, std::uint64_t 
     URXE_TRY(charge);
     Reservation reservation{std::move(*charge), {slabs_.allocate(), Release{&slabs_}}};
     if (indices_ != nullptr) {
-        auto index = indices_->next_free();
+        auto index = indices_->next_free(part);
         URXE_TRY(index);
         reservation.index = *index;
     }

@@ -35,7 +35,7 @@ protected:
         std::uint32_t index = 0;
     };
 
-    Result<Reservation> reserve(Account& account, std::uint64_t bytes);
+    Result<Reservation> reserve(std::size_t part, Account& account, std::uint64_t bytes);
     void commit(Reservation reservation, Pooled& object) noexcept;
     [[nodiscard]] Failure out_of_memory() const noexcept;
     [[nodiscard]] const IndexSpace& indices() const { return *indices_; }
@@ -57,8 +57,13 @@ public:
     // Charges one object and `bytes` of registered memory. A full pool gives ENOMEM.
     template <class... Args>
     Result<T*> create(Account& account, std::uint64_t bytes, Args&&... args) {
+        return create_in(0, account, bytes, std::forward<Args>(args)...);
+    }
+    // The same, with a number from this part of the index space.
+    template <class... Args>
+    Result<T*> create_in(std::size_t part, Account& account, std::uint64_t bytes, Args&&... args) {
         try {
-            auto reservation = reserve(account, bytes);
+            auto reservation = reserve(part, account, bytes);
             URXE_TRY(reservation);
             T* object = new (reservation->memory.get()) T(std::forward<Args>(args)...);
             commit(std::move(*reservation), *object);

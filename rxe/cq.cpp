@@ -78,7 +78,8 @@ bool Cq::push(const ibv_wc& wc, bool solicited, CompletionSource& source, std::u
     if ((size() == capacity() || overrun_) && !make_room()) [[unlikely]] {
         return false;
     }
-    const auto timestamp = timestamps_ ? device().host().timestamp().time_since_epoch().count() : 0;
+    const auto timestamp =
+        timestamps_ ? shard()->links().timestamp().time_since_epoch().count() : 0;
     Entry& entry = entries_[head_ + size()];
     entry.completion.wc = wc;
     entry.completion.timestamp = static_cast<std::uint64_t>(timestamp);
@@ -106,7 +107,7 @@ bool Cq::make_room() {
                        "IBV_EVENT_CQ_ERR: a CQ of {} entries has overrun; poll it sooner, or make "
                        "it as large as the queues that complete on it",
                        capacity());
-        device().host().explain({line.data(), line.size()});
+        shard()->links().explain({line.data(), line.size()});
         context().events().async_event(IBV_EVENT_CQ_ERR, this);
     }
     return false;

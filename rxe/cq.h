@@ -4,6 +4,7 @@
 #include "base/gauge.h"
 #include "rxe/context.h"
 #include "rxe/queue/slots.h"
+#include "rxe/shard.h"
 
 #include <cstdint>
 #include <span>
@@ -29,7 +30,7 @@ struct CqSpec {
     bool ignore_overrun = false;  // a full CQ then loses its oldest entry
 };
 
-class Cq final : public Object {
+class Cq final : public Object, public ShardMember {
 public:
     static constexpr Kind pool_kind = Kind::cq;
 

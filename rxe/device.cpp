@@ -14,21 +14,18 @@ static_assert(IndexSpace::block_bits == block_shift);
 constexpr std::array teardown_order = {Kind::mc_elem, Kind::qp, Kind::mw, Kind::ah, Kind::srq,
                                        Kind::fmr,     Kind::mr, Kind::cq, Kind::pd};
 
-constexpr std::size_t most_reports = 1024;
-
 }  // namespace
 
-Device::Device(Host& host, Port port, Counters& counters, PerKind<PoolUsage>& usage,
-               std::uint32_t seed)
+Device::Device(Host& host, Port port, PerKind<PoolUsage>& usage, std::uint32_t seed)
     : host_(host),
       port_(std::move(port)),
-      counters_(counters),
       random_(seed),
-      scratch_(std::size_t{2} * max_burst_bytes),
-      qp_numbers_([this](std::size_t nth) { return nth_block(nth); }),
-      srq_numbers_([this](std::size_t nth) { return nth_block(nth); }),
+      qp_numbers_(std::bind_front(&Device::nth_block, this)),
+      srq_numbers_(std::bind_front(&Device::nth_block, this)),
       // Without block 0, no small number is a key.
-      keys_([](std::size_t nth) { return static_cast<std::uint32_t>(nth + 1); }),
+      keys_([](std::size_t /*part*/, std::size_t nth) {
+          return static_cast<std::uint32_t>(nth + 1);
+      }),
       pools_(usage, qp_numbers_, srq_numbers_, keys_) {}
 
 Device::~Device() {
@@ -62,6 +59,11 @@ Result<Pd*> Device::make_pd(Context& context) {
     return make<Pd>(context, 0, context);
 }
 
+Result<Qp*> Device::make_qp(Context& context, Shard& shard, const QpSpec& spec) {
+    URXE_TRY(check_present());
+    return pools_.of<Qp>().create_in(shard.index(), *context.account(), 0, context, shard, spec);
+}
+
 Status Device::destroy(Object& object) {
     if (object.kind() == Kind::fmr && static_cast<Fmr&>(object).grant() && !removed_) {
         return fail(EBUSY, "the FMR is mapped: unmap it first");
@@ -73,18 +75,58 @@ Status Device::destroy(Object& object) {
     return pools_.of(object.kind()).destroy(object);
 }
 
-Result<std::uint32_t> Device::nth_block(std::size_t nth) {
-    if (nth == blocks_.size()) {
-        blocks_.reserve(nth + 1);
-        auto block = host_.acquire_block();
-        URXE_TRY(block);
-        blocks_.push_back(*block);
-    }
-    return static_cast<std::uint32_t>(blocks_[nth]);
+Result<std::uint32_t> Device::nth_block(std::size_t shard, std::size_t nth) {
+    return shards_[shard]->links().acquire_block(nth).map(
+        [](Block block) { return static_cast<std::uint32_t>(block); });
 }
 
-bool Device::owns(Block block) const {
-    return std::ranges::find(blocks_, block) != blocks_.end();
+Result<Shard*> Device::add_shard() {
+    URXE_TRY(check_present());
+    shards_.reserve(shards_.size() + 1);
+    return host_.add_shard(shards_.size()).map([this](Shard* shard) {
+        return shards_.emplace_back(shard);
+    });
+}
+
+Result<Shard*> Device::first_shard() {
+    return shards_.empty() ? add_shard() : shards_.front();
+}
+
+Result<Shard*> Device::choose_shard(std::initializer_list<const ShardMember*> queues) {
+    for (const ShardMember* queue : queues) {
+        if (queue != nullptr && queue->shard() != nullptr) {
+            return queue->shard();
+        }
+    }
+    if (shards_.empty() || is_coupled_) {
+        return first_shard();
+    }
+    Shard* emptiest = std::ranges::min(shards_, {}, &Shard::members_);
+    // Another shard is only for speed, so the QP does without one that cannot be had.
+    return emptiest->members_ > 0 && shards_.size() < host_.most_shards()
+               ? add_shard().value_or(emptiest)
+               : emptiest;
+}
+
+void Device::place(Shard& shard, std::initializer_list<ShardMember*> queues) {
+    for (ShardMember* queue : queues) {
+        if (queue == nullptr) {
+            continue;
+        }
+        if (Shard* joined = queue->shard(); joined == nullptr) {
+            queue->join(shard);
+        } else if (joined != &shard) {
+            host_.couple(shard, *joined);
+        }
+    }
+}
+
+void Device::couple_all_shards() {
+    if (!std::exchange(is_coupled_, true)) {
+        for (Shard* shard : shards_) {
+            host_.couple(*shards_.front(), *shard);
+        }
+    }
 }
 
 // Never 0 or 255, so that a key that is off by one has the same index, and is found to be wrong.
@@ -92,25 +134,25 @@ std::uint8_t Device::random_tag() {
     return static_cast<std::uint8_t>(random_() % 254 + 1);
 }
 
-URXE_HOT void Device::receive(const Route& route, const Burst& burst) {
-    const Header& header = burst.header;
-    counters_.add(Counter::rcvd_pkts, header.packets);
-    counters_.add(Counter::rcvd_bytes, burst.payload.size());
-    if (!port_.active) [[unlikely]] {
-        counters_.add(Counter::drop_port_down, header.packets);
-    } else if (header.destination == multicast_qpn) [[unlikely]] {
-        receive_multicast(route, burst);
-    } else if (Qp* qp = find<Qp>(header.destination.value())) [[likely]] {
-        qp->receive(route, burst);
-    } else {
-        counters_.add(Counter::drop_no_qp, header.packets);
+void Device::receive(const Route& route, const Burst& burst) {
+    if (shards_.empty()) {
+        return;
     }
+    if (burst.header.destination == multicast_qpn) {
+        receive_multicast(route, burst);
+        return;
+    }
+    const Qp* qp = find<Qp>(burst.header.destination.value());
+    (qp != nullptr ? qp->shard() : *shards_.front()).receive(route, burst);
 }
 
 void Device::receive_multicast(const Route& route, const Burst& burst) {
+    Counters& counters = shards_.front()->counters();
+    counters.add(Counter::rcvd_pkts);
+    counters.add(Counter::rcvd_bytes, burst.payload.size());
     const McGroup* group = groups().find(route.destination);
-    if (group == nullptr) {
-        counters_.add(Counter::drop_no_group);
+    if (!port_.active || group == nullptr) {
+        counters.add(port_.active ? Counter::drop_no_group : Counter::drop_port_down);
         return;
     }
     for (const McElement* element : group->elements()) {
@@ -118,28 +160,12 @@ void Device::receive_multicast(const Route& route, const Burst& burst) {
     }
 }
 
-void Device::send(Path& path, const Route& route, const Burst& burst) {
-    if (!port_.active) [[unlikely]] {
-        counters_.add(Counter::drop_port_down, burst.header.packets);
-        return;
+std::uint64_t Device::count(Counter counter) const {
+    std::uint64_t total = 0;
+    for (const Shard* shard : shards_) {
+        total += shard->counters()[counter];
     }
-    counters_.add(Counter::sent_pkts, burst.header.packets);
-    counters_.add(Counter::sent_bytes, burst.payload.size());
-    is_unflushed_ = true;
-    path.send(route, burst);
-}
-
-URXE_HOT bool Device::transmit() {
-    const bool worked = scheduler_.run();
-    is_unflushed_ = false;
-    host_.flush();
-    scheduler_.links_flushed();
-    return worked;
-}
-
-MutableBytes Device::scratch(Sender::Role role) {
-    return std::span(scratch_).subspan(static_cast<std::size_t>(role) * max_burst_bytes,
-                                       max_burst_bytes);
+    return total;
 }
 
 void Device::set_port(Port port) {
@@ -183,21 +209,6 @@ std::vector<QpReport> Device::report_all() const {
     std::vector<QpReport> reports;
     qp_numbers_.for_each([&](Pooled& qp) { reports.push_back(static_cast<Qp&>(qp).report()); });
     return reports;
-}
-
-void Device::learn(const QpReport& report) {
-    if (reports_.size() == most_reports) {
-        reports_.clear();
-    }
-    reports_[report.number] = report;
-}
-
-std::optional<QpReport> Device::recall(Qpn qp) const {
-    if (owns(qp.block())) {
-        return report(qp);
-    }
-    const auto found = reports_.find(qp);
-    return found == reports_.end() ? std::nullopt : std::optional(found->second);
 }
 
 }  // namespace urxe

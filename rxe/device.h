@@ -1,30 +1,27 @@
-// One process's share of the device: its pools, and the door through which packets and time enter.
+// One process's share of the device: its objects and keys, and which shard each queue is in.
 #pragma once
 
 #include "rxe/context.h"
-#include "rxe/counters.h"
-#include "rxe/host.h"
-#include "rxe/memory/recent_targets.h"
 #include "rxe/pools.h"
 #include "rxe/port.h"
 #include "rxe/qp_report.h"
-#include "rxe/transport/scheduler.h"
-#include "rxe/transport/timers.h"
+#include "rxe/shard.h"
 
-#include <map>
-#include <optional>
 #include <random>
 #include <vector>
 
 namespace urxe {
 
-// Not thread-safe: one lock guards a device and all of its objects.
-class Device final : public Receiver {
+struct QpSpec;
+
+// Whatever changes the device, or makes or destroys an object, needs all shards to stand still.
+class Device {
 public:
     // `seed` picks the random bytes of memory keys.
-    Device(Host& host, Port port, Counters& counters, PerKind<PoolUsage>& usage,
-           std::uint32_t seed);
-    ~Device() override;
+    Device(Host& host, Port port, PerKind<PoolUsage>& usage, std::uint32_t seed);
+    Device(const Device&) = delete;
+    Device& operator=(const Device&) = delete;
+    ~Device();
 
     // Objects
 
@@ -39,6 +36,7 @@ public:
         return pools_.of<T>().create(*context.account(), bytes, std::forward<Args>(args)...);
     }
     Result<Pd*> make_pd(Context& context);
+    Result<Qp*> make_qp(Context& context, Shard& shard, const QpSpec& spec);
     // EBUSY while it is in use.
     Status destroy(Object& object);
 
@@ -50,63 +48,53 @@ public:
     [[nodiscard]] Pooled* find_keyed(std::uint32_t index) const { return keys_.find(index); }
     KeyedPool<McGroup, Gid>& groups() { return pools_.groups(); }
 
+    // Shards
+
+    [[nodiscard]] const std::vector<Shard*>& shards() const { return shards_; }
+    // XRC's targets and SRQs find each other by number, so they are all in this one.
+    Result<Shard*> first_shard();
+    // The shard for a QP with these queues, of which some may be null.
+    Result<Shard*> choose_shard(std::initializer_list<const ShardMember*> queues);
+    // Puts the queues in that shard, or couples it with those that they are in.
+    void place(Shard& shard, std::initializer_list<ShardMember*> queues);
+    // For keys that a work request or a packet can change, while another shard reads them.
+    void couple_all_shards();
+
     // The world
 
-    void receive(const Route& route, const Burst& burst) override;
-    [[nodiscard]] bool has_output() const {
-        return scheduler_.has_ready() || scheduler_.has_waiting() || is_unflushed_;
-    }
-    // Sends a bounded amount of what is ready, and says whether there was any.
-    bool transmit();
-    Scheduler& scheduler() { return scheduler_; }
-    Timers& timers() { return timers_; }
+    // For a packet that did not come by a shard's own links, such as multicast.
+    void receive(const Route& route, const Burst& burst);
+    [[nodiscard]] std::uint64_t count(Counter counter) const;
 
     [[nodiscard]] const Port& port() const { return port_; }
     void set_port(Port port);
 
     // The device is gone: queues are flushed, and objects can only be destroyed.
     void remove();
+    [[nodiscard]] bool is_present() const { return !removed_; }
     [[nodiscard]] Status check_present() const;
 
-    [[nodiscard]] bool owns(Block block) const;
     [[nodiscard]] QpReport report(Qpn qp) const;
     [[nodiscard]] std::vector<QpReport> report_all() const;
-    // What this device's processes said about their QPs, when asked by `Host::inquire`.
-    void learn(const QpReport& report);
-    [[nodiscard]] std::optional<QpReport> recall(Qpn qp) const;
 
     // For the objects
 
     [[nodiscard]] Host& host() const { return host_; }
-    [[nodiscard]] Counters& counters() const { return counters_; }
-    RecentTargets& recent_targets() { return recent_targets_; }
     std::uint8_t random_tag();
 
-    void send(Path& path, const Route& route, const Burst& burst);
-
-    // A request may be delivered, and answered, inside the call that sends it. So each role has
-    // its own room for a burst.
-    MutableBytes scratch(Sender::Role role);
-
 private:
-    Result<std::uint32_t> nth_block(std::size_t nth);
+    Result<Shard*> add_shard();
+    Result<std::uint32_t> nth_block(std::size_t shard, std::size_t nth);
     void broadcast(ibv_event_type event);
-    URXE_APART void receive_multicast(const Route& route, const Burst& burst);
+    void receive_multicast(const Route& route, const Burst& burst);
 
     Host& host_;
     Port port_;
-    Counters& counters_;
     std::minstd_rand random_;
     bool removed_ = false;
-    bool is_unflushed_ = false;
+    bool is_coupled_ = false;
 
-    Scheduler scheduler_;
-    Timers timers_;
-    RecentTargets recent_targets_;
-    std::vector<std::byte> scratch_;
-    std::map<Qpn, QpReport> reports_;
-
-    std::vector<Block> blocks_;
+    std::vector<Shard*> shards_;
     IndexSpace qp_numbers_;
     IndexSpace srq_numbers_;
     IndexSpace keys_;

@@ -98,11 +98,22 @@ Result<Route> resolve_peer(Device& device, const ibv_ah_attr& vector) {
 Result<Qp*> Qp::create(Context& context, const QpSpec& spec) {
     const QpSpec relevant = relevant_part(spec);
     URXE_TRY(check(context, relevant));
-    return context.device().make<Qp>(context, 0, context, relevant);
+    Device& device = context.device();
+    const Result<Shard*> shard =
+        relevant.xrcd != nullptr
+            ? device.first_shard()
+            : device.choose_shard({relevant.send_cq, relevant.recv_cq, relevant.srq});
+    URXE_TRY(shard);
+    auto qp = device.make_qp(context, **shard, relevant);
+    if (qp) {
+        device.place(**shard, {relevant.send_cq, relevant.recv_cq, relevant.srq});
+    }
+    return qp;
 }
 
-Qp::Qp(Context& context, const QpSpec& spec)
+Qp::Qp(Context& context, Shard& shard, const QpSpec& spec)
     : Object(context),
+      shard_(shard),
       type_(spec.type),
       service_(service_of(spec.type)),
       signal_all_(spec.signal_all),
@@ -157,7 +168,9 @@ QpReport Qp::report() const {
         .send_psn = Psn(current.sq_psn),
         .expected_psn = Psn(current.rq_psn),
         .sends_outstanding = send_queue_.size(),
-        .receives_posted = srq_ ? srq_->size() : receive_queue_.size()};
+        .receives_posted = srq_ ? srq_->size() : receive_queue_.size(),
+        .overflows = shard_.links().overflows(),
+        .owes_replies = transport_ && transport_->owes_replies()};
 }
 
 Status Qp::modify(const ibv_qp_attr& attributes, int mask) {
@@ -191,16 +204,20 @@ Status Qp::connect(const ibv_qp_attr& wanted, unsigned mask) {
     auto route = resolve_peer(device(), wanted.ah_attr);
     URXE_TRY(route);
     const Qpn destination = (mask & IBV_QP_DEST_QPN) != 0 ? Qpn(wanted.dest_qp_num) : peer();
-    auto path = device().host().path_to(*route, destination);
+    auto path = shard_.links().path_to(*route, destination);
     URXE_TRY(path);
     route_ = *route;
     path_ = std::move(*path);
+    if (is_reliable(service_)) {
+        owed_ack_ = &shard_.links().owed_ack(number());
+        owed_ack_->connect(route_, service_, destination);
+    }
     return {};
 }
 
 Status Qp::mirror(const ibv_qp_attr& attributes, const Route& route) {
     if (!path_ || route != route_) {
-        auto path = device().host().path_to(route, Qpn(attributes.dest_qp_num));
+        auto path = shard_.links().path_to(route, Qpn(attributes.dest_qp_num));
         URXE_TRY(path);
         route_ = route;
         path_ = std::move(*path);
@@ -303,7 +320,7 @@ void Qp::purge_completions() {
 }
 
 void Qp::explain(std::string_view reason) const {
-    device().host().explain(fmt::format("QP {}: {}", number(), reason));
+    shard_.links().explain(fmt::format("QP {}: {}", number(), reason));
 }
 
 }  // namespace urxe

@@ -33,10 +33,11 @@ public:
     static constexpr Kind pool_kind = Kind::qp;
 
     static Result<Qp*> create(Context& context, const QpSpec& spec);
-    Qp(Context& context, const QpSpec& spec);
+    Qp(Context& context, Shard& shard, const QpSpec& spec);
     ~Qp() override;
 
     [[nodiscard]] Qpn number() const { return Qpn(alias_ != 0 ? alias_ : index()); }
+    [[nodiscard]] Shard& shard() const { return shard_; }
     [[nodiscard]] ibv_qp_type type() const { return type_; }
     [[nodiscard]] ibv_qp_state state() const { return attributes_.qp_state; }
     [[nodiscard]] bool signals_all() const { return signal_all_; }
@@ -81,6 +82,9 @@ public:
     ReceiveQueue& receive_queue() { return receive_queue_; }
     [[nodiscard]] Path& path() const { return *path_; }  // of a connected QP
 
+    // Null unless the QP is reliable and answers under its own number.
+    [[nodiscard]] OwedAck* owed_ack() const { return owed_ack_; }
+
     [[nodiscard]] bool can_send() const { return state() == IBV_QPS_RTS || state() == IBV_QPS_SQD; }
 
     void receive(const Route& route, const Burst& burst);
@@ -110,6 +114,7 @@ private:
     URXE_COLD void flush_sends();
     URXE_COLD void flush_receives();
 
+    Shard& shard_;
     ibv_qp_type type_;
     Service service_;
     bool signal_all_;
@@ -127,6 +132,7 @@ private:
     SendQueue send_queue_;
     ReceiveQueue receive_queue_;
     CompletionSource receive_completions_;
+    OwedAck* owed_ack_ = nullptr;
     std::shared_ptr<Path> path_;
     std::unique_ptr<Transport> transport_;  // from RTR on
 };

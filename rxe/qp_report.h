@@ -3,6 +3,7 @@
 
 #include "rxe/gid.h"
 #include "rxe/types.h"
+#include "rxe/verbs.h"
 
 #include <cstdint>
 
@@ -21,6 +22,12 @@ struct QpReport {
     Psn expected_psn;
     std::uint32_t sends_outstanding = 0;
     std::uint32_t receives_posted = 0;
+    std::uint32_t overflows = 0;  // a running count of the datagrams that found its sockets full
+    bool owes_replies = false;    // which wait for room
+
+    [[nodiscard]] bool can_answer(Qpn requester) const {
+        return exists && state >= IBV_QPS_RTR && state != IBV_QPS_ERR && peer == requester;
+    }
 };
 
 }  // namespace urxe

@@ -93,7 +93,7 @@ std::optional<Counter> Qp::reason_to_drop(const Route& route, const Header& head
 
 void Qp::receive(const Route& route, const Burst& burst) {
     if (const std::optional<Counter> reason = reason_to_drop(route, burst.header)) [[unlikely]] {
-        device().counters().add(*reason, burst.header.packets);
+        shard().counters().add(*reason, burst.header.packets);
         return;
     }
     if (state() == IBV_QPS_RTR && service_ != Service::ud && !std::exchange(established_, true)) {
@@ -124,7 +124,7 @@ void Qp::complete_send() {
 void Qp::fail_send(ibv_wc_status status, std::string_view reason) {
     explain(fmt::format("{} failed with {}: {}", describe(send_queue_.front()), name_of(status),
                         reason));
-    device().counters().add(Counter::error_completions);
+    shard().counters().add(Counter::error_completions);
     if (!push_send_completion(status)) {
         fail_with(IBV_EVENT_QP_FATAL, cq_overrun);
     } else if (!is_reliable(service_)) {

@@ -22,7 +22,13 @@ Result<Srq*> Srq::create(Pd& pd, const SrqSpec& spec) {
     if (spec.cq != nullptr && &spec.cq->context() != &pd.context()) {
         return fail(EINVAL, "the CQ and the PD belong to different contexts");
     }
-    return pd.device().make<Srq>(pd.context(), 0, pd, spec);
+    const Result<Shard*> first = pd.device().first_shard();  // whose blocks number all SRQs
+    URXE_TRY(first);
+    auto srq = pd.device().make<Srq>(pd.context(), 0, pd, spec);
+    if (srq && spec.xrcd != nullptr) {
+        pd.device().place(**first, {*srq, spec.cq});
+    }
+    return srq;
 }
 
 Srq::Srq(Pd& pd, const SrqSpec& spec)

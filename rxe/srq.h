@@ -15,7 +15,7 @@ struct SrqSpec {
     Cq* cq = nullptr;
 };
 
-class Srq final : public Object {
+class Srq final : public Object, public ShardMember {
 public:
     static constexpr Kind pool_kind = Kind::srq;
 

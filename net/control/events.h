@@ -36,12 +36,6 @@ struct BlockGrant {
     std::vector<BlockSocket> sockets;
 };
 
-// Another process of the device, and the eventfd that wakes it.
-struct Peer {
-    ClientId id{};
-    Fd doorbell;
-};
-
 // What the broker tells a process unasked.
 namespace event {
 struct PortChanged {
@@ -50,14 +44,6 @@ struct PortChanged {
 // The port has a new address. Comes before the PortChanged that lists it.
 struct SocketAdded {
     BlockSocket socket;
-};
-struct RingOffered {
-    Peer producer;
-    Fd memory;
-};
-// Follows all that the peer caused.
-struct PeerGone {
-    ClientId id{};
 };
 // A multicast datagram for a group that this process joined. Inside other messages, any burst.
 struct Datagram {
@@ -114,9 +100,9 @@ struct Removed {
 };
 }  // namespace event
 
-using Event = std::variant<event::PortChanged, event::SocketAdded, event::RingOffered,
-                           event::PeerGone, event::Datagram, event::ReportWanted, event::Reported,
-                           event::PacketFaults, event::QpFault, event::TargetRequest,
-                           event::TargetDisconnected, event::TargetEvent, event::Removed>;
+using Event =
+    std::variant<event::PortChanged, event::SocketAdded, event::Datagram, event::ReportWanted,
+                 event::Reported, event::PacketFaults, event::QpFault, event::TargetRequest,
+                 event::TargetDisconnected, event::TargetEvent, event::Removed>;
 
 }  // namespace urxe::broker

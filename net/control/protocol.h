@@ -65,11 +65,6 @@ struct AcquireBlock {
     std::uint32_t received = 0;
     std::optional<Block> shard;  // by its first block; none for a new one
 };
-// -> Peer
-struct OfferRing {
-    Block block{};
-    Fd memory;
-};
 // -> Done
 struct Join {
     Gid group;
@@ -189,13 +184,13 @@ struct FailCreation {
 
 using Request = std::variant<
     request::Hello, request::OpenShare, request::CloseShare, request::Charge, request::AcquireBlock,
-    request::OfferRing, request::Join, request::Leave, request::Multicast, request::Inquire,
-    request::Report, request::ShareCapture, request::ConfigureGroup, request::HoldGroup,
-    request::SetLimits, request::RemoveGroup, request::ShowGroups, request::ShowDevice,
-    request::ShowProcesses, request::RemoveDevice, request::SetPacketFaults, request::HoldPortDown,
-    request::FailQp, request::FailCreation, request::OpenDomain, request::CloseDomain,
-    request::HoldTarget, request::ReleaseTarget, request::ModifyTarget, request::QueryTarget,
-    request::Relay, request::TargetProgress, request::TargetRaised, request::Connect>;
+    request::Join, request::Leave, request::Multicast, request::Inquire, request::Report,
+    request::ShareCapture, request::ConfigureGroup, request::HoldGroup, request::SetLimits,
+    request::RemoveGroup, request::ShowGroups, request::ShowDevice, request::ShowProcesses,
+    request::RemoveDevice, request::SetPacketFaults, request::HoldPortDown, request::FailQp,
+    request::FailCreation, request::OpenDomain, request::CloseDomain, request::HoldTarget,
+    request::ReleaseTarget, request::ModifyTarget, request::QueryTarget, request::Relay,
+    request::TargetProgress, request::TargetRaised, request::Connect>;
 
 namespace reply {
 struct Refused {
@@ -210,7 +205,6 @@ struct SessionOpened {
     Port port;
     Fd page;  // a ProcessPage
     Fd events;
-    Fd doorbell;
     Fd segment;
 };
 struct ShareOpened {
@@ -234,7 +228,7 @@ struct TargetAttributes {
 
 using Reply =
     std::variant<reply::Refused, reply::Done, reply::Welcome, reply::SessionOpened,
-                 reply::ShareOpened, BlockGrant, Peer, GroupReport, DeviceReport, ProcessReport,
+                 reply::ShareOpened, BlockGrant, GroupReport, DeviceReport, ProcessReport,
                  reply::QpList, reply::DomainOpened, reply::TargetHeld, reply::TargetAttributes>;
 
 // `Message` is Request, Reply or Event.

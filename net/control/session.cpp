@@ -15,7 +15,6 @@ struct Session::State {
     State(std::unique_ptr<Channel> channel, reply::SessionOpened opened, Mapping mapping)
         : requests(std::move(channel)),
           events(std::move(opened.events)),
-          doorbell(std::move(opened.doorbell)),
           segment(std::move(opened.segment)),
           page(std::move(mapping)),
           device(std::move(opened.info)),
@@ -25,20 +24,17 @@ struct Session::State {
     void tell(Request request) const { static_cast<void>(requests->send(std::move(request))); }
 
     void close() {
-        // An eventfd cannot be told from another. A program that closed the socket closed it too.
+        // A program that closed the socket closed this too, and may have reused its number.
         if (!requests->is_open()) {
-            static_cast<void>(doorbell.release());
             static_cast<void>(segment.release());
         }
         segment.reset();
-        doorbell.reset();
         requests->close();
         events.close();
     }
 
     std::unique_ptr<Channel> requests;
     Channel events;
-    Fd doorbell;
     Fd segment;
     Mapping page;
     DeviceInfo device;
@@ -134,16 +130,6 @@ Result<BlockGrant> Session::acquire_block(std::optional<Block> first) {
     URXE_TRY(grant);
     state_->blocks.set(static_cast<std::size_t>(grant->block));
     return grant;
-}
-
-Result<Peer> Session::offer_ring(Block block, const Fd& memory) {
-    Result<Fd> copy = duplicate(memory.get());
-    URXE_TRY(copy);
-    return state_->requests->call<Peer>(request::OfferRing{block, std::move(*copy)});
-}
-
-int Session::doorbell() const {
-    return state_->doorbell.get();
 }
 
 Status Session::join(const Gid& group) {

@@ -58,11 +58,6 @@ public:
     // whose packets come to the same sockets.
     Result<BlockGrant> acquire_block(std::optional<Block> first = std::nullopt);
 
-    // Hands a ring's memory to the process that owns `block`. ESRCH if none does.
-    Result<Peer> offer_ring(Block block, const Fd& memory);
-    // The eventfd, non-blocking, that peers get to wake this process.
-    [[nodiscard]] int doorbell() const;
-
     Status join(const Gid& group);
     void leave(const Gid& group) noexcept;
     // To every member of the group on this device, this process too, and to the network.

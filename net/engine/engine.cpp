@@ -1,121 +1,225 @@
-// What the program's own threads do in the engine.
-#include "net/engine/parts.h"
-#include "rxe/qp.h"
+// The engine's set-up, and what control verbs do in it.
+#include "net/engine/engine.h"
 
-#include <mutex>
+#include "net/engine/driver.h"
+#include "net/engine/stand_ins.h"
+#include "net/os/log.h"
+
+#include <random>
 
 namespace urxe {
+namespace {
 
-Engine::Engine(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
-
-Engine::~Engine() = default;
-
-const Options& Engine::options() const {
-    return parts_->options;
+// More than there are cores, so that threads which make several CQs each seldom meet in one.
+std::size_t count_shard_locks() {
+    return std::clamp<std::size_t>(std::size_t{2} * std::thread::hardware_concurrency(), 4,
+                                   limits::max_shards);
 }
 
-const broker::DeviceInfo& Engine::info() const {
-    return parts_->core.session().device();
+}  // namespace
+
+Engine::Engine(Options options, std::unique_ptr<broker::Session> session, shm::Segment segment)
+    : options_(std::move(options)),
+      session_(std::move(session)),
+      segment_(std::move(segment)),
+      shard_locks_(count_shard_locks()),
+      // The checker follows requests from one QP to another.
+      most_shards_(options_.check ? 1 : shard_locks_.size()),
+      device_(*this, session_->initial_port(), session_->pool_usage(), std::random_device()()) {
+    session_->set_waiter(this);
 }
 
-Time Engine::now() {
-    return std::chrono::steady_clock::now();
+Engine::~Engine() {
+    is_stopping_ = true;
+    errands_.doorbell().ring();
+    control_thread_.join();
+    for (const auto& driver : drivers()) {
+        driver->stop();
+    }
+    session_->set_waiter(nullptr);
 }
 
-template <class Entry>
-std::size_t Engine::poll_into(Cq& cq, std::span<Entry> completions) {
-    Parts& parts = *parts_;
-    // A completion that raised an event must be found, so only an empty CQ may skip the lock.
-    if (!cq.empty()) {
-        const std::lock_guard guard(parts.lock);
-        if (parts.gatherer.on_poll()) {
-            parts.core.or_remove([&] { parts.core.transmit(); });
-            parts.thread->review();
+// The first shard is made now, while the program still has the right to make a thread.
+Status Engine::start() {
+    URXE_TRY(errands_.doorbell().open());
+    const Guard guard(*this);
+    URXE_TRY(tap_traffic());
+    const Result<Shard*> first = device_.first_shard();
+    URXE_TRY(first);
+    stand_ins_ = std::make_unique<StandIns>(device_, **first, *session_);
+    handle_events();  // the device's own faults hold from the first packet
+    return control_thread_.start("urxe-control", [this] { run_control_thread(); });
+}
+
+Status Engine::tap_traffic() {
+    const Result<FaultSpec> faults = FaultSpec::parse(options_.fault);
+    if (!faults) {
+        return fail(faults.error().code, "URXE_FAULT: {}", faults.error().reason);
+    }
+    faults_ = *faults;
+    if (!options_.pcap.empty()) {
+        Result<Capture> capture = Capture::open(options_.pcap);
+        URXE_TRY(capture);
+        URXE_TRY(session_->share_capture(capture->file()));
+        capture_ = std::make_shared<Capture>(std::move(*capture));
+    }
+    return {};
+}
+
+Result<Shard*> Engine::add_shard(std::size_t index) {
+    // Three quarters of the blocks are kept for first shards, and for more QP numbers.
+    if (index > 0 && segment_.areas_in_use() >= shm::area_count / 4) {
+        return fail(ENOSPC, "the device has no block to spare");
+    }
+    // What a failed attempt was granted stays with the process, so there is no second.
+    const std::size_t most = std::exchange(most_shards_, index);
+    auto links =
+        ShardLinks::open({device_, *session_, segment_, errands_, options_.device.link}, index);
+    URXE_TRY(links);
+    (*links)->set_faults(faults_);
+    (*links)->set_capture(capture_);
+    auto driver = std::make_unique<Driver>(std::move(*links), shard_locks_[index].lock, errands_);
+    URXE_TRY(driver->start());
+    most_shards_ = most;
+    drivers_[index] = std::move(driver);
+    driver_count_.store(index + 1, std::memory_order_release);
+    return &drivers_[index]->shard();
+}
+
+void Engine::couple(Shard& one, Shard& other) {
+    FutexLock& kept = drivers_[one.index()]->current_lock();
+    const FutexLock& given_up = drivers_[other.index()]->current_lock();
+    for (const auto& driver : drivers()) {
+        if (&driver->current_lock() == &given_up) {
+            driver->change_lock(kept);
         }
-        parts.yielder.on_hit();
-        return cq.poll(completions);
     }
-
-    // It yields before it looks, so that "empty" is never old news. A program that next sees its
-    // peer's disconnect would destroy the QP, and with it completions that came meanwhile.
-    parts.yielder.on_miss();
-    parts.thread->note_poll();
-    if (!parts.lock.try_lock()) {
-        return 0;
-    }
-    const std::lock_guard guard(parts.lock, std::adopt_lock);
-    bool moved = false;
-    parts.core.or_remove([&] { moved = progress(); });
-    parts.thread->review();
-    if (moved || !cq.empty()) {
-        parts.yielder.on_hit();
-    }
-    return cq.poll(completions);
 }
 
-// An ACK that this holds back leaves with the program's next post, or in its next call here.
-bool Engine::progress() {
-    Core& core = parts_->core;
-    parts_->gatherer.on_poll();
-    core.release_held_acks();
-    bool moved = core.transmit();
-    if (core.receive()) {
-        moved = true;
-        core.transmit();
+Status Engine::check_route(const Route& route) {
+    if (options_.device.netdev.empty() && !route.destination.is_multicast() &&
+        !device_.port().index_of(route.destination)) {
+        return fail(ENETUNREACH,
+                    "{} is not one of the device's GIDs: to reach other hosts, name the interface "
+                    "with `urxe run --netdev IF`",
+                    route.destination);
     }
-    if (parts_->thread->take_tick()) {
-        core.tick(now());
+    return {};
+}
+
+void Engine::before_wait() noexcept {
+    if (waits_++ == 0) {
+        for (ShardLock& each : shard_locks_) {
+            each.lock.unlock();
+        }
     }
-    return moved;
 }
 
-URXE_HOT std::size_t Engine::poll(Cq& cq, std::span<ibv_wc> completions) {
-    return poll_into(cq, completions);
+void Engine::after_wait() noexcept {
+    if (--waits_ == 0) {
+        for (ShardLock& each : shard_locks_) {
+            each.lock.lock();
+        }
+    }
 }
 
-URXE_HOT std::size_t Engine::poll(Cq& cq, std::span<Completion> completions) {
-    return poll_into(cq, completions);
-}
-
+// The errands go first, so that a datagram does not reach a QP that joins its group afterwards.
 Engine::Guard::Guard(Engine& engine) : engine_(engine) {
-    engine_.parts_->lock.lock();
+    engine.control_lock_.lock();
+    engine.errands_.run(*engine.session_);
+    engine.after_wait();
 }
 
-URXE_HOT Engine::Guard::~Guard() {
-    Parts& parts = *engine_.parts_;
-    // Gathered requests need no wake-up: the ACKs of those before them are on their way.
-    if (!gathering_) {
-        if (parts.core.device().scheduler().has_ready()) {
-            parts.gatherer.on_sent();
-            parts.core.or_remove([&] { parts.core.transmit(); });
-        }
-        parts.thread->review();
+Engine::Guard::~Guard() {
+    engine_.leave_control();
+}
+
+void Engine::leave_control() {
+    for (const auto& driver : drivers()) {
+        driver->transmit();
     }
-    parts.lock.unlock();
+    before_wait();
+    control_lock_.unlock();
+    for (const auto& driver : drivers()) {
+        driver->links().warnings().write();
+    }
 }
 
-Device& Engine::Guard::device() const {
-    return engine_.parts_->core.device();
+void Engine::settle() {
+    handle_events();
+    // Twice, as each shard can feed the others.
+    for (int pass = 0; pass < 2; ++pass) {
+        for (const auto& driver : drivers()) {
+            driver->settle();
+        }
+    }
+    before_wait();
+    errands_.run(*session_);
+    after_wait();
 }
 
-broker::Session& Engine::Guard::session() const {
-    return engine_.parts_->core.session();
+void Engine::Guard::settle(Qp& qp) {
+    if (qp.xrcd() != nullptr) {
+        settle();  // what a shared target receives comes by the broker
+        return;
+    }
+    Driver& own = *engine_.drivers_[qp.shard().index()];
+    own.settle();
+    if (const Qp* peer = device().find<Qp>(qp.peer().value());
+        peer != nullptr && &peer->shard() != &qp.shard()) {
+        engine_.drivers_[peer->shard().index()]->settle();
+        own.settle();
+    }
 }
 
-void Engine::Guard::settle() {
-    Core& core = engine_.parts_->core;
-    core.or_remove([&] { core.settle(); });
+// A lock's holder may be waiting for this very thread, which a signal has interrupted.
+void Engine::settle_from_hook() noexcept {
+    constexpr Duration patience = std::chrono::seconds(1);
+    const auto is_mine = [](const ShardLock& each) { return each.lock.is_held_by_this_thread(); };
+    if (control_lock_.is_held_by_this_thread() || std::ranges::any_of(shard_locks_, is_mine) ||
+        !control_lock_.try_lock_for(patience)) {
+        return;
+    }
+    const auto refused = std::ranges::find_if(
+        shard_locks_, [&](ShardLock& each) { return !each.lock.try_lock_for(patience); });
+    if (refused == shard_locks_.end()) {
+        waits_ = 0;
+        settle();
+        leave_control();
+        return;
+    }
+    std::for_each(shard_locks_.begin(), refused, [](ShardLock& each) { each.lock.unlock(); });
+    control_lock_.unlock();
 }
 
-URXE_HOT void Engine::Guard::commit_sends(Qp& qp) {
-    const std::uint32_t first = qp.send_queue().tail();
-    qp.commit_sends();
-    gathering_ = engine_.parts_->gatherer.may_wait(qp, first);
+void Engine::remove(std::string_view reason) {
+    if (!device_.is_present()) {
+        return;
+    }
+    const CancellationDeferred deferred;
+    before_wait();
+    log::error("{} is gone: {}", options_.device.name, reason);
+    after_wait();
+    device_.remove();
+    stand_ins_->dismiss_all();
+    for (const auto& driver : drivers()) {
+        driver->links().close();
+        driver->wake();
+    }
+    capture_.reset();
+    session_->hang_up();
+    errands_.doorbell().ring();
 }
 
-void Engine::Guard::arm(Cq& cq, bool solicited_only) {
-    cq.arm(solicited_only);
-    engine_.parts_->thread->take_charge();
+void Engine::abandon() {
+    is_inherited_ = true;
+    for (const auto& driver : drivers()) {
+        driver->abandon();
+    }
+    capture_.reset();
+    errands_.doorbell().close();
+    memory_.close();
+    session_->abandon();
 }
 
 }  // namespace urxe

@@ -1,6 +1,7 @@
 // Decides whether a post leaves at once, or waits to share a system call or a fence with others.
 #pragma once
 
+#include "net/engine/pacing.h"
 #include "rxe/qp.h"
 
 #include <cstdint>
@@ -22,11 +23,12 @@ public:
             return false;
         }
         // A program that posts a few requests may then spin on memory. One that streams will not.
-        const bool has_company = is_streaming_ || queue.size() - posted >= few;
-        const std::uint32_t most =
-            qp.path().window().medium() == Medium::lossy ? most_for_a_call : most_for_a_ring;
+        const bool has_company = is_streaming_ || queue.size() - posted >= pacing::few_in_flight;
+        const std::uint32_t most = qp.path().window().medium() == Medium::lossy
+                                       ? pacing::most_for_a_system_call
+                                       : pacing::most_for_a_ring;
         return has_company && waiting_ < most && queue[first].is(WorkClass::message) &&
-               queue[first].length <= largest;
+               queue[first].length <= pacing::largest_gathered;
     }
 
     void on_sent() { waiting_ = 0; }
@@ -34,18 +36,12 @@ public:
     // Says whether requests were waiting, which the poller must now send.
     bool on_poll() {
         if (streak_ > 0) {
-            is_streaming_ = std::exchange(streak_, 0) >= streak_of_a_stream;
+            is_streaming_ = std::exchange(streak_, 0) >= pacing::posts_of_a_stream;
         }
         return std::exchange(waiting_, 0) > 0;
     }
 
 private:
-    static constexpr std::uint32_t few = 4;
-    static constexpr std::uint32_t streak_of_a_stream = 16;
-    static constexpr std::uint32_t most_for_a_call = 48;  // within GSO's 64 segments
-    static constexpr std::uint32_t most_for_a_ring = 16;  // so that both ends work at once
-    static constexpr std::uint32_t largest = 8 * 1024;
-
     std::uint32_t waiting_ = 0;
     std::uint32_t streak_ = 0;  // posts since the last poll
     bool is_streaming_ = false;

@@ -7,12 +7,13 @@ namespace urxe {
 
 class StandIns::StandIn final : private EventSink {
 public:
-    StandIn(Device& device, broker::Session& session, const broker::event::TargetRequest& first)
+    StandIn(Device& device, Shard& shard, broker::Session& session,
+            const broker::event::TargetRequest& first)
         : session_(session),
           connection_(first.connection),
           domain_(static_cast<std::uint64_t>(first.domain)),
           context_(device, nullptr, *this),
-          qp_(context_, {.type = IBV_QPT_XRC_RECV, .xrcd = &domain_}) {
+          qp_(context_, shard, {.type = IBV_QPT_XRC_RECV, .xrcd = &domain_}) {
         qp_.stand_for(first.request.header.destination);
     }
 
@@ -50,17 +51,18 @@ private:
     Qp qp_;
 };
 
-StandIns::StandIns(Device& device, broker::Session& session) : device_(device), session_(session) {}
+StandIns::StandIns(Device& device, Shard& shard, broker::Session& session)
+    : device_(device), shard_(shard), session_(session) {}
 
 StandIns::~StandIns() = default;
 
 void StandIns::execute(const broker::event::TargetRequest& event) {
     const Header& header = event.request.header;
-    device_.counters().add(Counter::rcvd_pkts, header.packets);
-    device_.counters().add(Counter::rcvd_bytes, event.request.payload.size());
+    shard_.counters().add(Counter::rcvd_pkts, header.packets);
+    shard_.counters().add(Counter::rcvd_bytes, event.request.payload.size());
     auto entry = by_target_.find(header.destination);
     if (entry == by_target_.end()) {
-        auto made = std::make_unique<StandIn>(device_, session_, event);
+        auto made = std::make_unique<StandIn>(device_, shard_, session_, event);
         entry = by_target_.emplace(header.destination, std::move(made)).first;
     }
     entry->second->execute(event);
@@ -69,7 +71,7 @@ void StandIns::execute(const broker::event::TargetRequest& event) {
 void StandIns::dismiss(Qpn target) {
     if (const auto entry = by_target_.extract(target)) {
         entry.mapped()->stop();
-        device_.transmit();  // its last ACK, or the NAK that says why
+        shard_.transmit();  // its last ACK, or the NAK that says why
     }
 }
 

@@ -12,7 +12,7 @@ namespace urxe {
 
 class StandIns {
 public:
-    StandIns(Device& device, broker::Session& session);
+    StandIns(Device& device, Shard& shard, broker::Session& session);
     ~StandIns();
 
     void execute(const broker::event::TargetRequest& event);
@@ -24,6 +24,7 @@ private:
     class StandIn;
 
     Device& device_;
+    Shard& shard_;
     broker::Session& session_;
     std::map<Qpn, std::unique_ptr<StandIn>> by_target_;
 };

@@ -1,22 +1,34 @@
-// Wakes a sleeper through a non-blocking eventfd.
+// Wakes a thread that waits for descriptors.
 #pragma once
 
-#include "base/speed.h"
-#include "net/os/cancellation.h"
+#include "base/error.h"
+#include "net/os/fd.h"
+#include "rxe/types.h"
 
-#include <sys/eventfd.h>
+#include <poll.h>
+
+#include <atomic>
+#include <vector>
 
 namespace urxe {
 
-// The only failure is a counter that is full or empty already, which is as good as success.
-URXE_APART inline void ring_doorbell(int eventfd) {
-    const CancellationDeferred deferred;
-    eventfd_write(eventfd, 1);
-}
+inline constexpr std::string_view closed_by_program = "the program has closed its descriptors";
 
-inline void silence_doorbell(int eventfd) {
-    eventfd_t rings = 0;
-    eventfd_read(eventfd, &rings);
-}
+class Doorbell {
+public:
+    Status open();
+    void close();
+    [[nodiscard]] bool is_open() const { return number_ >= 0; }
+
+    // Ends the present wait, or else the next. Any thread may call it.
+    void ring() const;
+    // Also returns when one of `others` is ready, to which it adds its own descriptor. False if
+    // the program has closed that, as only a raw system call can. Its number is then left alone.
+    [[nodiscard]] bool wait(std::vector<pollfd>& others, Time deadline);
+
+private:
+    Fd eventfd_;
+    std::atomic<int> number_ = -1;
+};
 
 }  // namespace urxe

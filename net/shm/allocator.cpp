@@ -94,7 +94,7 @@ std::vector<LastAck> Allocator::retire(Block block) {
     }
     Directory& directory = segment_->directory();
     Directory::Entry& entry = directory.areas[static_cast<std::size_t>(*area)];
-    directory.area_of_block[static_cast<std::size_t>(block)] = 0;
+    directory.area_of_block[static_cast<std::size_t>(block)] = Directory::retired;
     entry.state &= ~1U;
     // A shard that opens a ring meanwhile enters it in `consumers`, and then sees the new state.
     for (std::size_t index = 0; index < pages_.size(); ++index) {
@@ -126,7 +126,8 @@ std::vector<LastAck> Allocator::unsent_acks(Block block, Area area, Area shard) 
 void Allocator::collect() {
     for (auto area = retired_.begin(); area != retired_.end();) {
         if (!segment_->is_held(*area) && discard_rings_of(*area)) {
-            segment_->discard_pool_and_acks(*area);
+            segment_->map_area(*area).map([](const auto& own) { own.discard(sizeof(ShardPage)); });
+            segment_->map_acks(*area).map([](const auto& acks) { acks.discard(); });
             free_.insert(retired_.extract(area++));
         } else {
             ++area;
@@ -153,7 +154,7 @@ bool Allocator::discard_rings_of(Area producer) {
             return false;
         }
         consumers.erase(consumer.area);
-        segment_->discard_ring(producer, consumer.area);
+        mapped->discard();
     }
     return true;
 }

@@ -5,7 +5,7 @@
 namespace urxe::shm {
 namespace {
 
-constexpr std::size_t stretch_bytes = std::size_t{2} << 20;  // several times around a ring
+constexpr std::size_t stretch_bytes = std::size_t{2} << 20;  // several times a ring's chunks
 constexpr std::uint32_t most_stretches_between_trials = 64;
 
 }  // namespace
@@ -27,7 +27,9 @@ void Copier::end_stretch() {
     bytes_ = 0;
     if (std::exchange(is_trial_, false)) {
         const bool has_won = took < before_trial_;
-        streams_ = streams_ == has_won;
+        if (!has_won) {
+            streams_ = !streams_;
+        }
         // A win may be luck, so it is soon put to the test again.
         stretches_between_trials_ =
             has_won ? 2 : std::min(2 * stretches_between_trials_, most_stretches_between_trials);

@@ -35,7 +35,10 @@ struct Directory {
         std::atomic<Area> shard;
     };
 
-    std::array<std::atomic<std::uint16_t>, block_count> area_of_block;  // plus one; 0 for none
+    static constexpr std::uint16_t retired = 0xffff;
+
+    // One more than the area, or `retired`, or 0 for a block that nobody has ever had.
+    std::array<std::atomic<std::uint16_t>, block_count> area_of_block;
     std::array<Entry, area_count> areas;
 };
 

@@ -21,6 +21,7 @@ struct Record {
         ack_request = 8,
         // Instead of a burst: the route of those that follow, over `body`.
         new_route = 16,
+        in_pool = 32,  // where the payload is, unless it is inline or in the ring's own data
     };
 
     std::uint8_t flags;
@@ -39,7 +40,7 @@ struct Record {
         std::uint32_t dma_length;
         std::uint32_t trailer_or_msn;
         std::uint32_t by_service;  // RC: the PSN acknowledged; XRC: the SRQ; UD: the source
-        std::array<std::byte, inline_bytes> data;  // or an atomic's operands
+        std::array<std::byte, inline_bytes> data;  // or its offset, or an atomic's operands
     } body;
 };
 

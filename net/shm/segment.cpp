@@ -1,6 +1,9 @@
 #include "net/shm/segment.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
+
+#include <algorithm>
 
 namespace urxe::shm {
 namespace {
@@ -33,14 +36,12 @@ std::uint64_t offset_of_ring(Area producer, Area consumer) {
 template <class T>
 Result<Mapped<T>> map_part(const Fd& file, std::uint64_t offset) {
     return Mapping::of_part(file, offset, sizeof(T)).map([](Mapping&& mapping) {
+        // A forked child has no use for it, and a core dump would fill in its holes.
+        for (const int advice : {MADV_DONTFORK, MADV_DONTDUMP}) {
+            madvise(mapping.bytes().data(), sizeof(T), advice);
+        }
         return Mapped<T>(std::move(mapping));
     });
-}
-
-void punch_hole(const Fd& file, std::uint64_t from, std::uint64_t to) {
-    const CancellationDeferred deferred;
-    fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(from),
-              static_cast<off_t>(to - from));
 }
 
 // A record lock on the byte with the area's number.
@@ -49,6 +50,11 @@ struct flock lock_on(Area area, short type) {
 }
 
 }  // namespace
+
+void discard_pages(MutableBytes mapped, std::size_t offset) {
+    const MutableBytes rest = mapped.subspan(in_whole_pages(offset));
+    madvise(rest.data(), rest.size(), MADV_REMOVE);
+}
 
 Result<Segment> Segment::open(const Fd& file) {
     return map_part<Directory>(file, 0).map(
@@ -82,6 +88,15 @@ std::optional<ShardId> Segment::owner_of(Block block) const {
     return is_alive(owner) && area_of(block) == area ? std::optional(owner) : std::nullopt;
 }
 
+bool Segment::was_ever_owned(Block block) const {
+    return directory_->area_of_block[static_cast<std::size_t>(block)] != 0;
+}
+
+std::size_t Segment::areas_in_use() const {
+    return std::ranges::count_if(
+        directory_->areas, [](const Directory::Entry& entry) { return entry.state % 2 != 0; });
+}
+
 ShardId Segment::last_in(Area area) const {
     return {area, directory_->areas[static_cast<std::size_t>(area)].state / 2};
 }
@@ -105,16 +120,6 @@ Result<Mapped<OwedAcks>> Segment::map_acks(Area area) const {
 
 Result<Mapped<RingMemory>> Segment::map_ring(Area producer, Area consumer) const {
     return map_part<RingMemory>(*file_, offset_of_ring(producer, consumer));
-}
-
-void Segment::discard_ring(Area producer, Area consumer) const {
-    const std::uint64_t offset = offset_of_ring(producer, consumer);
-    punch_hole(*file_, offset, offset + room_for<RingMemory>());
-}
-
-void Segment::discard_pool_and_acks(Area area) const {
-    punch_hole(*file_, offset_of_area(area) + room_for<ShardPage>(),
-               offset_of_acks(area) + room_for<OwedAcks>());
 }
 
 Status Segment::hold(Area area) const {

@@ -9,6 +9,8 @@
 
 namespace urxe::shm {
 
+void discard_pages(MutableBytes mapped, std::size_t offset);
+
 template <class T>
 class Mapped {
 public:
@@ -18,6 +20,10 @@ public:
     T& operator*() const { return mapping_.as<T>(); }
     T* operator->() const { return &**this; }
     explicit operator bool() const { return !mapping_.bytes().empty(); }
+
+    // Gives the memory from `offset` on back to the system, for all who have mapped it. Nothing
+    // relies on its being zero afterwards.
+    void discard(std::size_t offset = 0) const { discard_pages(mapping_.bytes(), offset); }
 
 private:
     Mapping mapping_;
@@ -35,6 +41,8 @@ public:
     [[nodiscard]] Directory& directory() const { return *directory_; }
     [[nodiscard]] std::optional<Area> area_of(Block block) const;
     [[nodiscard]] std::optional<ShardId> owner_of(Block block) const;
+    [[nodiscard]] bool was_ever_owned(Block block) const;
+    [[nodiscard]] std::size_t areas_in_use() const;
     // Whoever has the area, or had it last.
     [[nodiscard]] ShardId last_in(Area area) const;
     [[nodiscard]] bool is_alive(ShardId shard) const;
@@ -43,10 +51,6 @@ public:
     [[nodiscard]] Result<Mapped<ShardArea>> map_area(Area area) const;
     [[nodiscard]] Result<Mapped<OwedAcks>> map_acks(Area area) const;
     [[nodiscard]] Result<Mapped<RingMemory>> map_ring(Area producer, Area consumer) const;
-
-    // These give memory back to the system. Nothing relies on its being zero afterwards.
-    void discard_ring(Area producer, Area consumer) const;
-    void discard_pool_and_acks(Area area) const;
 
     // An area is not given away while a process holds it, which ends when the process does, or
     // when it closes any descriptor of the file.

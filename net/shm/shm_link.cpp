@@ -1,182 +1,158 @@
 #include "net/shm/shm_link.h"
 
-#include "net/os/doorbell.h"
-#include "net/os/mapping.h"
-#include "net/shm/ring.h"
+#include "net/shm/ring_reader.h"
 
 namespace urxe {
 namespace {
 
-constexpr std::uint32_t polls_until_inactive = 4096;
+constexpr std::uint32_t empty_polls_while_watched = 4096;
+constexpr Duration mapping_retry_delay = std::chrono::milliseconds(100);
 
 }  // namespace
 
-class ShmLink::Outbound final : public Path {
-public:
-    // Without a connection the path is broken, and drops all that it is given.
-    explicit Outbound(ShmLink& link) : Path(Medium::lossless), link_(link) {}
-
-    void connect(Mapping memory, broker::Peer consumer) {
-        memory_ = std::move(memory);
-        consumer_ = std::move(consumer);
-        writer_.emplace(memory_.as<shm::Ring>());
-    }
-    void disconnect() {
-        writer_.reset();
-        memory_ = {};
-        consumer_.doorbell.reset();
-    }
-    [[nodiscard]] broker::ClientId consumer() const { return consumer_.id; }
-
-    bool has_room(std::uint32_t bytes) override {
-        if (!writer_ || writer_->has_room(bytes)) [[likely]] {
-            return true;
-        }
-        lacks_room_ = true;
-        return false;
-    }
-    bool has_room_for_datagram(std::uint32_t /*bytes*/) override { return true; }
-    [[nodiscard]] bool carries_acks() const override { return true; }
-
-    URXE_HOT void send(const Route& route, const Burst& burst) override {
-        if (!writer_ || !writer_->has_room(burst.payload.size())) [[unlikely]] {
-            link_.counters_.add(writer_ ? Counter::drop_link_full : Counter::drop_no_peer,
-                                burst.header.packets);
-            return;
-        }
-        writer_->write(route, burst);
-        if (!std::exchange(is_unpublished_, true)) {
-            link_.unpublished_.push_back(this);
-        }
-    }
-
-    void publish() {
-        is_unpublished_ = false;
-        if (writer_ && writer_->publish()) {
-            ring_doorbell(consumer_.doorbell.get());
-        }
-    }
-    bool prepare_to_sleep() {
-        return !std::exchange(lacks_room_, false) || !writer_ || writer_->prepare_to_wait();
-    }
-
-    [[nodiscard]] std::uint64_t position() const override {
-        return writer_ ? writer_->position() : 0;
-    }
-    [[nodiscard]] bool is_unread(std::uint64_t position) const override {
-        return writer_ && writer_->is_unread(static_cast<std::uint32_t>(position));
-    }
-    [[nodiscard]] bool is_broken() const override { return !writer_; }
-
-private:
-    ShmLink& link_;
-    Mapping memory_;
-    broker::Peer consumer_;
-    std::optional<shm::RingWriter> writer_;
-    bool is_unpublished_ = false;
-    bool lacks_room_ = false;
-};
-
 struct ShmLink::Inbound {
-    Inbound(Mapping mapped, broker::Peer peer, Counters& counters)
-        : memory(std::move(mapped)),
-          producer(std::move(peer)),
-          reader(memory.as<shm::Ring>(), counters) {}
-
-    Mapping memory;
-    broker::Peer producer;
+    shm::ShardId producer;
+    shm::Mapped<shm::ShardArea> area;
+    shm::Mapped<shm::RingMemory> ring;
     shm::RingReader reader;
     std::uint32_t empty_polls = 0;
+    bool is_watched = false;
 };
 
-ShmLink::ShmLink(Offer offer, int doorbell, Counters& counters)
-    : offer_(std::move(offer)), doorbell_(doorbell), counters_(counters) {}
+ShmLink::ShmLink(const shm::Segment& segment, shm::ShardId id, shm::ShardArea& area,
+                 Counters& counters, shm::Producer::Clock clock)
+    : segment_(segment),
+      page_(area.page),
+      producer_{id, shm::Chunks(area.pool), counters, std::move(clock)} {}
 
+// The rings stay, since their consumers may have yet to read them.
 ShmLink::~ShmLink() {
-    for (const auto& [block, path] : outbound_) {
+    for (const auto& [area, path] : outbound_) {
         path->disconnect();
     }
 }
 
-Result<std::shared_ptr<Path>> ShmLink::path_to(const Route& /*route*/, Qpn destination) {
-    if (const auto known = outbound_.find(destination.block()); known != outbound_.end()) {
-        return known->second;
+Result<std::shared_ptr<Path>> ShmLink::path_to(shm::ShardId consumer, bool is_sibling) {
+    close_outbound_if_dead(consumer.area);
+    if (const auto known = outbound_.find(consumer.area); known != outbound_.end()) {
+        return known->second->consumer() == consumer ? known->second : nullptr;
     }
-    auto memory = create_shared_memory("urxe-ring", sizeof(shm::Ring));
-    URXE_TRY(memory);
-    auto mapping = Mapping::of_shared_memory(*memory, sizeof(shm::Ring));
-    URXE_TRY(mapping);
-    auto path = std::make_shared<Outbound>(*this);
-    unpublished_.reserve(outbound_.size() + 1);
-    auto consumer = offer_(destination.block(), *memory);
-    // As on a network, sending to a QP that is not there is no error.
-    if (!consumer && consumer.error().code == ESRCH) {
-        return path;
+    auto page = segment_.map_page(consumer.area);
+    URXE_TRY(page);
+    auto ring = segment_.map_ring(producer_.id.area, consumer.area);
+    URXE_TRY(ring);
+    producer_.unpublished.reserve(outbound_.size() + 1);
+    // From here on the broker knocks when the consumer ends.
+    page_.consumers.insert(consumer.area);
+    if (!segment_.is_alive(consumer)) {
+        page_.consumers.erase(consumer.area);
+        return nullptr;
     }
-    URXE_TRY(consumer);
-    path->connect(std::move(*mapping), std::move(*consumer));
-    outbound_.emplace(destination.block(), path);
+    auto path = std::make_shared<shm::RingPath>(producer_, consumer, is_sibling, std::move(*page),
+                                                std::move(*ring));
+    outbound_.emplace(consumer.area, path);
     return path;
 }
 
-Status ShmLink::accept(broker::Peer producer, const Fd& memory) {
-    auto mapping = Mapping::of_shared_memory(memory, sizeof(shm::Ring));
-    URXE_TRY(mapping);
-    inbound_.push_back(
-        std::make_unique<Inbound>(std::move(*mapping), std::move(producer), counters_));
-    activate(inbound_.size() - 1);
-    return {};
-}
-
-void ShmLink::drop(broker::ClientId peer, Receiver& receiver) {
-    for (const std::unique_ptr<Inbound>& inbound : inbound_) {
-        // Bounded, in case something that outlived the peer still writes.
-        for (unsigned reads = 0; inbound->producer.id == peer && inbound->reader.has_input() &&
-                                 reads < shm::Ring::slot_count;
-             ++reads) {
-            read(*inbound, receiver);
-        }
+void ShmLink::close_outbound_if_dead(shm::Area area) {
+    if (const auto known = outbound_.find(area);
+        known != outbound_.end() && !segment_.is_alive(known->second->consumer())) {
+        page_.consumers.erase(area);
+        known->second->discard();
+        outbound_.erase(known);
     }
-    std::erase_if(inbound_, [peer](const auto& inbound) { return inbound->producer.id == peer; });
-    look_everywhere();
-
-    flush();
-    std::erase_if(outbound_, [peer](const auto& entry) {
-        const bool is_gone = entry.second->consumer() == peer;
-        if (is_gone) {
-            entry.second->disconnect();
-        }
-        return is_gone;
-    });
 }
 
-void ShmLink::read(Inbound& inbound, Receiver& receiver) {
+void ShmLink::answer_knocks(Receiver& receiver) {
+    page_.take_knocks([&](shm::Area area) { answer_knock(area, receiver); });
+}
+
+void ShmLink::answer_knock(shm::Area area, Receiver& receiver) {
+    close_outbound_if_dead(area);
+    const shm::ShardId producer = segment_.last_in(area);
+    const Result<Inbound*> found = find_inbound(producer);
+    if (!found) {
+        unmapped_.insert(area);
+    } else if (Inbound* inbound = *found; inbound == nullptr) {
+        return;
+    } else if (!segment_.is_alive(producer)) {
+        read_all(*inbound, receiver);
+        close_inbound(area);
+    } else if (!inbound->is_watched) {
+        watched_.push_back(inbound);
+        inbound->is_watched = true;
+        inbound->empty_polls = 0;
+    }
+}
+
+// Null if the producer has no ring to this shard.
+Result<ShmLink::Inbound*> ShmLink::find_inbound(shm::ShardId producer) {
+    if (const auto known = inbound_.find(producer.area); known != inbound_.end()) {
+        if (known->second->producer == producer) {
+            return known->second.get();
+        }
+        close_inbound(producer.area);  // which was read to its end, or the area were not reused
+    }
+    auto area = segment_.map_area(producer.area);
+    URXE_TRY(area);
+    if (!(*area)->page.consumers.contains(producer_.id.area)) {
+        return nullptr;
+    }
+    auto ring = segment_.map_ring(producer.area, producer_.id.area);
+    URXE_TRY(ring);
+    const std::uint64_t tag = shm::RingMemory::tag_of(producer, producer_.id);
+    if ((*ring)->tag != tag) {
+        return nullptr;
+    }
+    const shm::RingReader reader(**ring, tag, (*area)->pool, producer_.counters);
+    std::unique_ptr<Inbound> inbound(
+        new Inbound{producer, std::move(*area), std::move(*ring), reader});
+    return inbound_.emplace(producer.area, std::move(inbound)).first->second.get();
+}
+
+void ShmLink::close_inbound(shm::Area area) {
+    std::erase(watched_, inbound_.at(area).get());
+    inbound_.erase(area);
+}
+
+void ShmLink::read(Inbound& inbound, Receiver& receiver) const {
     inbound.empty_polls = 0;
     if (inbound.reader.read(receiver)) {
-        ring_doorbell(inbound.producer.doorbell.get());
+        inbound.area->page.knock(producer_.id.area);
     }
 }
 
-void ShmLink::activate(std::size_t index) {
-    inbound_[index]->empty_polls = 0;
-    std::swap(inbound_[index], inbound_[active_++]);
+// Bounded by what the ring can have held, since its producer may go on writing.
+void ShmLink::read_all(Inbound& inbound, Receiver& receiver) const {
+    const std::uint32_t first = inbound.reader.position();
+    while (inbound.reader.position() - first < shm::RingMemory::slot_count &&
+           inbound.reader.has_input()) {
+        read(inbound, receiver);
+    }
+}
+
+bool ShmLink::stop_watching(std::size_t index) {
+    Inbound& inbound = *watched_[index];
+    if (!inbound.reader.prepare_to_wait()) {
+        return false;
+    }
+    inbound.is_watched = false;
+    watched_[index] = watched_.back();
+    watched_.pop_back();
+    return true;
 }
 
 URXE_HOT bool ShmLink::poll(Receiver& receiver) {
-    if (active_ < inbound_.size()) {
-        turn_ = std::max(active_, turn_ + 1 < inbound_.size() ? turn_ + 1 : 0);
-        if (inbound_[turn_]->reader.has_input()) {
-            activate(turn_);
-        }
+    bool found = page_.has_knocks();
+    if (found) {
+        answer_knocks(receiver);
     }
-    bool found = false;
-    for (std::size_t index = 0; index < active_;) {
-        Inbound& inbound = *inbound_[index];
+    for (std::size_t index = 0; index < watched_.size();) {
+        Inbound& inbound = *watched_[index];
         if (inbound.reader.has_input()) {
             read(inbound, receiver);
             found = true;
-        } else if (++inbound.empty_polls >= polls_until_inactive) {
-            std::swap(inbound_[index], inbound_[--active_]);
+        } else if (++inbound.empty_polls >= empty_polls_while_watched && stop_watching(index)) {
             continue;
         }
         ++index;
@@ -184,29 +160,44 @@ URXE_HOT bool ShmLink::poll(Receiver& receiver) {
     return found;
 }
 
-void ShmLink::look_everywhere() {
-    active_ = inbound_.size();
+void ShmLink::drain(Receiver& receiver) {
+    answer_knocks(receiver);
+    for (Inbound* inbound : watched_) {
+        read_all(*inbound, receiver);
+    }
 }
 
 URXE_HOT void ShmLink::flush() {
-    for (Outbound* path : unpublished_) {
-        path->publish();
+    std::erase_if(producer_.unpublished, [](shm::RingPath* path) { return path->publish(); });
+    if (!unmapped_.empty()) [[unlikely]] {
+        retry_mappings();
     }
-    unpublished_.clear();
 }
 
-bool ShmLink::prepare_to_sleep(std::vector<pollfd>& descriptors) {
-    silence_doorbell(doorbell_);
-    descriptors.push_back({doorbell_, POLLIN, 0});
-    look_everywhere();
+void ShmLink::retry_mappings() {
+    if (const Time now = producer_.clock(); now >= next_mapping_retry_) {
+        next_mapping_retry_ = now + mapping_retry_delay;
+        for (const shm::Area area : std::exchange(unmapped_, {})) {
+            page_.knock(area);
+        }
+    }
+}
+
+bool ShmLink::prepare_to_sleep() {
     bool may_sleep = true;
-    for (const std::unique_ptr<Inbound>& inbound : inbound_) {
-        may_sleep = may_sleep && inbound->reader.prepare_to_sleep();
+    while (may_sleep && !watched_.empty()) {
+        may_sleep = stop_watching(watched_.size() - 1);
     }
-    for (const auto& [block, path] : outbound_) {
-        may_sleep = may_sleep && path->prepare_to_sleep();
-    }
-    return may_sleep;
+    stall_deadline_ = never;
+    producer_.full.clear_and_dispose([&](shm::RingPath* path) {
+        may_sleep = path->prepare_to_wait() && may_sleep;
+        stall_deadline_ = std::min(stall_deadline_, path->take_deadline());
+    });
+    return may_sleep && !page_.has_knocks();
+}
+
+Time ShmLink::deadline() const {
+    return std::min(stall_deadline_, unmapped_.empty() ? never : next_mapping_retry_);
 }
 
 }  // namespace urxe

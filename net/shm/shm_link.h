@@ -1,55 +1,72 @@
-// The link between processes of one device: a ring in shared memory for each direction.
+// The link between the shards of one device: a ring in its segment for each direction.
 #pragma once
 
-#include "net/control/events.h"
-#include "net/link.h"
-#include "rxe/counters.h"
+#include "net/shm/ring_path.h"
 
-#include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <vector>
 
 namespace urxe {
 
-class ShmLink final : public Link {
+// No call blocks. The link outlives its paths' use.
+class ShmLink {
 public:
-    // Hands a ring's memory to the process that owns a block. ESRCH if none does.
-    using Offer = std::function<Result<broker::Peer>(Block block, const Fd& memory)>;
+    // `area` is the shard's own.
+    ShmLink(const shm::Segment& segment, shm::ShardId id, shm::ShardArea& area, Counters& counters,
+            shm::Producer::Clock clock = std::chrono::steady_clock::now);
+    ShmLink(const ShmLink&) = delete;
+    ShmLink& operator=(const ShmLink&) = delete;
+    ~ShmLink();
 
-    // `doorbell` is the eventfd that peers ring to wake this process.
-    ShmLink(Offer offer, int doorbell, Counters& counters);
-    ~ShmLink() override;
+    // Null if that shard has gone.
+    Result<std::shared_ptr<Path>> path_to(shm::ShardId consumer, bool is_sibling = false);
+    // Whether anything was sent to another shard of this process since the last call.
+    bool take_sibling_traffic() { return std::exchange(producer_.has_fed_sibling, false); }
 
-    Status accept(broker::Peer producer, const Fd& memory);
-    // Delivers what a process that is gone had sent, and breaks the paths to it.
-    void drop(broker::ClientId peer, Receiver& receiver);
-
+    // Delivers a little from each ring that has input, and says whether there was any. The receiver
+    // may send meanwhile.
+    bool poll(Receiver& receiver);
+    // Delivers all that has arrived by now.
+    void drain(Receiver& receiver);
     [[nodiscard]] bool has_producers() const { return !inbound_.empty(); }
 
-    Result<std::shared_ptr<Path>> path_to(const Route& route, Qpn destination) override;
-    bool poll(Receiver& receiver) override;
-    void look_everywhere() override;
-    void flush() override;
-    bool prepare_to_sleep(std::vector<pollfd>& descriptors) override;
+    void flush();
+    [[nodiscard]] bool is_holding() const { return !producer_.unpublished.empty(); }
+
+    // Asks every peer to knock for input, and for room where it lacked. False if there is work.
+    bool prepare_to_sleep();
+    // Whether a ring has filled up since then.
+    [[nodiscard]] bool lacks_room() const { return !producer_.full.empty(); }
+    // When `flush` or a sender has work without a knock.
+    [[nodiscard]] Time deadline() const;
 
 private:
-    class Outbound;
     struct Inbound;
 
-    static void read(Inbound& inbound, Receiver& receiver);
-    void activate(std::size_t index);
+    URXE_APART void answer_knocks(Receiver& receiver);
+    void answer_knock(shm::Area area, Receiver& receiver);
+    Result<Inbound*> find_inbound(shm::ShardId producer);
+    void close_inbound(shm::Area area);
+    void close_outbound_if_dead(shm::Area area);
+    void read(Inbound& inbound, Receiver& receiver) const;
+    void read_all(Inbound& inbound, Receiver& receiver) const;
+    URXE_COLD void retry_mappings();
+    URXE_APART bool stop_watching(std::size_t index);
 
-    Offer offer_;
-    int doorbell_;
-    Counters& counters_;
+    const shm::Segment& segment_;
+    shm::ShardPage& page_;
+    shm::Producer producer_;
     // Kept until the peer is gone: a UD QP holds only the path that it used last.
-    std::map<Block, std::shared_ptr<Outbound>> outbound_;
-    std::vector<Outbound*> unpublished_;
-    // The first `active_` are polled every time, and the others in turn.
-    std::vector<std::unique_ptr<Inbound>> inbound_;
-    std::size_t active_ = 0;
-    std::size_t turn_ = 0;
+    std::map<shm::Area, std::shared_ptr<shm::RingPath>> outbound_;
+    std::map<shm::Area, std::unique_ptr<Inbound>> inbound_;
+    // Busy rings are looked at in each poll, which spares their producers the knock.
+    std::vector<Inbound*> watched_;
+    // Those that knocked when the process had no address space for their rings.
+    std::set<shm::Area> unmapped_;
+    Time next_mapping_retry_;
+    Time stall_deadline_ = never;
 };
 
 }  // namespace urxe

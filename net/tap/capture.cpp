@@ -70,7 +70,7 @@ MutableBytes append_record(std::vector<std::byte>& records, Duration time, const
     return out.last(packet_size);
 }
 
-// Not libc's `write`, at which a thread could be cancelled with the engine's lock held.
+// Not libc's `write`, at which a thread could be cancelled with a shard's lock held.
 Status append(const Fd& file, Bytes bytes) {
     const long written = ::syscall(SYS_write, file.get(), bytes.data(), bytes.size());
     if (written != std::ssize(bytes)) {
@@ -117,24 +117,25 @@ Result<Capture> Capture::open(const std::string& path) {
 }
 
 void Capture::record(const Route& route, const Burst& burst, Integrity integrity) {
-    if (!file_) {
+    const std::atomic_ref has_failed(has_failed_);
+    if (has_failed) {
         return;
     }
     const Duration time = std::chrono::system_clock::now().time_since_epoch();
     const auto block = static_cast<std::uint16_t>(burst.header.destination.block());
     const wire::UdpPorts ports{.source = static_cast<std::uint16_t>(0xc000 | block)};
-    records_.clear();
+    std::vector<std::byte> records;
+    records.reserve(burst.payload.size() + std::size_t{256} * burst.header.packets);
     for (wire::Encoder encoder(burst); !encoder.done();) {
-        const MutableBytes packet =
-            append_record(records_, time, route, ports, encoder.next_size());
+        const MutableBytes packet = append_record(records, time, route, ports, encoder.next_size());
         encoder.write_next(packet, wire::Icrc(route, ports, packet.size()));
         if (integrity == Integrity::corrupted) {
             packet.back() ^= std::byte{1};
         }
     }
-    if (const Status appended = append(file_, records_); !appended) {
+    if (const Status appended = append(file_, records); !appended) {
         log::warn("{}; the capture ends here", appended.error().reason);
-        file_.reset();
+        has_failed = true;
     }
 }
 

@@ -7,7 +7,6 @@
 #include "rxe/wire/route.h"
 
 #include <string>
-#include <vector>
 
 namespace urxe {
 
@@ -22,13 +21,14 @@ public:
 
     // Appends the burst's packets in one write, as Ethernet would carry them to port 4791,
     // whichever link they really take. After a failure, which is logged, it records nothing more.
+    // Several threads may call it at once.
     void record(const Route& route, const Burst& burst, Integrity integrity = Integrity::intact);
 
     [[nodiscard]] const Fd& file() const { return file_; }
 
 private:
     Fd file_;
-    std::vector<std::byte> records_;
+    bool has_failed_ = false;
 };
 
 }  // namespace urxe

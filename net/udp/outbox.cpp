@@ -10,6 +10,9 @@ namespace {
 // With this many paths gathering, another one makes them send, which bounds the batches' memory.
 constexpr std::size_t max_gathering_paths = 16;
 
+// Each costs a descriptor. Blocks are handed out in order, so a host's first 16 get one each.
+constexpr unsigned most_own_sockets = 16;
+
 // The errors by which a kernel, a route or a device declines GSO. Each has other causes too.
 bool may_be_about_segmenting(int code) {
     return code == EINVAL || code == EIO || code == EMSGSIZE || code == EOPNOTSUPP;
@@ -17,13 +20,13 @@ bool may_be_about_segmenting(int code) {
 
 }  // namespace
 
-class Outbox::UdpPath final : public Path, public std::enable_shared_from_this<UdpPath> {
+class Outbox::UdpPath final : public Path {
 public:
-    UdpPath(Outbox& outbox, std::shared_ptr<SendSocket> socket)
+    UdpPath(Outbox& outbox, const SendSocket& socket)
         : Path(Medium::lossy),
           outbox_(outbox),
-          socket_(std::move(socket)),
-          segments_(outbox.offload_ && socket_->can_segment()) {}
+          socket_(socket),
+          segments_(outbox.offload_ && socket.can_segment()) {}
 
     bool has_room(std::uint32_t bytes) override {
         if (batch_ && !is_blocked_ && !batch_->has_room(bytes)) {
@@ -40,15 +43,20 @@ public:
         if (!batch_) {
             batch_ = outbox_.take_batch();
             reset_batch();
-            outbox_.holders_.push_back(shared_from_this());
+            outbox_.holders_.push_back(std::static_pointer_cast<UdpPath>(shared_from_this()));
         }
         batch_->add(route, outbox_.ifindex_of(route.source), burst);
     }
 
-    [[nodiscard]] bool is_holding() const override { return batch_ && !batch_->empty(); }
+    bool flush() override {
+        if (batch_) {
+            transmit();
+        }
+        return !is_blocked_;
+    }
 
     [[nodiscard]] bool is_blocked() const { return is_blocked_; }
-    [[nodiscard]] int descriptor() const { return socket_->descriptor(); }
+    [[nodiscard]] int descriptor() const { return socket_.descriptor(); }
 
     // Sends the batch and gives it up, unless the socket is full.
     std::unique_ptr<Batch> finish() {
@@ -57,12 +65,12 @@ public:
     }
 
 private:
-    void reset_batch() { batch_->reset({socket_->port(), outbox_.port_}, segments_); }
+    void reset_batch() { batch_->reset({socket_.port(), outbox_.port_}, segments_); }
     void transmit();
     void drop_front(int code);
 
     Outbox& outbox_;
-    std::shared_ptr<SendSocket> socket_;
+    const SendSocket& socket_;
     std::unique_ptr<Batch> batch_;
     bool segments_;
     bool is_blocked_ = false;
@@ -72,7 +80,7 @@ private:
 void Outbox::UdpPath::transmit() {
     bool suspects_segmenting = false;
     while (!batch_->empty()) {
-        const std::size_t sent = socket_->send(batch_->messages());
+        const std::size_t sent = socket_.send(batch_->messages());
         const int code = sent > 0 ? 0 : errno;
         if (code == EAGAIN) {
             is_blocked_ = true;
@@ -100,40 +108,63 @@ void Outbox::UdpPath::drop_front(int code) {
         // A firewall or a full queue is loss, which is the transport's daily work.
         const bool is_loss = code == EPERM || code == ENOBUFS;
         const std::string reason = explain_refusal(code, run.route, run.segment_size).reason;
-        is_loss ? log::info("{}", reason) : log::warn("{}", reason);
+        is_loss ? log::info("{}", reason) : outbox_.warn_(reason);
     }
     batch_->remove(1);
 }
 
-Outbox::Outbox(std::uint16_t port, Counters& counters, bool offload)
-    : port_(port), counters_(counters), offload_(offload) {}
+Outbox::Outbox(std::uint16_t port, Counters& counters, bool offload, Warn warn)
+    : port_(port), counters_(counters), offload_(offload), warn_(std::move(warn)) {}
 
 Outbox::~Outbox() = default;
 
-Result<std::shared_ptr<Path>> Outbox::path_to(const Gid& destination, Block block) {
-    if (const auto known = paths_.find({destination, block}); known != paths_.end()) {
-        if (std::shared_ptr<Path> path = known->second.lock()) {
-            return path;
-        }
-    }
-    Result<std::shared_ptr<SendSocket>> socket = socket_for(destination, block);
-    URXE_TRY(socket);
-    std::erase_if(paths_, [](const auto& entry) { return entry.second.expired(); });
-    auto path = std::make_shared<UdpPath>(*this, std::move(*socket));
-    paths_.emplace(std::pair(destination, block), path);
-    return path;
+void Outbox::share_socket(const Gid& address, const Fd& socket) {
+    shared_sockets_[address] = SendSocket::borrow(socket, address, port_);
 }
 
-Result<std::shared_ptr<SendSocket>> Outbox::socket_for(const Gid& destination, Block block) {
-    std::weak_ptr<SendSocket>& known = sockets_[{destination.is_ipv4(), block}];
-    if (std::shared_ptr<SendSocket> socket = known.lock()) {
-        return socket;
+void Outbox::set_addresses(const std::vector<GidEntry>& addresses) {
+    addresses_ = addresses;
+    for (auto& [address, socket] : shared_sockets_) {
+        if (std::ranges::count(addresses, address, &GidEntry::gid) == 0) {
+            socket = {};
+        }
     }
-    Result<SendSocket> opened = SendSocket::open(destination);
+}
+
+Result<std::shared_ptr<Path>> Outbox::path_to(const Route& route, Block block) {
+    const std::tuple key(route.source, route.destination, block);
+    if (const auto known = paths_.find(key); known != paths_.end()) {
+        return known->second;
+    }
+    const Result<SendSocket*> socket = socket_for(route, block);
+    URXE_TRY(socket);
+    if (paths_.size() > 2 * paths_after_sweep_ + block_count) {
+        std::erase_if(paths_, [](const auto& entry) { return entry.second.use_count() == 1; });
+        paths_after_sweep_ = paths_.size();
+    }
+    return paths_.emplace(key, std::make_shared<UdpPath>(*this, **socket)).first->second;
+}
+
+// Another host's GRO merges packets that come from one port, even if they are for different
+// processes. So those leave from several ports. The receiving socket serves for this host, and for
+// a process that has no descriptor left or has moved to another network namespace.
+Result<SendSocket*> Outbox::socket_for(const Route& route, Block block) {
+    const auto found = shared_sockets_.find(route.source);
+    SendSocket* shared = found != shared_sockets_.end() ? &found->second : nullptr;
+    if (shared != nullptr && shared_sockets_.contains(route.destination)) {
+        return shared;
+    }
+    const std::pair key(route.destination.is_ipv4(),
+                        static_cast<unsigned>(block) % most_own_sockets);
+    if (const auto known = own_sockets_.find(key); known != own_sockets_.end()) {
+        return &known->second;
+    }
+    Result<SendSocket> opened = SendSocket::open(route.destination);
+    if (shared != nullptr && (!opened || opened->network() != shared->network())) {
+        return shared;
+    }
     URXE_TRY(opened);
-    auto socket = std::make_shared<SendSocket>(std::move(*opened));
-    known = socket;
-    return socket;
+    return &own_sockets_.emplace(key, std::move(*opened)).first->second;
 }
 
 std::uint32_t Outbox::ifindex_of(const Gid& source) const {

@@ -8,6 +8,7 @@
 
 #include <poll.h>
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <vector>
@@ -16,15 +17,20 @@ namespace urxe::udp {
 
 class Outbox {
 public:
+    using Warn = std::function<void(std::string_view)>;
+
     // `port` is the one that the packets go to.
-    Outbox(std::uint16_t port, Counters& counters, bool offload);
+    Outbox(std::uint16_t port, Counters& counters, bool offload, Warn warn);
     Outbox(const Outbox&) = delete;
     Outbox& operator=(const Outbox&) = delete;
     ~Outbox();
 
-    void set_addresses(const std::vector<GidEntry>& addresses) { addresses_ = addresses; }
-    Result<std::shared_ptr<Path>> path_to(const Gid& destination, Block block);
+    // Lets packets leave from a socket that receives, for as long as its address is set.
+    void share_socket(const Gid& address, const Fd& socket);
+    void set_addresses(const std::vector<GidEntry>& addresses);
+    Result<std::shared_ptr<Path>> path_to(const Route& route, Block block);
     void flush();
+    [[nodiscard]] bool is_holding() const { return !holders_.empty(); }
 
     // Adds the sockets that were full. Returns false if a path that refused a burst has room now.
     bool prepare_to_sleep(std::vector<pollfd>& descriptors);
@@ -32,7 +38,7 @@ public:
 private:
     class UdpPath;
 
-    Result<std::shared_ptr<SendSocket>> socket_for(const Gid& destination, Block block);
+    Result<SendSocket*> socket_for(const Route& route, Block block);
     [[nodiscard]] std::uint32_t ifindex_of(const Gid& source) const;
     std::unique_ptr<Batch> take_batch();
 
@@ -41,10 +47,13 @@ private:
     bool offload_;
     bool room_was_made_ = false;
     std::vector<GidEntry> addresses_;
-    // A source port for each family and destination block, or the peer's GRO would merge packets
-    // for different processes.
-    std::map<std::pair<bool, Block>, std::weak_ptr<SendSocket>> sockets_;
-    std::map<std::pair<Gid, Block>, std::weak_ptr<UdpPath>> paths_;
+    Warn warn_;
+    std::map<Gid, SendSocket> shared_sockets_;
+    std::map<std::pair<bool, unsigned>, SendSocket>
+        own_sockets_;  // by family, and a share of blocks
+    // Those that nobody uses stay for a while: a UD QP holds only the path that it used last.
+    std::map<std::tuple<Gid, Gid, Block>, std::shared_ptr<Path>> paths_;
+    std::size_t paths_after_sweep_ = 0;
     std::vector<std::unique_ptr<Batch>> spare_batches_;
     // The paths that have a batch, and so live until it has left.
     std::vector<std::shared_ptr<UdpPath>> holders_;

@@ -27,6 +27,10 @@ ReceiveSocket::ReceiveSocket(Fd socket, const Gid& address, std::uint16_t port)
       port_(port),
       overflows_(overflows_so_far(socket_)) {}
 
+std::uint32_t ReceiveSocket::count_overflows() const {
+    return overflows_so_far(socket_);
+}
+
 Result<ReceiveSocket> ReceiveSocket::join(const Gid& group, std::uint32_t ifindex,
                                           std::uint16_t port) {
     Result<Fd> socket = open_receiving_socket(group);

@@ -23,7 +23,9 @@ public:
     [[nodiscard]] const Gid& address() const { return address_; }
     [[nodiscard]] std::uint16_t port() const { return port_; }
 
-    // Takes the kernel's running count of datagrams that did not fit, and says how many are news.
+    // Asks the kernel for its running count of datagrams that did not fit.
+    [[nodiscard]] std::uint32_t count_overflows() const;
+    // Takes that count as it came with a datagram, and says how many are news.
     std::uint32_t note_overflows(std::uint32_t total) {
         // A datagram that has waited long carries an old count.
         const auto news = std::max(0, static_cast<std::int32_t>(total - overflows_));

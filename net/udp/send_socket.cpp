@@ -72,29 +72,41 @@ msghdr Envelope::address(const Route& route, std::uint32_t ifindex, std::uint16_
 Result<SendSocket> SendSocket::open(const Gid& destination) {
     Result<Fd> socket = open_socket(destination);
     URXE_TRY(socket);
-    Gid any;
-    if (destination.is_ipv4()) {
-        any = Gid::from_ipv4(std::array<std::uint8_t, 4>{});
-        URXE_TRY(set_option(*socket, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO));
-        try_option(*socket, IPPROTO_IP, IP_MULTICAST_LOOP, 0);
-    } else {
-        URXE_TRY(set_option(*socket, IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_DO));
-        try_option(*socket, IPPROTO_IPV6, IPV6_MULTICAST_LOOP, 0);
-    }
-    enlarge_buffer(*socket, SO_SNDBUF);
+    const Gid any = destination.is_ipv4() ? Gid::from_ipv4(std::array<std::uint8_t, 4>{}) : Gid();
     try_option(*socket, SOL_SOCKET, SO_RCVBUF, 0);  // nobody reads it
     return bind_socket(*socket, {.gid = any}, 0).map([&](std::uint16_t port) {
-        return SendSocket(std::move(*socket), port);
+        SendSocket opened = borrow(*socket, any, port);
+        opened.owned_ = std::move(*socket);
+        return opened;
     });
 }
 
-// A kernel without GSO would ignore the request, and send one long datagram.
-bool SendSocket::can_segment() const {
-    return try_option(socket_, IPPROTO_UDP, UDP_SEGMENT, 0);
+SendSocket SendSocket::borrow(const Fd& socket, const Gid& address, std::uint16_t port) {
+    if (address.is_ipv4()) {
+        try_option(socket, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO);
+        try_option(socket, IPPROTO_IP, IP_MULTICAST_LOOP, 0);
+    } else {
+        try_option(socket, IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_DO);
+        try_option(socket, IPPROTO_IPV6, IPV6_MULTICAST_LOOP, 0);
+    }
+    enlarge_buffer(socket, SO_SNDBUF);
+    SendSocket borrowed;
+    borrowed.descriptor_ = socket.get();
+    borrowed.port_ = port;
+    // A kernel without GSO would ignore the request in a message, and send one long datagram.
+    borrowed.can_segment_ = try_option(socket, IPPROTO_UDP, UDP_SEGMENT, 0);
+    return borrowed;
+}
+
+std::uint64_t SendSocket::network() const {
+    std::uint64_t cookie = 0;
+    socklen_t size = sizeof cookie;
+    ::getsockopt(descriptor_, SOL_SOCKET, SO_NETNS_COOKIE, &cookie, &size);
+    return cookie;
 }
 
 std::size_t SendSocket::send(std::span<mmsghdr> messages) const {
-    return send_messages(socket_.get(), messages);
+    return send_messages(descriptor_, messages);
 }
 
 Error explain_refusal(int code, const Route& route, std::size_t packet_size) {

@@ -36,18 +36,25 @@ public:
     // For destinations of the same family as this one.
     static Result<SendSocket> open(const Gid& destination);
 
-    [[nodiscard]] int descriptor() const { return socket_.get(); }
+    // Sends from a socket that is bound to `address` and `port`, and that someone else owns.
+    static SendSocket borrow(const Fd& socket, const Gid& address, std::uint16_t port);
+    // One that refuses every message.
+    SendSocket() = default;
+
+    [[nodiscard]] int descriptor() const { return descriptor_; }
     [[nodiscard]] std::uint16_t port() const { return port_; }
-    [[nodiscard]] bool can_segment() const;
+    [[nodiscard]] bool can_segment() const { return can_segment_; }
+    // Tells network namespaces apart, from Linux 5.14 on.
+    [[nodiscard]] std::uint64_t network() const;
 
     // Never blocks. Says how many messages left; if none did, errno says why.
     [[nodiscard]] std::size_t send(std::span<mmsghdr> messages) const;
 
 private:
-    SendSocket(Fd socket, std::uint16_t port) : socket_(std::move(socket)), port_(port) {}
-
-    Fd socket_;
-    std::uint16_t port_;
+    Fd owned_;
+    int descriptor_ = -1;
+    std::uint16_t port_ = 0;
+    bool can_segment_ = false;
 };
 
 // Why the kernel refused a packet with this errno.

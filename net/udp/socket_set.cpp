@@ -12,6 +12,8 @@ constexpr unsigned sweeps_after_a_change = 256;
 }  // namespace
 
 void SocketSet::add(ReceiveSocket socket) {
+    std::erase_if(sockets_,
+                  [&](const ReceiveSocket& old) { return old.address() == socket.address(); });
     sockets_.push_back(std::move(socket));
     list_descriptors();
 }
@@ -20,6 +22,14 @@ void SocketSet::keep_only(const Port& port) {
     std::erase_if(sockets_,
                   [&](const ReceiveSocket& socket) { return !port.index_of(socket.address()); });
     list_descriptors();
+}
+
+std::uint32_t SocketSet::count_overflows() const {
+    std::uint32_t total = 0;
+    for (const ReceiveSocket& socket : sockets_) {
+        total += socket.count_overflows();
+    }
+    return total;
 }
 
 void SocketSet::list_descriptors() {

@@ -1,4 +1,4 @@
-// The UDP link's receiving half: a socket for each block and address, polled at the cost of one.
+// The UDP link's receiving half: a socket for each address, polled at the cost of one.
 #pragma once
 
 #include "net/udp/inbox.h"
@@ -15,6 +15,7 @@ class SocketSet {
 public:
     explicit SocketSet(Counters& counters) : inbox_(counters) {}
 
+    // Takes the place of one with the same address.
     void add(ReceiveSocket socket);
     // Closes the sockets of the addresses that the port no longer has.
     void keep_only(const Port& port);
@@ -24,6 +25,7 @@ public:
     // Has the next poll look at every socket.
     void look_everywhere() { direct_polls_left_ = 0; }
 
+    [[nodiscard]] std::uint32_t count_overflows() const;
     [[nodiscard]] const std::vector<pollfd>& descriptors() const { return descriptors_; }
 
 private:

@@ -1,5 +1,5 @@
 // The system calls of the data path, none of which blocks. libc's wrappers are cancellation
-// points, and a program may cancel a thread that is polling with the engine's lock held.
+// points, and a program may cancel a thread that is polling with a shard's lock held.
 #pragma once
 
 #include <poll.h>

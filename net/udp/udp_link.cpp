@@ -7,16 +7,18 @@
 
 namespace urxe {
 
-UdpLink::UdpLink(std::uint16_t port, Counters& counters, Offload offload)
+UdpLink::UdpLink(std::uint16_t port, Counters& counters, Warn warn, Offload offload)
     : port_(port),
       offload_(offload),
       sockets_(std::make_unique<udp::SocketSet>(counters)),
-      outbox_(std::make_unique<udp::Outbox>(port, counters, offload == Offload::on)) {}
+      outbox_(
+          std::make_unique<udp::Outbox>(port, counters, offload == Offload::on, std::move(warn))) {}
 
 UdpLink::~UdpLink() = default;
 
-void UdpLink::add_socket(Block /*block*/, const GidEntry& address, Fd socket) {
+void UdpLink::add_socket(const GidEntry& address, Fd socket) {
     udp::try_option(socket, IPPROTO_UDP, UDP_GRO, offload_ == Offload::on ? 1 : 0);
+    outbox_->share_socket(address.gid, socket);
     sockets_->add({std::move(socket), address.gid, port_});
 }
 
@@ -30,7 +32,7 @@ Result<std::shared_ptr<Path>> UdpLink::path_to(const Route& route, Qpn destinati
         return fail(EINVAL, "source GID {} and destination GID {} are of different IP versions",
                     route.source, route.destination);
     }
-    return outbox_->path_to(route.destination, destination.block());
+    return outbox_->path_to(route, destination.block());
 }
 
 bool UdpLink::poll(Receiver& receiver) {
@@ -39,6 +41,23 @@ bool UdpLink::poll(Receiver& receiver) {
 
 void UdpLink::look_everywhere() {
     sockets_->look_everywhere();
+}
+
+void UdpLink::drain(Receiver& receiver) {
+    // Enough for a full socket. The bound is against a peer that keeps sending.
+    constexpr unsigned most_rounds = 2048;
+    unsigned rounds = 0;
+    do {
+        look_everywhere();
+    } while (poll(receiver) && ++rounds < most_rounds);
+}
+
+std::uint32_t UdpLink::count_overflows() const {
+    return sockets_->count_overflows();
+}
+
+bool UdpLink::is_holding() const {
+    return outbox_->is_holding();
 }
 
 void UdpLink::flush() {

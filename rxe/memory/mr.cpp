@@ -71,6 +71,7 @@ Result<Mr*> Mr::create_null(Pd& pd) {
 
 Result<Mr*> Mr::create_fast(Pd& pd, std::uint32_t max_pages) {
     URXE_TRY(limits::check_range("max_pages", max_pages, 1, limits::max_pages));
+    pd.device().couple_all_shards();
     auto mr = pd.device().make<Mr>(pd.context(), 0, pd, Type::fast);
     URXE_TRY(mr);
     (*mr)->max_pages_ = max_pages;

@@ -8,6 +8,7 @@ Result<Mw*> Mw::create(Pd& pd, ibv_mw_type type) {
     if (type != IBV_MW_TYPE_1 && type != IBV_MW_TYPE_2) {
         return fail(EINVAL, "there is no window of type {}", static_cast<int>(type));
     }
+    pd.device().couple_all_shards();
     return pd.device().make<Mw>(pd.context(), 0, pd, type);
 }
 

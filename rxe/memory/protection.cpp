@@ -125,12 +125,11 @@ Status Protection::gather(std::span<const ibv_sge> sges, std::uint64_t offset, s
     });
 }
 
-Status Protection::scatter(std::span<const ibv_sge> sges, std::uint64_t offset,
-                           Payload payload) const {
+Status Protection::scatter(std::span<const ibv_sge> sges, std::uint64_t offset, Payload payload,
+                           RecentTargets& recent) const {
     return for_each_part(*this, sges, offset, payload.size(), IBV_ACCESS_LOCAL_WRITE,
                          [&](Place place, std::uint32_t count) {
-                             return place.storage->write(place.offset, count, payload,
-                                                         pd_.device().recent_targets());
+                             return place.storage->write(place.offset, count, payload, recent);
                          });
 }
 

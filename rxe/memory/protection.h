@@ -7,7 +7,7 @@
 
 namespace urxe {
 
-// A place in memory that passed its checks. Valid until the device's lock is released.
+// A place in memory that passed its checks. Valid until the shard's lock is released.
 struct Place {
     const Storage* storage;
     std::uint64_t offset;
@@ -29,7 +29,8 @@ public:
     [[nodiscard]] URXE_APART Status check(std::span<const ibv_sge> sges) const;
     URXE_APART Status gather(std::span<const ibv_sge> sges, std::uint64_t offset,
                              std::uint32_t length, Gather& gather) const;
-    Status scatter(std::span<const ibv_sge> sges, std::uint64_t offset, Payload payload) const;
+    Status scatter(std::span<const ibv_sge> sges, std::uint64_t offset, Payload payload,
+                   RecentTargets& recent) const;
 
     [[nodiscard]] URXE_APART Status invalidate(MemoryKey key) const;
 

@@ -20,7 +20,7 @@ void Completer::receive(const Burst& burst) {
 
     if (ahead + header.packets <= 0 || std::max<std::int64_t>(ahead, 0) >= outstanding)
         [[unlikely]] {
-        qp_.device().counters().add(Counter::drop_unexpected_response, header.packets);
+        qp_.shard().counters().add(Counter::drop_unexpected_response, header.packets);
         if (ahead < 0) {
             timer_.on_duplicate_response();
         }
@@ -41,7 +41,7 @@ void Completer::receive(const Burst& burst) {
 }
 
 void Completer::receive_carried_ack(Psn psn) {
-    qp_.device().counters().add(Counter::rcvd_pkts);
+    qp_.shard().counters().add(Counter::rcvd_pkts);
     receive({{.operation = Operation::acknowledge, .syndrome = Syndrome::ack(), .psn = psn}});
 }
 
@@ -52,7 +52,7 @@ void Completer::on_acknowledge(const Header& header, std::int64_t ahead) {
     switch (syndrome.type()) {
         case Syndrome::Type::ack: std::ignore = acknowledge_before(packet + 1); break;
         case Syndrome::Type::rnr_nak:
-            qp_.device().counters().add(Counter::rcvd_rnr_err);
+            qp_.shard().counters().add(Counter::rcvd_rnr_err);
             if (acknowledge_before(packet) && !timer_.is_waiting_for_receiver()) {
                 timer_.on_rnr_nak(syndrome.rnr_timer());
             }
@@ -62,7 +62,7 @@ void Completer::on_acknowledge(const Header& header, std::int64_t ahead) {
                 on_nak(syndrome.nak_code());
             }
             break;
-        default: qp_.device().counters().add(Counter::drop_malformed);
+        default: qp_.shard().counters().add(Counter::drop_malformed);
     }
 }
 
@@ -72,13 +72,13 @@ void Completer::on_nak(Syndrome::Nak code) {
     };
     switch (code) {
         case Syndrome::Nak::psn_sequence_error:
-            qp_.device().counters().add(Counter::rcvd_seq_err);
+            qp_.shard().counters().add(Counter::rcvd_seq_err);
             go_back();
             break;
         case Syndrome::Nak::invalid_request: fail_with(IBV_WC_REM_INV_REQ_ERR); break;
         case Syndrome::Nak::remote_access_error: fail_with(IBV_WC_REM_ACCESS_ERR); break;
         case Syndrome::Nak::remote_operational_error: fail_with(IBV_WC_REM_OP_ERR); break;
-        default: qp_.device().counters().add(Counter::drop_malformed);
+        default: qp_.shard().counters().add(Counter::drop_malformed);
     }
 }
 
@@ -123,7 +123,8 @@ Status Completer::place_answer(const SendWqe& wqe, const Burst& burst, const Par
     const Payload data = is_atomic(wqe)
                              ? Payload(std::as_bytes(std::span(&burst.header.swap_add, 1)))
                              : burst.payload;
-    return Protection(qp_.pd(), qp_.number()).scatter(wqe.sges(), part.offset, data);
+    return Protection(qp_.pd(), qp_.number())
+        .scatter(wqe.sges(), part.offset, data, qp_.shard().recent_targets());
 }
 
 // The first packet of a query that is still to be answered, or else `packet` itself.
@@ -148,7 +149,7 @@ bool Completer::acknowledge_before(std::uint64_t packet) {
         on_progress();
     }
     if (reached < packet && qp_.can_send()) [[unlikely]] {
-        qp_.device().counters().add(Counter::implied_nak_seq_err);
+        qp_.shard().counters().add(Counter::implied_nak_seq_err);
         go_back();
     }
     return reached == packet && qp_.can_send();
@@ -159,16 +160,24 @@ void Completer::on_progress() {
         return;
     }
     timer_.on_progress();
-    if (flight_.is_stalled() && flight_.acked() >= requester_.probe_end()) [[unlikely]] {
-        // If the probe alone was answered, all behind it is lost. Otherwise the peer was just slow.
-        if (flight_.acked() == requester_.probe_end() && flight_.acked() < flight_.next()) {
-            go_back();
-        }
-        flight_.end_stall();
+    if (flight_.is_stalled()) [[unlikely]] {
+        on_progress_after_silence();
     }
     if (flight_.cursor() != qp_.send_queue().tail()) {
-        qp_.device().scheduler().wake(requester_);
+        qp_.shard().scheduler().wake(requester_);
     }
+}
+
+void Completer::on_progress_after_silence() {
+    requester_.cancel_probe();
+    if (flight_.acked() < requester_.probe_end()) {
+        return;
+    }
+    // If the probe alone was answered, all behind it is lost. Otherwise the peer was just slow.
+    if (flight_.acked() == requester_.probe_end() && flight_.acked() < flight_.next()) {
+        go_back();
+    }
+    flight_.end_stall();
 }
 
 void Completer::go_back() {
@@ -178,8 +187,9 @@ void Completer::go_back() {
     }
     went_back_to_ = flight_.acked();
     qp_.path().window().on_loss();
+    requester_.cancel_probe();
     flight_.go_back();
-    qp_.device().scheduler().wake(requester_);
+    qp_.shard().scheduler().wake(requester_);
 }
 
 }  // namespace urxe

@@ -25,6 +25,7 @@ private:
     [[nodiscard]] std::uint64_t first_query_before(std::uint64_t packet) const;
     [[nodiscard]] bool acknowledge_before(std::uint64_t packet);
     void on_progress();
+    URXE_APART void on_progress_after_silence();
     URXE_APART void go_back();
 
     Qp& qp_;

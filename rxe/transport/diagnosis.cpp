@@ -5,10 +5,6 @@
 namespace urxe {
 namespace {
 
-bool is_on_this_device(const Qp& qp) {
-    return qp.device().port().index_of(qp.route().destination).has_value();
-}
-
 // What is wrong with the peer's QP, as the end of a sentence about it.
 std::optional<std::string> find_mistake(const Qp& qp, const QpReport& peer) {
     const auto state = static_cast<ibv_qp_state>(peer.state);
@@ -54,20 +50,13 @@ std::string describe_peer(const Qp& qp) {
     return fmt::format("the peer's QP {} at {}", qp.peer(), qp.route().destination);
 }
 
-void ask_about_peer(const Qp& qp) {
-    if (is_on_this_device(qp) && !qp.device().owns(qp.peer().block())) {
-        qp.device().host().inquire(qp.peer());
-    }
-}
-
-std::string diagnose_silence(const Qp& qp, Psn oldest, std::optional<Psn> peer_expects) {
+std::string diagnose_silence(const Qp& qp, Psn oldest, std::optional<Psn> peer_expects,
+                             const std::optional<QpReport>& report) {
     if (!qp.device().port().active) {
         return "the port is down";
     }
-    if (const auto report = is_on_this_device(qp) ? qp.device().recall(qp.peer()) : std::nullopt) {
-        if (const auto mistake = find_mistake(qp, *report)) {
-            return fmt::format("{} {}", describe_peer(qp), *mistake);
-        }
+    if (const auto mistake = report ? find_mistake(qp, *report) : std::nullopt) {
+        return fmt::format("{} {}", describe_peer(qp), *mistake);
     }
     if (peer_expects) {
         return fmt::format(

@@ -79,7 +79,7 @@ Outcome<> Executor::write(const Burst& burst) {
     }
     if (Payload payload = burst.payload; size > 0) {
         if (Status written =
-                place->storage->write(place->offset, size, payload, qp_.device().recent_targets());
+                place->storage->write(place->offset, size, payload, qp_.shard().recent_targets());
             !written) [[unlikely]] {
             return refuse_write(header, {access_violation, std::move(written.error().reason)});
         }

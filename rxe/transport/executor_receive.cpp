@@ -90,8 +90,9 @@ Outcome<> Executor::place_in_receive(const Protection& protection, Payload paylo
                             fmt::format("the buffer has {} bytes, and the message at least {}",
                                         receive_.capacity, total));
     }
-    if (Status placed = protection.scatter(receive_.sges(), placed_, payload); !placed)
-        [[unlikely]] {
+    if (Status placed =
+            protection.scatter(receive_.sges(), placed_, payload, qp_.shard().recent_targets());
+        !placed) [[unlikely]] {
         return fail_receive(operational, IBV_WC_LOC_PROT_ERR, std::move(placed.error().reason));
     }
     placed_ += payload.size();
@@ -120,7 +121,7 @@ tl::unexpected<Refusal> Executor::fail_receive(Refusal::Cause cause, ibv_wc_stat
                                                std::string reason) {
     qp_.explain(fmt::format("a receive (wr_id {:#x}) failed with {}: {}", receive_.wr_id,
                             name_of(status), reason));
-    qp_.device().counters().add(Counter::error_completions);
+    qp_.shard().counters().add(Counter::error_completions);
     const bool completed = push({.status = status, .opcode = IBV_WC_RECV}, false);
     return tl::unexpected(Refusal{cause, std::move(reason), completed});
 }

@@ -3,7 +3,7 @@
 namespace urxe {
 
 void Flight::abandon() {
-    if (cost_ > 0) {
+    if (cost_ + probe_cost_ > 0) {
         stall();
         cost_ = 0;
     }
@@ -24,10 +24,10 @@ Part Flight::piece_at(const SendWqe& wqe, std::uint64_t packet) const {
 
 void Flight::advance(const SendWqe& wqe, const Part& part) {
     if (next_ < sent_) [[unlikely]] {
-        qp_.device().counters().add(Counter::retransmitted_pkts,
-                                    wqe.is(WorkClass::query) ? 1 : part.packets);
+        qp_.shard().counters().add(Counter::retransmitted_pkts,
+                                   wqe.is(WorkClass::query) ? 1 : part.packets);
     }
-    const std::uint64_t cost = Window::cost(part.packets, part.bytes);
+    const std::uint64_t cost = CongestionWindow::cost(part.packets, part.bytes);
     window().take(cost);
     cost_ += cost;
     next_ += part.packets;
@@ -82,7 +82,13 @@ void Flight::go_back() {
     queries_ = 0;
 }
 
+void Flight::charge_probe(const Part& part) {
+    probe_cost_ = CongestionWindow::cost(part.packets, part.bytes);
+    window().take(probe_cost_);
+}
+
 void Flight::stall() {
+    window().give_back(std::exchange(probe_cost_, 0));
     if (!std::exchange(stalled_, true)) {
         window().give_back(cost_);
     }
@@ -90,6 +96,7 @@ void Flight::stall() {
 
 void Flight::end_stall() {
     if (std::exchange(stalled_, false)) {
+        window().give_back(std::exchange(probe_cost_, 0));
         window().take(cost_);
     }
 }

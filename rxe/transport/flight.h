@@ -55,9 +55,11 @@ public:
     [[nodiscard]] bool is_stalled() const { return stalled_; }
     void stall();
     void end_stall();
+    // A probe of a stalled QP counts against the window until the next of those two calls.
+    void charge_probe(const Part& part);
 
 private:
-    [[nodiscard]] Window& window() const { return qp_.path().window(); }
+    [[nodiscard]] CongestionWindow& window() const { return qp_.path().window(); }
 
     Qp& qp_;
     Psn first_psn_;
@@ -65,6 +67,7 @@ private:
     std::uint64_t next_ = 0;
     std::uint64_t sent_ = 0;
     std::uint64_t cost_ = 0;  // of the packets between acked and next
+    std::uint64_t probe_cost_ = 0;
     std::uint32_t cursor_ = 0;
     std::uint32_t queries_ = 0;
     bool stalled_ = false;

@@ -15,15 +15,15 @@ void Replies::acknowledge(Psn psn, std::uint32_t msn, bool ends_message) {
         std::exchange(is_in_conversation_, false) && ends_message && !acknowledgement_;
     acknowledgement_ = {psn, msn, Syndrome::ack()};
     if (may_wait) {
-        qp_.device().scheduler().hold(*this);
+        qp_.shard().scheduler().hold(*this);
     } else {
-        qp_.device().scheduler().wake(*this);
+        qp_.shard().scheduler().wake(*this);
     }
 }
 
 void Replies::nak(Psn psn, std::uint32_t msn, Syndrome syndrome) {
     acknowledgement_ = {psn, msn, syndrome};
-    qp_.device().scheduler().wake(*this);
+    qp_.shard().scheduler().wake(*this);
 }
 
 void Replies::make_room() {
@@ -35,7 +35,7 @@ void Replies::make_room() {
 void Replies::answer(const Answer& answer) {
     answers_.push_back(answer);
     acknowledgement_.reset();  // the answer acknowledges all before it
-    qp_.device().scheduler().wake(*this);
+    qp_.shard().scheduler().wake(*this);
 }
 
 void Replies::replay(Answer answer) {
@@ -50,7 +50,7 @@ void Replies::replay(Answer answer) {
         answer.is_replay = true;
         answers_.insert(next, answer);
         ++replays_;
-        qp_.device().scheduler().wake(*this);
+        qp_.shard().scheduler().wake(*this);
     }
 }
 
@@ -61,14 +61,20 @@ void Replies::send_answers() {
     }
 }
 
+void Replies::stop_waiting() {
+    if (acknowledgement_ && !has_answers()) {
+        send(*std::exchange(acknowledgement_, std::nullopt));
+    }
+}
+
 void Replies::load_ack(Header& request) {
     if (acknowledgement_ && acknowledgement_->syndrome == Syndrome::ack() && !has_answers() &&
-        qp_.path().carries_acks()) {
+        qp_.shard().carries_acks(qp_.path())) {
         request.syndrome = Syndrome::ack();
         request.acknowledged = acknowledgement_->psn;
         acknowledgement_.reset();
         Scheduler::withdraw(*this);
-        qp_.device().counters().add(Counter::sent_pkts);
+        qp_.shard().counters().add(Counter::sent_pkts);
     }
 }
 
@@ -83,13 +89,13 @@ URXE_HOT Sender::Turn Replies::take_turn() {
         return sent == 0 ? blocked : Turn{.has_more = has_answers() || acknowledgement_};
     }
     if (acknowledgement_) {
-        if (!qp_.path().has_room(0)) {
+        if (!has_room(0)) {
             return blocked;
         }
         const Acknowledgement due = *std::exchange(acknowledgement_, std::nullopt);
         send(due);
         if (qp_.path().window().is_losing() && due.syndrome == Syndrome::ack()) [[unlikely]] {
-            farewell_.keep(due);
+            repeater_.keep(due);
         }
     }
     return {};
@@ -98,11 +104,13 @@ URXE_HOT Sender::Turn Replies::take_turn() {
 bool Replies::send_next_answer() {
     Answer& answer = answers_.front();
     RemoteRange part = answer.range;
-    part.length = std::min(part.length, packets_per_burst(qp_.mtu_shift()) << qp_.mtu_shift());
-    if (!qp_.path().has_room(part.length)) {
+    if (part.length > qp_.mtu()) {
+        part.length = std::min(part.length, packets_for_path(qp_) << qp_.mtu_shift());
+    }
+    if (!has_room(part.length)) {
         return false;
     }
-    Gather gather(qp_.device().scratch(Role::responder));
+    Gather gather(qp_.shard().scratch(Role::responder));
     Burst burst{header_for(answer.operation, answer.psn, answer.msn)};
     if (part.length > 0) {
         if (const Outcome<> read = executor_.read(part, gather); !read) [[unlikely]] {
@@ -124,7 +132,7 @@ bool Replies::send_next_answer() {
         answer.range.address += part.length;
         answer.range.length -= part.length;
     }
-    qp_.device().send(qp_.path(), qp_.route(), burst);
+    qp_.shard().send(qp_.path(), qp_.route(), burst);
     return true;
 }
 
@@ -148,17 +156,17 @@ void Replies::fail_answer(const Refusal& refusal) {
 void Replies::send(const Acknowledgement& acknowledgement) {
     Burst burst{header_for(Operation::acknowledge, acknowledgement.psn, acknowledgement.msn)};
     burst.header.syndrome = acknowledgement.syndrome;
-    qp_.device().send(qp_.path(), qp_.route(), burst);
+    qp_.shard().send(qp_.path(), qp_.route(), burst);
 }
 
-void Replies::Farewell::keep(const Acknowledgement& acknowledgement) {
+void Replies::AckRepeater::keep(const Acknowledgement& acknowledgement) {
     last_ = acknowledgement;
-    replies_.qp_.device().scheduler().park(*this);
+    replies_.qp_.shard().scheduler().park(*this);
 }
 
-Sender::Turn Replies::Farewell::take_turn() {
+Sender::Turn Replies::AckRepeater::take_turn() {
     constexpr unsigned repeats = 3;
-    for (unsigned sent = 0; sent < repeats && replies_.qp_.path().has_room(0); ++sent) {
+    for (unsigned sent = 0; sent < repeats && replies_.has_room(0); ++sent) {
         replies_.send(last_);
     }
     return {};

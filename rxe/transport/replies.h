@@ -26,11 +26,18 @@ public:
     Replies(Qp& qp, const Executor& executor)
         : Sender(Role::responder), qp_(qp), executor_(executor) {}
 
+    // A send or a write has been carried out. Its ACK is owed even if the process ends now.
+    void note_delivery(Psn psn, std::uint32_t msn) {
+        if (OwedAck* owed = qp_.owed_ack()) [[likely]] {
+            qp_.shard().note_ack(*owed, psn, msn);
+        }
+    }
     // `ends_message` lets the ACK wait for a request of this QP, if those tend to follow.
     void acknowledge(Psn psn, std::uint32_t msn, bool ends_message);
     void nak(Psn psn, std::uint32_t msn, Syndrome syndrome);
 
     [[nodiscard]] bool has_answers() const { return !answers_.empty(); }
+    [[nodiscard]] bool is_empty() const { return !has_answers() && !acknowledgement_; }
     [[nodiscard]] bool is_full() const {
         return answers_.size() - replays_ >= limits::max_rd_atomic;
     }
@@ -46,13 +53,14 @@ public:
     // completion is still polling when data and ACK arrive together, and needs no thread woken.
     void ride_with_request() {
         is_in_conversation_ = true;
-        qp_.device().scheduler().release(*this);
+        qp_.shard().scheduler().release(*this);
     }
 
     // Moves an ACK that is due into the header of a request, if the path can carry it there.
     void load_ack(Header& request);
 
     Turn take_turn() override;
+    void stop_waiting() override;
 
 private:
     struct Acknowledgement {
@@ -64,9 +72,9 @@ private:
     // Once the QP or its process is gone, nobody can answer a retransmission, and a message that
     // was delivered would fail. So on a path that loses packets, the last ACK is repeated before
     // that.
-    class Farewell final : public Sender {
+    class AckRepeater final : public Sender {
     public:
-        explicit Farewell(Replies& replies) : Sender(Role::responder), replies_(replies) {}
+        explicit AckRepeater(Replies& replies) : Sender(Role::responder), replies_(replies) {}
 
         void keep(const Acknowledgement& acknowledgement);
         Turn take_turn() override;
@@ -76,6 +84,9 @@ private:
         Acknowledgement last_{};
     };
 
+    [[nodiscard]] bool has_room(std::uint32_t bytes) const {
+        return qp_.shard().has_room(qp_.path(), bytes);
+    }
     [[nodiscard]] URXE_APART bool send_next_answer();
     URXE_COLD void fail_answer(const Refusal& refusal);
     void send(const Acknowledgement& acknowledgement);
@@ -86,7 +97,7 @@ private:
     boost::circular_buffer<Answer> answers_;
     std::size_t replays_ = 0;
     std::optional<Acknowledgement> acknowledgement_;
-    Farewell farewell_{*this};
+    AckRepeater repeater_{*this};
     bool is_in_conversation_ = false;
 };
 

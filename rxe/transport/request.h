@@ -13,6 +13,11 @@ constexpr std::uint32_t packets_per_burst(unsigned mtu_shift) {
     return std::min(max_burst_packets, max_burst_bytes >> mtu_shift);
 }
 
+// The same for a connected QP, as far as its path allows now.
+inline std::uint32_t packets_for_path(const Qp& qp) {
+    return std::min(max_burst_packets, qp.path().burst_limit() >> qp.mtu_shift());
+}
+
 // A run of one request's packets. For a read, these are the packets of its response.
 struct Part {
     std::uint32_t from;

@@ -13,6 +13,9 @@ std::uint32_t request_bytes(const SendWqe& wqe, const Part& part) {
 }  // namespace
 
 URXE_HOT Sender::Turn Requester::take_turn() {
+    if (has_probe_waiting()) [[unlikely]] {
+        return send_probe();
+    }
     Path& path = qp_.path();
     std::uint64_t spent = 0;
     Turn turn;
@@ -23,11 +26,11 @@ URXE_HOT Sender::Turn Requester::take_turn() {
         }
         const Part part = next_part(*wqe);
         if (spent >= max_burst_bytes || !path.window().is_open() ||
-            !path.has_room(request_bytes(*wqe, part))) {
+            !qp_.shard().has_room(path, request_bytes(*wqe, part))) {
             turn = spent > 0 ? Turn{.has_more = true} : Turn{.blocked_at = &path.backlog()};
             break;
         }
-        spent += Window::cost(part.packets, part.bytes);
+        spent += CongestionWindow::cost(part.packets, part.bytes);
         send(*wqe, flight_.cursor(), part, Purpose::advance);
     }
     if (spent > 0) {
@@ -76,8 +79,7 @@ Part Requester::next_part(const SendWqe& wqe) const {
     const auto from = static_cast<std::uint32_t>(flight_.next() - wqe.first_packet);
     const auto fitting =
         static_cast<std::uint32_t>(qp_.path().window().burst_limit() >> qp_.mtu_shift());
-    const std::uint32_t packets =
-        std::min({wqe.packets - from, packets_per_burst(qp_.mtu_shift()), fitting});
+    const std::uint32_t packets = std::min({wqe.packets - from, packets_for_path(qp_), fitting});
     return Part::of(wqe, from, packets, qp_.mtu_shift());
 }
 
@@ -91,7 +93,7 @@ void Requester::run_local(SendWqe& wqe) {
 
 void Requester::send(const SendWqe& wqe, std::uint32_t position, const Part& part,
                      Purpose purpose) {
-    Gather gather(qp_.device().scratch(Role::requester));
+    Gather gather(qp_.shard().scratch(Role::requester));
     Burst burst;
     if (!build_request(qp_, wqe, position, part, gather, burst)) [[unlikely]] {
         return;
@@ -103,22 +105,48 @@ void Requester::send(const SendWqe& wqe, std::uint32_t position, const Part& par
         flight_.advance(wqe, part);
     }
     // Last, since the answer from a QP of this process can arrive within the call.
-    qp_.device().send(qp_.path(), qp_.route(), burst);
+    qp_.shard().send(qp_.path(), qp_.route(), burst);
 }
 
-void Requester::probe() {
+void Requester::probe(Probe kind) {
+    probe_ = kind;
+    flight_.stall();
+    // Its place in line may be behind others that wait for the window, which this does not need.
+    if (kind == Probe::after_silence) {
+        Scheduler::withdraw(*this);
+    }
+    qp_.shard().scheduler().wake(*this);
+}
+
+// Thousands of QPs can wait for receives, and their retries must not flood the link. So those take
+// a share of the window. A probe of silence does not: the window may be what is stuck.
+Sender::Turn Requester::send_probe() {
+    if (flight_.is_idle()) {
+        cancel_probe();
+        return {.has_more = true};
+    }
+    Path& path = qp_.path();
     SendQueue& queue = qp_.send_queue();
     const SendWqe& wqe = queue.front();
     const auto from = static_cast<std::uint32_t>(flight_.acked() - wqe.first_packet);
     const Part part = wqe.is(WorkClass::query) ? flight_.piece_at(wqe, flight_.acked())
                                                : Part::of(wqe, from, 1, qp_.mtu_shift());
-    flight_.stall();
-    probe_end_ = flight_.acked() + part.packets;
-    if (qp_.path().has_room(request_bytes(wqe, part))) {
-        qp_.device().counters().add(Counter::retransmitted_pkts);
-        send(wqe, queue.head(), part, Purpose::probe);
-        flight_.retire();
+    const bool takes_share = probe_ == Probe::after_rnr;
+    if ((takes_share && !path.window().is_open()) ||
+        !qp_.shard().has_room(path, request_bytes(wqe, part))) {
+        return {.blocked_at = &path.backlog()};
     }
+    cancel_probe();
+    if (takes_share) {
+        flight_.charge_probe(part);
+    }
+    probe_end_ = flight_.acked() + part.packets;
+    qp_.shard().counters().add(Counter::retransmitted_pkts);
+    timer_.on_probe_leaving();
+    send(wqe, queue.head(), part, Purpose::probe);
+    timer_.on_sent();
+    flight_.retire();
+    return {};
 }
 
 }  // namespace urxe

@@ -15,14 +15,19 @@ public:
 
     Turn take_turn() override;
 
-    // Stalls the flight, and sends its oldest packet again. The answer shows what was lost.
-    void probe();
+    // Has the oldest packet sent again, before anything else. The answer shows what was lost, or
+    // that the peer now has a receive.
+    enum class Probe : std::uint8_t { none, after_silence, after_rnr };
+    void probe(Probe kind);
+    void cancel_probe() { probe_ = Probe::none; }
+    [[nodiscard]] bool has_probe_waiting() const { return probe_ != Probe::none; }
     // The packet after those that the last probe asked about.
     [[nodiscard]] std::uint64_t probe_end() const { return probe_end_; }
 
 private:
     [[nodiscard]] SendWqe* next_request() const;
     [[nodiscard]] Part next_part(const SendWqe& wqe) const;
+    URXE_APART Turn send_probe();
     URXE_APART void run_local(SendWqe& wqe);
     enum class Purpose : std::uint8_t { advance, probe };
     void send(const SendWqe& wqe, std::uint32_t position, const Part& part, Purpose purpose);
@@ -31,6 +36,7 @@ private:
     Flight& flight_;
     RetryTimer& timer_;
     Replies& replies_;
+    Probe probe_ = Probe::none;
     std::uint64_t probe_end_ = 0;
 };
 

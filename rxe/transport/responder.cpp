@@ -22,7 +22,7 @@ RemoteRange range_to_read(const Header& header) {
 
 void Responder::stop() {
     executor_.stop();
-    qp_.device().scheduler().release(replies_);
+    qp_.shard().scheduler().release(replies_);
 }
 
 void Responder::resume(const Sequencing& sequencing) {
@@ -39,7 +39,7 @@ void Responder::resume(const Sequencing& sequencing) {
 void Responder::receive(const Burst& burst) {
     const Header& header = burst.header;
     if (!is_message(header) && !make_room_to_answer(header)) [[unlikely]] {
-        qp_.device().counters().add(Counter::drop_no_memory);
+        qp_.shard().counters().add(Counter::drop_no_memory);
         return;
     }
     const std::int32_t ahead = header.psn - expected_;
@@ -119,6 +119,7 @@ Outcome<> Responder::execute_message(const Burst& burst) {
     psns_since_message_ = 0;
     if (header.last) {
         msn_ = (msn_ + 1) & mask24;
+        replies_.note_delivery(expected_ - 1, msn_);
     }
     // After a NAK, the ACK takes the place of one that is still waiting, and no longer true.
     if (header.ack_request || has_sent_nak_) {
@@ -153,7 +154,7 @@ Outcome<Answer> Responder::execute_query(const Burst& burst) {
 void Responder::on_refusal(const Refusal& refusal) {
     has_sent_nak_ = true;
     if (refusal.cause == Refusal::Cause::not_ready) {
-        qp_.device().counters().add(Counter::send_rnr_err);
+        qp_.shard().counters().add(Counter::send_rnr_err);
         replies_.nak(expected_, msn_, Syndrome::rnr_nak(qp_.attributes().min_rnr_timer));
     } else {
         replies_.nak(expected_, msn_, nak_for(refusal));
@@ -162,7 +163,7 @@ void Responder::on_refusal(const Refusal& refusal) {
 }
 
 void Responder::on_gap(const Header& header) {
-    qp_.device().counters().add(Counter::out_of_seq_request, header.packets);
+    qp_.shard().counters().add(Counter::out_of_seq_request, header.packets);
     qp_.path().window().note_losing();
     if (!std::exchange(has_sent_nak_, true)) {
         replies_.nak(expected_, msn_, Syndrome::nak(Syndrome::Nak::psn_sequence_error));
@@ -171,7 +172,7 @@ void Responder::on_gap(const Header& header) {
 
 // A duplicate is answered again, but only a read is executed again (IBA 9.7.5.1.4).
 void Responder::on_duplicate(const Header& header) {
-    qp_.device().counters().add(Counter::duplicate_request, header.packets);
+    qp_.shard().counters().add(Counter::duplicate_request, header.packets);
     if (is_message(header)) {
         // Linux completes whichever request an ACK names, even a read that has got no data.
         replies_.acknowledge(expected_ - 1 - psns_since_message_, msn_, false);

@@ -18,6 +18,7 @@ public:
     void receive(const Burst& burst);
 
     [[nodiscard]] Psn expected() const { return expected_; }
+    [[nodiscard]] bool owes_replies() const { return !replies_.is_empty(); }
     Replies& replies() { return replies_; }
 
     // The responders of a shared XRC target, one in each process, take turns by these.

@@ -26,12 +26,19 @@ void RetryTimer::on_sent() {
     path_position_ = qp_.path().position();
     if (!is_linked()) {
         phase_ = Phase::restart;
-        qp_.device().timers().start(*this);
+        qp_.shard().timers().start(*this);
+    }
+}
+
+void RetryTimer::on_probe_leaving() {
+    probed_while_timing_ = true;
+    if (is_waiting_for_receiver()) {
+        phase_ = Phase::restart;
     }
 }
 
 void RetryTimer::on_progress() {
-    Timers& timers = qp_.device().timers();
+    Timers& timers = qp_.shard().timers();
     if (timed_since_ != never && flight_.acked() >= timed_packet_) {
         doubtful_round_trip_ = timers.now() - std::exchange(timed_since_, never);
         if (!probed_while_timing_) {
@@ -41,6 +48,7 @@ void RetryTimer::on_progress() {
     // The pending deadline usually stays, which saves moving it for each ACK. A distant one cannot.
     if (probes_ > 0 || is_waiting_for_receiver()) [[unlikely]] {
         timers.start(*this);
+        inquiry_.cancel();
     }
     phase_ = Phase::restart;
     probes_ = retries_ = rnr_retries_ = 0;
@@ -57,7 +65,7 @@ void RetryTimer::accept_round_trip() {
 void RetryTimer::on_rnr_nak(std::uint8_t timer_code) {
     const std::uint8_t allowed = qp_.attributes().rnr_retry;
     if (allowed != retry_for_ever && rnr_retries_++ >= allowed) {
-        qp_.device().counters().add(Counter::retry_rnr_exceeded_err);
+        qp_.shard().counters().add(Counter::retry_rnr_exceeded_err);
         qp_.fail_send(IBV_WC_RNR_RETRY_EXC_ERR,
                       fmt::format("no receive was posted on {}, and rnr_retry is {}",
                                   describe_peer(qp_), allowed));
@@ -70,12 +78,14 @@ void RetryTimer::on_rnr_nak(std::uint8_t timer_code) {
             "no receive was posted on {} for {} s; with rnr_retry {}, the send keeps waiting",
             describe_peer(qp_), suspicious_rnr_wait / 1s, allowed));
     }
+    requester_.cancel_probe();
+    inquiry_.cancel();
     flight_.go_back();
     flight_.stall();
     phase_ = Phase::rnr_announced;
     probes_ = retries_ = 0;
     timed_since_ = never;
-    qp_.device().timers().start(*this);
+    qp_.shard().timers().start(*this);
 }
 
 Time RetryTimer::expire(Time now) {
@@ -87,15 +97,11 @@ Time RetryTimer::expire(Time now) {
             if (timed_since_ == never) {
                 timed_since_ = now;
                 timed_packet_ = flight_.sent();
-                probed_while_timing_ = false;
+                probed_while_timing_ = flight_.is_stalled();
             }
             return restart(now);
         case Phase::rnr_announced: phase_ = Phase::rnr_waiting; return now + rnr_delay_;
-        case Phase::rnr_waiting: {
-            const Time deadline = restart(now);
-            probe();
-            return deadline;
-        }
+        case Phase::rnr_waiting: requester_.probe(Requester::Probe::after_rnr); return never;
         default: return on_silence(now);
     }
 }
@@ -108,35 +114,38 @@ Time RetryTimer::restart(Time now) {
 
 Time RetryTimer::on_silence(Time now) {
     probes_ = std::min<std::uint8_t>(probes_ + 1, most_doublings);
-    if (qp_.path().is_unread(path_position_)) {
-        return restart(now);  // the peer is alive, but busy or stopped
+    if (requester_.has_probe_waiting() || qp_.path().is_unread(path_position_)) {
+        return restart(now);  // the peer has not had its chance
     }
-    Counters& counters = qp_.device().counters();
-    const bool timed_out = now >= timeout_;
-    if (timed_out) {
+    if (now >= timeout_) {
+        return on_timeout(now);
+    }
+    qp_.shard().counters().add(Counter::tail_probes);
+    requester_.probe(Requester::Probe::after_silence);
+    if (probes_ == 2) {
+        inquiry_.ask(now);  // so that the answer is here by the timeout
+    }
+    return next_deadline(now);
+}
+
+Time RetryTimer::on_timeout(Time now) {
+    if (inquiry_.is_pending(now)) {
+        return restart(now);
+    }
+    if (inquiry_.confirms_silence()) {
+        Counters& counters = qp_.shard().counters();
         counters.add(Counter::completer_retry_err);
         if (retries_++ >= qp_.attributes().retry_cnt) {
             counters.add(Counter::retry_exceeded_err);
             qp_.fail_send(IBV_WC_RETRY_EXC_ERR,
-                          diagnose_silence(qp_, flight_.psn_of(flight_.acked()), peer_expects_));
+                          diagnose_silence(qp_, flight_.psn_of(flight_.acked()), peer_expects_,
+                                           inquiry_.report()));
             return never;
         }
-        timeout_ = timeout_from(now);
-    } else {
-        counters.add(Counter::tail_probes);
     }
-    if (timed_out || probes_ == 2) {
-        ask_about_peer(qp_);  // so that the answer is here if the retries run out
-    }
-    const Time deadline = next_deadline(now);
-    probe();
-    return deadline;
-}
-
-void RetryTimer::probe() {
-    probed_while_timing_ = true;
-    requester_.probe();
-    path_position_ = qp_.path().position();
+    requester_.probe(Requester::Probe::after_silence);
+    inquiry_.ask(now);
+    return never;  // until the probe has left
 }
 
 Time RetryTimer::timeout_from(Time now) const {

@@ -8,13 +8,16 @@
 namespace urxe {
 
 // After a few round trips of silence the oldest packet is sent again as a probe, and again at
-// doubling intervals. Only the program's own ACK timeout spends its retries.
+// doubling intervals. Only the program's own ACK timeout spends its retries. It runs from the
+// moment that a packet has left, and within one device it counts only if an `Inquiry` confirms it.
 class RetryTimer final : public Timer {
 public:
     RetryTimer(Qp& qp, Flight& flight, Requester& requester)
-        : qp_(qp), flight_(flight), requester_(requester) {}
+        : qp_(qp), flight_(flight), requester_(requester), inquiry_(qp) {}
 
     void on_sent();
+    // Due before the probe is sent, since its answer can arrive within that call.
+    void on_probe_leaving();
     // Packets were acknowledged, so the retries count from 0 again.
     void on_progress();
     URXE_APART void on_rnr_nak(std::uint8_t timer_code);
@@ -32,7 +35,7 @@ private:
 
     Time restart(Time now);
     Time on_silence(Time now);
-    void probe();
+    Time on_timeout(Time now);
     void accept_round_trip();
     [[nodiscard]] Time timeout_from(Time now) const;
     [[nodiscard]] Time next_deadline(Time now) const;
@@ -40,6 +43,7 @@ private:
     Qp& qp_;
     Flight& flight_;
     Requester& requester_;
+    Inquiry inquiry_;
     Phase phase_ = Phase::restart;
     std::uint8_t probes_ = 0;
     std::uint8_t retries_ = 0;

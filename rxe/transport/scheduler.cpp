@@ -15,6 +15,14 @@ void Scheduler::hold(Sender& sender) {
     }
 }
 
+void Scheduler::force_acks() {
+    for (Backlog& backlog : congested_) {
+        for (Sender& sender : backlog.responders_) {
+            sender.stop_waiting();
+        }
+    }
+}
+
 void Scheduler::links_flushed() {
     if (awaiting_flush_.empty()) [[likely]] {
         return;

@@ -28,6 +28,8 @@ public:
     virtual Turn take_turn() = 0;
     // Answers `Scheduler::await_flush`. Returns false to wait for the next flush too.
     virtual bool on_flush() { return true; }
+    // Answers `Scheduler::force_acks`.
+    virtual void stop_waiting() {}
 
 private:
     friend class Scheduler;
@@ -82,6 +84,9 @@ public:
         }
     }
     void unpark_all() { ready_.splice(ready_.end(), parked_); }
+
+    // Leaves the ACKs that wait for room with their paths, since their QPs may be about to go.
+    void force_acks();
 
     // For a sender, in its turn, that must know when the link has sent what it was given.
     void await_flush(Sender& sender) {

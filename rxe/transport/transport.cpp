@@ -14,7 +14,7 @@ class Reliable final : public Transport {
 public:
     explicit Reliable(Qp& qp)
         : qp_(qp),
-          scheduler_(qp.device().scheduler()),
+          scheduler_(qp.shard().scheduler()),
           responder_(qp),
           flight_(qp),
           requester_(qp, flight_, timer_, responder_.replies()),
@@ -49,6 +49,7 @@ public:
     }
 
     [[nodiscard]] bool is_sending() const override { return flight_.has_begun_request(); }
+    [[nodiscard]] bool owes_replies() const override { return responder_.owes_replies(); }
     [[nodiscard]] Psn send_psn() const override { return flight_.psn_of(flight_.sent()); }
     [[nodiscard]] Psn expected_psn() const override { return responder_.expected(); }
     Responder* responder() override { return &responder_; }
@@ -67,7 +68,7 @@ private:
 class Unreliable final : public Transport {
 public:
     explicit Unreliable(Qp& qp)
-        : scheduler_(qp.device().scheduler()), requester_(qp), responder_(qp) {}
+        : scheduler_(qp.shard().scheduler()), requester_(qp), responder_(qp) {}
 
     void start_receiving(Psn expected) override { responder_.start(expected); }
     void start_sending(Psn first) override { requester_.start(first); }

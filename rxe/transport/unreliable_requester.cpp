@@ -9,6 +9,7 @@ constexpr std::uint32_t use_own_qkey = 1U << 31;
 }  // namespace
 
 Sender::Turn UnreliableRequester::take_turn() {
+    former_path_.reset();
     spent_ = 0;
     Step step = Step::done;
     for (const SendWqe* wqe = nullptr;
@@ -20,7 +21,7 @@ Sender::Turn UnreliableRequester::take_turn() {
         }
     }
     if (given_ > 0) {
-        qp_.device().scheduler().await_flush(*this);
+        qp_.shard().scheduler().await_flush(*this);
         return {};
     }
     if (const auto* fault = qp_.send_queue().fault_at(position()); fault != nullptr && may_send()) {
@@ -32,17 +33,16 @@ Sender::Turn UnreliableRequester::take_turn() {
 }
 
 bool UnreliableRequester::on_flush() {
-    if (given_ > 0 && path().is_holding()) {
+    if (given_ > 0 && !qp_.shard().flush(path())) {
         return false;
     }
-    former_path_.reset();
     while (given_ > 0) {
         --given_;
         qp_.complete_send();
     }
     qp_.notice_drain();
     if (!qp_.send_queue().empty()) {
-        qp_.device().scheduler().wake(*this);
+        qp_.shard().scheduler().wake(*this);
     }
     return true;
 }
@@ -56,13 +56,12 @@ const SendWqe* UnreliableRequester::next_request() const {
 }
 
 UnreliableRequester::Step UnreliableRequester::send_part(const SendWqe& wqe) {
-    const std::uint32_t packets =
-        std::min(wqe.packets - packets_given_, packets_per_burst(qp_.mtu_shift()));
+    const std::uint32_t packets = std::min(wqe.packets - packets_given_, packets_for_path(qp_));
     const Part part = Part::of(wqe, packets_given_, packets, qp_.mtu_shift());
-    if (!path().has_room(part.bytes)) {
+    if (!qp_.shard().has_room(path(), part.bytes)) {
         return Step::no_room;
     }
-    Gather gather(qp_.device().scratch(Role::requester));
+    Gather gather(qp_.shard().scratch(Role::requester));
     Burst burst;
     if (!build_request(qp_, wqe, position(), part, gather, burst)) {
         return Step::wait;
@@ -70,8 +69,8 @@ UnreliableRequester::Step UnreliableRequester::send_part(const SendWqe& wqe) {
     burst.header.psn = std::exchange(psn_, psn_ + packets);
     packets_given_ = burst.header.last ? 0 : packets_given_ + packets;
     given_ += burst.header.last ? 1 : 0;
-    spent_ += Window::cost(packets, part.bytes);
-    qp_.device().send(path(), qp_.route(), burst);
+    spent_ += CongestionWindow::cost(packets, part.bytes);
+    qp_.shard().send(path(), qp_.route(), burst);
     return Step::done;
 }
 
@@ -86,10 +85,10 @@ UnreliableRequester::Step UnreliableRequester::send_datagram(const SendWqe& wqe)
     if (!aim_at(address)) {
         return Step::wait;
     }
-    if (!path().has_room_for_datagram(wqe.length)) {
+    if (!qp_.shard().has_room_for_datagram(path(), wqe.length)) {
         return Step::no_room;
     }
-    Gather gather(qp_.device().scratch(Role::requester));
+    Gather gather(qp_.shard().scratch(Role::requester));
     Burst burst;
     if (!build_request(qp_, wqe, position(), {0, wqe.packets, 0, wqe.length}, gather, burst)) {
         return Step::wait;
@@ -102,8 +101,8 @@ UnreliableRequester::Step UnreliableRequester::send_datagram(const SendWqe& wqe)
     header.source = qp_.number();
     header.qkey = (address.qkey & use_own_qkey) != 0 ? qp_.attributes().qkey : address.qkey;
     ++given_;
-    spent_ += Window::cost(1, wqe.length);
-    qp_.device().send(path(), address.route, burst);
+    spent_ += CongestionWindow::cost(1, wqe.length);
+    qp_.shard().send(path(), address.route, burst);
     return Step::done;
 }
 
@@ -113,16 +112,19 @@ bool UnreliableRequester::aim_at(const DatagramAddress& address) {
         !datagram_path_->is_broken()) {
         return true;
     }
-    if (given_ > 0) {
+    if (given_ > 0 && !qp_.shard().flush(path())) {
         return false;
     }
-    auto found = qp_.device().host().path_to(address.route, address.qp);
+    auto found = qp_.shard().links().path_to(address.route, address.qp);
     if (!found) {
         qp_.send_queue().set_fault(
             {position(), IBV_WC_LOC_QP_OP_ERR, std::move(found.error().reason)});
         return false;
     }
-    former_path_ = std::exchange(datagram_path_, std::move(*found));
+    std::shared_ptr<Path> former = std::exchange(datagram_path_, std::move(*found));
+    if (!former_path_) {
+        former_path_ = std::move(former);
+    }
     route_ = address.route;
     block_ = address.qp.block();
     return true;

@@ -18,7 +18,7 @@ void UnreliableResponder::receive_connected(const Burst& burst) {
         framing_.abandon();
     } else if (!follows || !is_in_message_) {
         is_in_message_ = false;
-        qp_.device().counters().add(Counter::out_of_seq_request, header.packets);
+        qp_.shard().counters().add(Counter::out_of_seq_request, header.packets);
         return;
     }
     Outcome<> outcome;
@@ -40,9 +40,9 @@ void UnreliableResponder::on_refusal(const Refusal& refusal) {
     if (refusal.cause == Refusal::Cause::operational) {
         report_fatal(qp_, refusal);
     } else if (refusal.cause == Refusal::Cause::not_ready) {
-        qp_.device().counters().add(Counter::drop_no_receive);
+        qp_.shard().counters().add(Counter::drop_no_receive);
     } else {
-        qp_.device().counters().add(Counter::drop_invalid_request);
+        qp_.shard().counters().add(Counter::drop_invalid_request);
         if (!refusal.completed && !std::exchange(has_explained_, true)) {
             qp_.explain("dropped a message, as UC does without telling its sender: " +
                         refusal.reason);

@@ -22,30 +22,16 @@ class Death(TestCase):
                 with self.subTest(link=link, seed=seed):
                     mixing.finish(mixing.start(device, "-x", "-n", 5 * seed, "-S", seed))
 
-    def stop_each_end_for_a_while(self, link: str, timeout: int) -> None:
-        ends = mixing.start_running(self.host.device("--link", link), "-t", timeout, "-p", 1000)
-        for end in ends:
-            os.kill(end.pid, signal.SIGSTOP)
-            time.sleep(3 * mixing.SHORT_BUDGET)
-            os.kill(end.pid, signal.SIGCONT)
-        mixing.finish(ends)
-
-    def test_a_stopped_peer_is_waited_for_on_the_default_link(self) -> None:
-        self.stop_each_end_for_a_while("auto", mixing.SHORT_TIMEOUT)
-
-    def test_a_stopped_peer_is_waited_for_over_udp_if_there_is_no_timeout(self) -> None:
-        self.stop_each_end_for_a_while("udp", 0)
-
-    def test_a_stopped_peer_counts_as_dead_over_udp(self) -> None:
-        device = self.host.device("--link", "udp")
-        stopped, other = mixing.start_running(device, "-t", mixing.SHORT_TIMEOUT + 1, "-p", 1000)
-        os.kill(stopped.pid, signal.SIGSTOP)
-        # Its input stays open: it might end its sends in the time that the stop takes to set in.
-        other.wait_for(lambda: other.status is not None, "end")
-        self.assertEqual(other.status, mixing.BROKEN, other)
-        self.assertIn("broken: transport retry counter exceeded", other.stdout)
-        os.kill(stopped.pid, signal.SIGCONT)
-        self.assertEqual(stopped.wait(), mixing.BROKEN, stopped)
+    def test_a_stopped_peer_is_waited_for(self) -> None:
+        for link in mixing.LINKS:
+            with self.subTest(link):
+                device = self.host.device("--link", link)
+                ends = mixing.start_running(device, "-t", mixing.SHORT_TIMEOUT, "-p", 1000)
+                for end in ends:
+                    os.kill(end.pid, signal.SIGSTOP)
+                    time.sleep(3 * mixing.SHORT_BUDGET)
+                    os.kill(end.pid, signal.SIGCONT)
+                mixing.finish(ends)
 
     def test_traffic_goes_on_while_the_broker_is_stopped(self) -> None:
         for link in mixing.LINKS:

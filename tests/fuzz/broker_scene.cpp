@@ -142,7 +142,7 @@ Request BrokerScene::session_request(Input& input) const {
         case 3:
             return request::AcquireBlock{choice % 4U,
                                          choice < 128 ? std::nullopt : std::optional(blocks[1])};
-        case 4: return request::OfferRing{any_qp(input).block(), copy_of(files_[1])};
+        case 4: return request::ShareCapture{copy_of(files_[1])};
         case 5: return request::Join{group};
         case 6: return request::Leave{group};
         case 7:

@@ -1,5 +1,6 @@
 // A shared-memory ring whose other end writes anything: records for live QPs, and positions.
-#include "net/shm/ring.h"
+#include "net/shm/ring_reader.h"
+#include "net/shm/ring_writer.h"
 #include "tests/fuzz/victim.h"
 
 using namespace urxe;
@@ -11,9 +12,14 @@ namespace {
 // Writes runs of records, and lets the consumer read each.
 class Producer {
 public:
-    Producer(Ring& ring, Victim& victim) : ring_(ring), victim_(victim), reader_(ring, counters_) {
-        for (Ring::Slot& slot : ring.slots) {
-            slot.stamp = 0;
+    Producer(RingMemory& ring, const PayloadPool& pool, Victim& victim)
+        : ring_(ring),
+          victim_(victim),
+          reader_(ring, 0, pool, counters_),
+          begin_(ring.consumed),
+          end_(begin_) {
+        for (RingMemory::Slot& slot : ring.slots) {
+            slot.stamp = begin_;
             slot.record = {};
         }
         Record route{};
@@ -27,17 +33,17 @@ public:
     void end_run(std::uint32_t excess = 0) {
         ring_.slot(begin_).stamp = end_ + excess;
         std::ignore = reader_.read(victim_);
-        sim::expect(ring_.consumed_slots - begin_ <= Ring::slot_count, "a run laps the ring");
-        begin_ = end_ = ring_.consumed_slots;
+        sim::expect(ring_.consumed - begin_ <= RingMemory::slot_count, "a run laps the ring");
+        begin_ = end_ = ring_.consumed;
     }
 
 private:
-    Ring& ring_;
+    RingMemory& ring_;
     Victim& victim_;
     Counters counters_;
     RingReader reader_;
-    std::uint32_t begin_ = 0;
-    std::uint32_t end_ = 0;
+    std::uint32_t begin_;
+    std::uint32_t end_;
 };
 
 Record make_record(Input& input, Victim& victim) {
@@ -51,10 +57,9 @@ Record make_record(Input& input, Victim& victim) {
     return record;
 }
 
-void write_despite_consumer(Input& input, Ring& ring, RingWriter& writer) {
+void write_despite_consumer(Input& input, RingMemory& ring, RingWriter& writer) {
     static const std::vector<std::byte> payload(max_burst_bytes);
-    ring.consumed_slots = input.get<std::uint32_t>();
-    ring.consumed_data = input.get<std::uint32_t>();
+    ring.consumed = input.get<std::uint32_t>();
     if (const auto size = input.get<std::uint16_t>(); writer.has_room(size)) {
         writer.write({}, {{}, Payload(Bytes(payload).first(size))});
     }
@@ -63,18 +68,21 @@ void write_despite_consumer(Input& input, Ring& ring, RingWriter& writer) {
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-    static const auto outbound = std::make_unique<Ring>();
-    static const auto inbound = std::make_unique<Ring>();
+    static const auto outbound = std::make_unique<RingMemory>();
+    static const auto inbound = std::make_unique<RingMemory>();
+    static const auto pool = std::make_unique<PayloadPool>();
+    outbound->published = inbound->consumed = 0;
     Victim victim;
-    RingWriter writer(*outbound);
-    Producer producer(*inbound, victim);
+    Chunks chunks(*pool);
+    RingWriter writer(*outbound, 0, chunks);
+    Producer producer(*inbound, *pool, victim);
     for (Input input(data, size); !input.empty();) {
         switch (input.get() % 8) {
             case 0: victim.act(input); break;
             case 1: write_despite_consumer(input, *outbound, writer); break;
             case 2:
             case 3: producer.add(make_record(input, victim)); break;
-            case 4: producer.end_run(input.pick<std::uint32_t>({0, 0, 1, 13, 1024, ~0U})); break;
+            case 4: producer.end_run(input.pick<std::uint32_t>({0, 0, 1, 13, 256, ~0U})); break;
             default: producer.add(make_record(input, victim)); producer.end_run();
         }
     }

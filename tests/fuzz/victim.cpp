@@ -43,7 +43,7 @@ void Victim::start(const Endpoint& end) {
     for (const auto opcode : {IBV_WR_RDMA_READ, IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_WR_RDMA_WRITE}) {
         post(end, opcode, 600);
     }
-    node_.device().transmit();
+    node_.shard().transmit();
 }
 
 // A QP is started at its first use, as most inputs need few.

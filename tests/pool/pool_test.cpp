@@ -27,7 +27,7 @@ struct Scene {
     CountingAccount account;
     PoolUsage usage;
     std::size_t blocks_on_offer = 2;
-    IndexSpace indices{[this](std::size_t nth) -> Result<std::uint32_t> {
+    IndexSpace indices{[this](std::size_t /*part*/, std::size_t nth) -> Result<std::uint32_t> {
         if (nth == blocks_on_offer) {
             return fail(ENOSPC, "no more blocks");
         }

@@ -12,14 +12,14 @@ public:
     QueueingLink(Medium medium, Network& network) : Link(medium), network_(network) {}
 
     bool has_room(std::uint32_t bytes) override {
-        return queue_.empty() || used_ + Window::cost(1, bytes) <= network_.room;
+        return queue_.empty() || used_ + CongestionWindow::cost(1, bytes) <= network_.room;
     }
     void send(const Route& route, const Burst& burst) override {
         // Only a NAK for an answer that failed does not ask first.
         expect(has_room(burst.payload.size()) || burst.header.operation == Operation::acknowledge,
                "a burst was sent without room");
         queue_.push_back(Parcel::of(route, burst));
-        used_ += Window::cost(1, burst.payload.size());
+        used_ += CongestionWindow::cost(1, burst.payload.size());
     }
 
 protected:
@@ -40,13 +40,13 @@ class PacketLink final : public QueueingLink {
 public:
     explicit PacketLink(Network& network) : QueueingLink(Medium::lossy, network) {}
 
-    [[nodiscard]] bool is_holding() const override { return queued() > 0; }
-    void flush() override {
+    bool flush() override {
         for (const Parcel& parcel : take_all()) {
             for (std::string& packet : encode(parcel.route, parcel.burst())) {
                 network().launch(parcel.route, std::move(packet));
             }
         }
+        return true;
     }
 };
 
@@ -55,6 +55,7 @@ public:
     RingLink(Network& network, const Gid& destination)
         : QueueingLink(Medium::lossless, network), destination_(destination) {}
 
+    std::uint32_t burst_limit() override { return network().burst_limit; }
     [[nodiscard]] bool carries_acks() const override { return network().carries_acks; }
     [[nodiscard]] std::uint64_t position() const override { return read_ + queued(); }
     [[nodiscard]] bool is_unread(std::uint64_t position) const override { return position > read_; }

@@ -11,8 +11,6 @@ public:
     static std::shared_ptr<Link> make(Mode mode, Network& network, const Gid& destination);
     using Path::Path;
 
-    // The sender's flush.
-    virtual void flush() {}
     // The receiver takes what waits for it. Says whether there was any.
     virtual bool drain() { return false; }
 };

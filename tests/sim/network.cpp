@@ -8,8 +8,6 @@
 namespace urxe::sim {
 namespace {
 
-constexpr Duration step_time = 1us;
-
 std::optional<Burst> open_packet(const Route& route, Bytes packet) {
     return icrc_for(route, packet.size()).verify(packet, 0) ? wire::decode(packet) : std::nullopt;
 }
@@ -35,7 +33,9 @@ std::shared_ptr<Link> Network::make_link(const Gid& destination) {
 
 bool Network::step(Time limit) {
     for (Node& node : nodes_) {
-        node.device().timers().set_now(now_);
+        for (Shard* shard : node.device().shards()) {
+            shard->timers().set_now(now_);
+        }
     }
     bool worked = land_packets();
     for (const auto& link : links_) {
@@ -44,8 +44,9 @@ bool Network::step(Time limit) {
     Time next = in_the_air_.empty() ? never : in_the_air_.begin()->first;
     for (Node& node : nodes_) {
         if (!node.is_stopped) {
+            answer_inquiries(node);
             worked |= node.work(now_);
-            next = std::min(next, node.device().timers().next_deadline());
+            next = std::min(next, node.next_deadline());
         }
     }
     next = worked ? now_ + step_time : std::max(next, now_ + step_time);
@@ -54,6 +55,30 @@ bool Network::step(Time limit) {
     }
     now_ = next;
     return true;
+}
+
+void Network::answer_inquiries(Node& asker) {
+    std::erase_if(asker.inquiries, [&](Qpn qp) {
+        const auto owner = std::ranges::find_if(
+            nodes_, [&](const Node& node) { return node.owns(qp) && !node.is_dead(); });
+        if (owner != nodes_.end() && owner->is_stopped) {
+            return false;
+        }
+        const QpReport report =
+            owner != nodes_.end() ? owner->device().report(qp) : QpReport{.number = qp};
+        for (Shard* shard : asker.device().shards()) {
+            shard->inquiries().learn(report);
+        }
+        return true;
+    });
+}
+
+void Network::kill(Node& node) {
+    const std::vector<LastAck> acks = node.kill();
+    run_for(weather.latency + step_time);
+    for (const LastAck& ack : acks) {
+        deliver(ack.route, {ack.header});
+    }
 }
 
 void Network::run_for(Duration time) {
@@ -95,6 +120,9 @@ bool Network::land_packets() {
         const Packet& packet = each->second;
         if ((buffered[packet.route.destination] += packet.bytes.size()) > weather.receive_buffer) {
             ++overflows;
+            if (Node* node = node_at(packet.route.destination)) {
+                ++node->overflows;
+            }
             continue;
         }
         const auto burst = open_packet(packet.route, std::as_bytes(std::span(packet.bytes)));
@@ -125,7 +153,9 @@ void Network::deliver(const Route& route, const Burst& burst) {
     for (Node& node : nodes_) {
         if (node.has_address(route.destination)) {
             is_known = true;
-            if (!node.is_stopped) {
+            if (node.is_stopped) {
+                ++node.overflows;
+            } else {
                 node.device().receive(route, burst);
             }
         }
@@ -135,9 +165,15 @@ void Network::deliver(const Route& route, const Burst& burst) {
     }
 }
 
-bool Network::is_stopped(const Gid& address) const {
-    return std::ranges::any_of(
-        nodes_, [&](const Node& node) { return node.is_stopped && node.has_address(address); });
+Node* Network::node_at(const Gid& address) {
+    const auto found =
+        std::ranges::find_if(nodes_, [&](const Node& node) { return node.has_address(address); });
+    return found != nodes_.end() ? &*found : nullptr;
+}
+
+bool Network::is_stopped(const Gid& address) {
+    const Node* node = node_at(address);
+    return node != nullptr && node->is_stopped && !node->is_dead();
 }
 
 }  // namespace urxe::sim

@@ -12,6 +12,8 @@ namespace urxe::sim {
 
 using namespace std::chrono_literals;
 
+class Link;
+
 enum class Mode : std::uint8_t {
     packets,  // as over UDP: encoded, sealed, exposed to the weather, and joined again
     bursts,   // as in shared memory: whole and never lost, in a ring with limited room
@@ -55,11 +57,16 @@ public:
     void run_for(Duration time);
     // Runs until nothing is left to happen, and throws if that takes an hour.
     void settle();
+    // Ends a node at once, and then does what its broker would.
+    void kill(Node& node);
 
     Weather weather;
     std::size_t room = std::size_t{4} * max_burst_bytes;  // in each link
-    bool holds_acks = false;                              // leaves out Scheduler::release_all
-    bool carries_acks = false;                            // in the requests of Mode::bursts
+    std::uint32_t burst_limit = max_burst_bytes;          // of Mode::bursts
+    Duration step_time = 1us;                             // a long one makes for slow or busy nodes
+    bool is_one_device = false;  // whose nodes can inquire about each other's QPs
+    bool holds_acks = false;     // leaves out Scheduler::release_all
+    bool carries_acks = false;   // in the requests of Mode::bursts
     // Sees each packet, or in the other modes each burst, and returns true to lose it.
     std::function<bool(const Header&)> loses;
     // What was sent to an address that no node has.
@@ -72,7 +79,7 @@ public:
     std::shared_ptr<Link> make_link(const Gid& destination);
     void launch(const Route& route, std::string packet);
     void deliver(const Route& route, const Burst& burst);
-    [[nodiscard]] bool is_stopped(const Gid& address) const;
+    [[nodiscard]] bool is_stopped(const Gid& address);
 
 private:
     struct Packet {
@@ -81,6 +88,8 @@ private:
     };
 
     bool land_packets();
+    void answer_inquiries(Node& asker);
+    [[nodiscard]] Node* node_at(const Gid& address);
 
     Mode mode_;
     Dice dice_;

@@ -1,4 +1,5 @@
-// One host on the simulated network: a device, an open context, and a record of what they report.
+// One process on the simulated network: a device, an open context, and a record of what they
+// report.
 #pragma once
 
 #include "rxe/device.h"
@@ -13,7 +14,6 @@
 
 namespace urxe::sim {
 
-class Link;
 class Network;
 
 inline constexpr std::uint8_t ipv4_gid = 0;
@@ -25,32 +25,36 @@ Gid gid_of(unsigned number, std::uint8_t gid_index = ipv4_gid);
 class Node final : public Host, public EventSink {
 public:
     Node(Network& network, unsigned number);
+    ~Node() override;
 
     [[nodiscard]] unsigned number() const { return number_; }
     Device& device() { return device_; }
+    Shard& shard() { return *device_.shards().front(); }
     Context& context() { return context_; }
     Pd& pd() { return pd_; }
-    [[nodiscard]] std::uint64_t count(Counter counter) const { return counters_[counter]; }
+    [[nodiscard]] std::uint64_t count(Counter counter) const { return device_.count(counter); }
     [[nodiscard]] std::uint64_t live(Kind kind) const {
         return usage_[index_of(kind)].active_objects.value();
     }
     [[nodiscard]] bool has_address(const Gid& gid) const;
+    [[nodiscard]] bool owns(Qpn qp) const;
 
     // Does what an engine does when it has taken in what arrived. Says whether it sent anything.
     bool work(Time now);
+    [[nodiscard]] Time next_deadline() const;
     // Whether its windows are empty, and nothing waits for a turn, for room or for a deadline.
-    [[nodiscard]] bool is_at_rest();
+    [[nodiscard]] bool is_at_rest() const;
+    // As by SIGKILL. Returns the ACKs that a broker would find unsent.
+    std::vector<LastAck> kill();
+    [[nodiscard]] bool is_dead() const { return is_dead_; }
 
     Memory& memory() override { return memory_; }
-    Result<Block> acquire_block() override;
+    [[nodiscard]] std::size_t most_shards() const override { return shard_limit; }
+    Result<Shard*> add_shard(std::size_t index) override;
+    void couple(Shard& one, Shard& other) override { coupled.emplace(one.index(), other.index()); }
     Status check_route(const Route& /*route*/) override { return {}; }
-    Result<std::shared_ptr<Path>> path_to(const Route& route, Qpn destination) override;
-    void flush() override;
     Status join(const Gid& group) override;
     void leave(const Gid& group) override { groups.erase(group); }
-    void inquire(Qpn qp) override { inquiries.push_back(qp); }
-    void explain(std::string_view line) override { explanations.append(line) += '\n'; }
-    Time timestamp() override;
 
     void completion_event(Cq& /*cq*/) override { ++completion_events; }
     void async_event(ibv_event_type type, Object* /*object*/) override { events.push_back(type); }
@@ -59,20 +63,25 @@ public:
     std::string explanations;
     std::vector<ibv_event_type> events;
     unsigned completion_events = 0;
-    std::vector<Qpn> inquiries;
+    std::set<Qpn> inquiries;  // until they are answered
     std::set<Gid> groups;
+    std::set<std::pair<std::size_t, std::size_t>> coupled;
 
     std::shared_ptr<CountingAccount> account = std::make_shared<CountingAccount>();
-    bool refuses = false;     // blocks, paths and groups
-    bool is_stopped = false;  // as in a debugger
+    std::size_t shard_limit = 1;
+    std::uint32_t overflows = 0;  // packets that found its receive buffer full
+    bool refuses = false;         // blocks, paths and groups
+    bool is_stopped = false;      // as in a debugger
 
 private:
+    class ShardLinks;
+
     Network& network_;
     unsigned number_;
+    bool is_dead_ = false;
     Memory memory_;
-    Counters counters_;
     PerKind<PoolUsage> usage_;
-    std::map<Gid, std::shared_ptr<Link>> links_;
+    std::vector<std::unique_ptr<ShardLinks>> shards_;
     Device device_;
     Context& context_;
     Pd& pd_;

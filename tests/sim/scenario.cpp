@@ -21,17 +21,26 @@ public:
         : dice_(scenario.seed),
           mode_(scenario.mode.value_or(dice_.pick(
               {Mode::packets, Mode::packets, Mode::packets, Mode::bursts, Mode::direct}))),
-          network_(mode_, dice_.bits()) {
-        if (scenario.weather || dice_.chance(0.9)) {
+          network_(mode_, dice_.bits()),
+          is_overloaded_(scenario.is_overloaded.value_or(!scenario.weather && dice_.chance(0.2))) {
+        if (is_overloaded_) {
+            network_.is_one_device = true;
+            network_.step_time = dice_.pick<Duration>({100us, 2ms});
+            network_.weather.receive_buffer = dice_.pick<std::size_t>({SIZE_MAX, 20'000});
+            may_lose_ = mode_ == Mode::packets;
+        } else if (scenario.weather || dice_.chance(0.9)) {
             network_.weather = scenario.weather.value_or(pick_weather(dice_));
             may_lose_ = mode_ == Mode::packets;
         }
+        network_.burst_limit = dice_.pick({4096U, max_burst_bytes, max_burst_bytes});
         network_.room = dice_.pick<std::size_t>({1, 80'000, 1'000'000});
         network_.carries_acks = dice_.chance(0.8);
         for (unsigned count = mode_ == Mode::direct ? 1 : 2; count > 0; --count) {
             nodes_.push_back(&network_.add_node());
+            nodes_.back()->shard_limit = dice_.pick({1U, 3U});
         }
-        for (unsigned count = 1 + dice_.below(4); count > 0; --count) {
+        for (unsigned count = scenario.connections.value_or(1 + dice_.below(4)); count > 0;
+             --count) {
             add_connection(scenario.type.value_or(dice_.pick(
                 {IBV_QPT_RC, IBV_QPT_RC, IBV_QPT_RC, IBV_QPT_XRC_SEND, IBV_QPT_UC, IBV_QPT_UD})));
         }
@@ -39,7 +48,7 @@ public:
 
     void run() {
         const Time deadline = network_.now() + 10min;
-        for (unsigned left = 40; left > 0;) {
+        for (std::size_t left = std::max<std::size_t>(40, 2 * streams_.size()); left > 0;) {
             left -= streams_[dice_.below(streams_.size())]->post(false) ? 1 : 0;
             if (dice_.chance(0.3)) {
                 advance(deadline);
@@ -65,7 +74,8 @@ private:
         const Tuning tuning{
             .mtu = dice_.pick({IBV_MTU_256, IBV_MTU_512, IBV_MTU_1024, IBV_MTU_2048, IBV_MTU_4096}),
             .psn = dice_.pick({dice_.below(mask24), mask24 - dice_.below(40)}),
-            .timeout = dice_.pick<std::uint8_t>({0, 20}),
+            .timeout = is_overloaded_ ? limits::min_ack_timeout : dice_.pick<std::uint8_t>({0, 20}),
+            .retry_cnt = static_cast<std::uint8_t>(is_overloaded_ ? 0 : 7),
             .min_rnr_timer = dice_.pick<std::uint8_t>({1, 12}),
             .max_rd_atomic = dice_.pick<std::uint8_t>({1, 2, 16, 128}),
             // On IPv4 one corrupted packet in 65,536 would pass for another identification.
@@ -110,10 +120,26 @@ private:
             idle_steps_ = 0;
         }
         expect(network_.now() < deadline, "the work takes for ever");
+        if (is_overloaded_) {
+            overload();
+        }
         for (const auto& stream : streams_) {
-            if (dice_.chance(0.5)) {
+            if (stream.get() != neglected_ && dice_.chance(0.5)) {
                 stream->tend();
             }
+        }
+    }
+
+    void overload() {
+        if (dice_.chance(0.01)) {
+            Node& node = *nodes_[dice_.below(nodes_.size())];
+            node.is_stopped = true;
+            network_.run_for(dice_.pick<Duration>({40ms, 200ms}));
+            node.is_stopped = false;
+        }
+        if (dice_.chance(0.02)) {
+            neglected_ =
+                neglected_ == nullptr ? streams_[dice_.below(streams_.size())].get() : nullptr;
         }
     }
 
@@ -129,7 +155,7 @@ private:
             expect(node->is_at_rest(), "a window is not empty, or a sender is stuck");
             expect(node->events.empty(), "there was an asynchronous event");
             // On a link with room for one burst, an answer can queue for longer than a probe waits.
-            const bool may_be_late = is_slow_to_ack_ || network_.room == 1;
+            const bool may_be_late = is_slow_to_ack_ || is_overloaded_ || network_.room == 1;
             expect(may_lose_ || may_be_late || node->count(Counter::tail_probes) == 0,
                    "a QP probed, though nothing was lost or late");
         }
@@ -139,6 +165,8 @@ private:
     Mode mode_;
     Xrcd xrcd_{1};
     Network network_;
+    bool is_overloaded_;
+    const Stream* neglected_ = nullptr;
     bool may_lose_ = false;
     bool is_slow_to_ack_ = dice_.chance(0.5);
     unsigned idle_steps_ = 0;

@@ -13,9 +13,15 @@ struct Scenario {
     std::optional<Mode> mode;
     std::optional<Weather> weather;
     std::optional<ibv_qp_type> type;
+    // Slow processes of one device, which are stopped now and then, and whose programs leave some
+    // receives unposted for long. Nothing may fail, though no QP has a retry to spare.
+    std::optional<bool> is_overloaded;
+    std::optional<unsigned> connections;
 };
 
 // What went wrong, beginning with the seed; empty if nothing did.
 std::string play(const Scenario& scenario);
+// The same for conversations of which one end is killed at a random moment.
+std::string play_until_killed(const Scenario& scenario);
 
 }  // namespace urxe::sim

@@ -250,10 +250,6 @@ void Client::serve(request::AcquireBlock& request) {
     answer(switchboard().acquire_block(id_, request));
 }
 
-void Client::serve(request::OfferRing& request) {
-    answer(switchboard().offer_ring(id_, request.block, std::move(request.memory)));
-}
-
 void Client::serve(request::Join& request) {
     answer(switchboard().join(id_, request.group));
 }

@@ -61,7 +61,6 @@ private:
     void serve(request::CloseShare& request);
     void serve(request::Charge& request);
     void serve(request::AcquireBlock& request);
-    void serve(request::OfferRing& request);
     void serve(request::Join& request);
     void serve(request::Leave& request);
     void serve(request::Multicast& request);

@@ -14,10 +14,8 @@ struct Process {
     ClientId id{};
     std::int32_t pid = 0;
     Mapping page;
-    Fd doorbell;
     std::unique_ptr<Mailbox> events;
     std::vector<Block> blocks;
-    std::set<ClientId> peers;  // those that share a ring with it, either way
     std::set<Gid> groups;
 
     [[nodiscard]] const ProcessPage& counts() const { return page.as<ProcessPage>(); }

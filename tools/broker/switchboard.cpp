@@ -3,7 +3,6 @@
 #include "net/os/files.h"
 #include "net/os/log.h"
 
-#include <sys/eventfd.h>
 #include <sys/socket.h>
 
 #include <random>
@@ -36,24 +35,19 @@ Status Switchboard::add(ClientId id, std::int32_t pid, reply::SessionOpened& ope
     URXE_TRY(memory);
     Result<Mapping> page = Mapping::of_shared_memory(*memory, sizeof(ProcessPage));
     URXE_TRY(page);
-    Fd doorbell(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
     std::array<int, 2> ends{};
-    if (!doorbell || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
         return fail_errno("the broker cannot take another process");
     }
     opened.events = Fd(ends[0]);
     auto events = std::make_unique<Mailbox>(loop_, Fd(ends[1]));
-    Result<Fd> own_doorbell = duplicate(doorbell.get());
-    URXE_TRY(own_doorbell);
     Result<Fd> segment = duplicate(segment_.file().get());
     URXE_TRY(segment);
 
     opened.segment = std::move(*segment);
     opened.page = std::move(*memory);
-    opened.doorbell = std::move(doorbell);
     events->watch().when(Readiness::hung_up, std::move(on_deaf));
-    processes_.emplace(
-        id, Process{id, pid, std::move(*page), std::move(*own_doorbell), std::move(events)});
+    processes_.emplace(id, Process{id, pid, std::move(*page), std::move(events)});
     if (!packet_faults_.is_harmless()) {
         processes_.at(id).tell(event::PacketFaults{packet_faults_});
     }
@@ -69,12 +63,6 @@ std::vector<LastAck> Switchboard::remove(ClientId id) {
         leave(id, Gid(*process.groups.begin()));
     }
     std::vector<LastAck> acks = take_back_blocks(process, 0);
-    process.peers.erase(id);
-    for (const ClientId other : process.peers) {
-        Process& peer = processes_.at(other);
-        peer.peers.erase(id);
-        peer.tell(event::PeerGone{id});
-    }
     for (const ProcessPage::Shard& shard : process.counts().used_shards()) {
         for (const CounterInfo& row : counter_table) {
             counters_.add(row.counter, shard.counters[row.counter]);
@@ -141,27 +129,6 @@ Status Switchboard::extend_blocks(const GidEntry& address) {
         }
     }
     return {};
-}
-
-Result<Peer> Switchboard::offer_ring(ClientId producer, Block block, Fd memory) {
-    Process* consumer = owner_of(block);
-    if (consumer == nullptr) {
-        const Qpn first(static_cast<std::uint32_t>(block) << block_shift);
-        return fail(ESRCH, "no process owns the QP numbers from {}", first);
-    }
-    if (consumer->events->is_congested()) {
-        return fail(ENOBUFS, "process {} has stopped taking messages", consumer->pid);
-    }
-    Process& offerer = processes_.at(producer);
-    Result<Fd> producer_doorbell = duplicate(offerer.doorbell.get());
-    URXE_TRY(producer_doorbell);
-    Result<Fd> consumer_doorbell = duplicate(consumer->doorbell.get());
-    URXE_TRY(consumer_doorbell);
-    offerer.peers.insert(consumer->id);
-    consumer->peers.insert(producer);
-    consumer->tell(
-        event::RingOffered{{producer, std::move(*producer_doorbell)}, std::move(memory)});
-    return Peer{consumer->id, std::move(*consumer_doorbell)};
 }
 
 void Switchboard::set_multicast_interface(std::uint32_t ifindex) {

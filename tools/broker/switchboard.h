@@ -25,7 +25,6 @@ public:
     Result<BlockGrant> acquire_block(ClientId id, const request::AcquireBlock& request);
     // Gives each shard a socket on a new address.
     Status extend_blocks(const GidEntry& address);
-    Result<Peer> offer_ring(ClientId producer, Block block, Fd memory);
 
     // With an interface, groups are joined there too.
     void set_multicast_interface(std::uint32_t ifindex);

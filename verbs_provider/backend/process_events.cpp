@@ -5,7 +5,7 @@
 namespace urxe::provider {
 
 void before_ending() noexcept {
-    Engine::settle_current();
+    Engine::settle_all();
 }
 
 }  // namespace urxe::provider

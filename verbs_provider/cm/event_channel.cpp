@@ -122,7 +122,7 @@ Status EventChannel::ask(int fd, cm::Request request, const cm::Command& command
     URXE_TRY(response);
     if (command.number == RDMA_USER_CM_CMD_DISCONNECT ||
         command.number == RDMA_USER_CM_CMD_DESTROY_ID) {
-        Engine::settle_current();
+        Engine::settle_all();
     }
     request.channel = id_;
     request.command.assign(command.written);
@@ -136,7 +136,7 @@ Status EventChannel::ask(int fd, cm::Request request, const cm::Command& command
     const Bytes answer = reply.response.bytes();
     if (command.number == RDMA_USER_CM_CMD_GET_EVENT &&
         cm::is(cm::from_bytes<cm::EventRecord>(answer), cm::EventType::disconnected)) {
-        Engine::settle_current();
+        Engine::settle_all();
     }
     store(*response, answer);
     return {};

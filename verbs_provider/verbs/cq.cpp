@@ -79,8 +79,7 @@ Result<int> poll_cq(CqHandle& cq, int most, ibv_wc* completions) {
 }
 
 Status req_notify_cq(CqHandle& cq, int solicited_only) {
-    Engine::Guard guard(cq.engine());
-    guard.arm(*cq.object, solicited_only != 0);
+    cq.engine().arm(*cq.object, solicited_only != 0);
     return {};
 }
 
@@ -94,7 +93,7 @@ CqHandle::CqHandle(Binding& binding, std::shared_ptr<EventQueue> events)
 
 void CqHandle::check_polled(const ibv_wc& wc) const {
     const CancellationDeferred deferred;
-    const Engine::Guard guard(engine());
+    const Engine::ShardGuard guard(engine(), *object);
     binding().checker()->leaks.advance(Handle::of(*object), check::LeakCheck::Stage::polled);
     binding().checker()->work.polled(wc);
 }

@@ -49,7 +49,7 @@ Status post_recv(ibv_qp_ex& handle, ibv_recv_wr* first, ibv_recv_wr** bad) {
     Cursor requests(first, bad);
     URXE_TRY(QpHandle::admit(handle));
     QpHandle& qp = QpHandle::of(handle);
-    const Engine::Guard guard(qp.engine());
+    const Engine::ShardGuard guard(qp.engine(), *qp.object);
     return requests.for_each([&](const ibv_recv_wr& wr) { return qp.object->post_receive(wr); });
 }
 
@@ -57,7 +57,7 @@ Status post_srq_recv(ibv_srq& handle, ibv_recv_wr* first, ibv_recv_wr** bad) {
     Cursor requests(first, bad);
     URXE_TRY(SrqHandle::admit(handle));
     SrqHandle& srq = SrqHandle::of(handle);
-    const Engine::Guard guard(srq.engine());
+    const Engine::ShardGuard guard(srq.engine(), *srq.object);
     return requests.for_each([&](const ibv_recv_wr& wr) { return srq.object->post(wr); });
 }
 

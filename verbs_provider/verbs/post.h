@@ -5,11 +5,11 @@
 
 namespace urxe::provider {
 
-// Send requests on their way into one QP, under the engine's lock. Those that were not committed
+// Send requests on their way into one QP, under its shard's lock. Those that were not committed
 // when it ends are dropped.
 class Posting {
 public:
-    explicit Posting(QpHandle& qp) : guard_(qp.engine()), qp_(qp) {}
+    explicit Posting(QpHandle& qp) : guard_(qp.engine(), *qp.object), qp_(qp) {}
     Posting(const Posting&) = delete;
     Posting& operator=(const Posting&) = delete;
     ~Posting();
@@ -24,7 +24,7 @@ private:
     URXE_APART void check_staged(const Status& staged) const;
     URXE_APART void show_window_keys() const;
 
-    Engine::Guard guard_;
+    Engine::ShardGuard guard_;
     QpHandle& qp_;
     std::uint32_t staged_ = 0;
     bool has_binds_ = false;

@@ -101,12 +101,13 @@ Result<QpHandle*> create_qp(PdHandle& pd, ibv_qp_init_attr& wanted) {
 
 bool is_looped_back(const Qp& qp) {
     const Device& device = qp.device();
-    return device.port().index_of(qp.route().destination) && device.owns(qp.peer().block());
+    return device.port().index_of(qp.route().destination) &&
+           device.find<Qp>(qp.peer().value()) != nullptr;
 }
 
 Status modify_qp(QpHandle& qp, const ibv_qp_attr& attributes, int mask) {
     Engine::Guard guard(qp.engine());
-    guard.settle();
+    guard.settle(*qp.object);
     URXE_TRY(qp.modify(guard, attributes, mask));
     if (check::Checker* checker = qp.binding().checker()) {
         // Only a program with a peer elsewhere may leave its connection to exit.
@@ -153,7 +154,7 @@ void QpHandle::describe() {
 }
 
 Status QpHandle::release(Engine::Guard& guard) {
-    guard.settle();
+    guard.settle(*object);
     return ObjectHandle::release(guard);
 }
 

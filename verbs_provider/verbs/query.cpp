@@ -132,8 +132,8 @@ Status query_port(Binding& binding, std::uint8_t number, ibv_port_attr& result) 
     result.pkey_tbl_len = 1;
     result.port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS;
     result.max_msg_sz = limits::max_message;
-    result.bad_pkey_cntr = static_cast<std::uint32_t>(device.counters()[Counter::drop_bad_pkey]);
-    result.qkey_viol_cntr = static_cast<std::uint32_t>(device.counters()[Counter::drop_bad_qkey]);
+    result.bad_pkey_cntr = static_cast<std::uint32_t>(device.count(Counter::drop_bad_pkey));
+    result.qkey_viol_cntr = static_cast<std::uint32_t>(device.count(Counter::drop_bad_qkey));
     result.max_vl_num = 1;
     result.active_width = width_4x;
     result.active_speed = speed_edr;

@@ -1,16 +1,26 @@
-// One ring, with both of its ends in one thread.
-#include "net/shm/ring.h"
-
+// Rings, with both of their ends in one thread.
+#include "net/shm/ring_reader.h"
+#include "net/shm/ring_writer.h"
 #include "tests/catch.h"
 #include "tests/net/shm/messages.h"
 
+#include <deque>
 #include <random>
 
 namespace urxe::test {
 namespace {
 
+struct OwnPool {
+    std::unique_ptr<shm::PayloadPool> memory = std::make_unique_for_overwrite<shm::PayloadPool>();
+    shm::Chunks chunks{*memory};
+};
+
 struct Ends {
+    explicit Ends(std::shared_ptr<OwnPool> shared = std::make_shared<OwnPool>())
+        : pool(std::move(shared)) {}
+
     void write(std::uint32_t size, const Route& route = {}) {
+        REQUIRE(writer.has_room(size));
         writer.write(route, Message(written++, size).burst);
     }
     void fill(std::uint32_t size) {
@@ -28,17 +38,18 @@ struct Ends {
         return wakes;
     }
 
-    std::unique_ptr<shm::Ring> ring = std::make_unique<shm::Ring>();
+    std::shared_ptr<OwnPool> pool;
+    std::unique_ptr<shm::RingMemory> ring = std::make_unique<shm::RingMemory>();
     Counters counters;
-    shm::RingWriter writer{*ring};
-    shm::RingReader reader{*ring, counters};
+    shm::RingWriter writer{*ring, 1, pool->chunks};
+    shm::RingReader reader{*ring, 1, *pool->memory, counters};
     Checker checker;
     std::uint32_t written = 0;
 };
 
 TEST_CASE_METHOD(Ends, "Bursts of every size arrive in order, many times around the ring") {
     std::minstd_rand dice(1);
-    while (written < 5 * shm::Ring::slot_count) {
+    while (written < 20 * shm::RingMemory::slot_count) {
         const auto size =
             static_cast<std::uint32_t>(dice() % ((max_burst_bytes >> dice() % 14) + 1));
         if (!writer.has_room(size)) {
@@ -85,9 +96,9 @@ TEST_CASE_METHOD(Ends, "A consumer is woken once, and only after it has asked") 
     CHECK(writer.publish());
     write(1);
     CHECK_FALSE(writer.publish());
-    CHECK_FALSE(reader.prepare_to_sleep());
+    CHECK_FALSE(reader.prepare_to_wait());
     read_all();
-    CHECK(reader.prepare_to_sleep());
+    CHECK(reader.prepare_to_wait());
     write(1);
     CHECK(writer.publish());
 }
@@ -136,13 +147,56 @@ TEST_CASE_METHOD(Ends, "A malformed burst is counted, and those after it keep th
     CHECK(checker.wrong == 0);
 }
 
-TEST_CASE_METHOD(Ends, "A record that claims more than a burst can hold is dropped") {
+TEST_CASE_METHOD(Ends, "A record whose payload would lie outside the ring is dropped") {
     write(100);
     std::ignore = writer.publish();
-    ring->slot(writer.position() - 1).record.size = ~0U;
+    shm::Record& record = ring->slot(writer.position() - 1).record;
+    SECTION("by its size") {
+        record.size = GENERATE(~0U, shm::RingMemory::data_bytes + 1);
+    }
+    SECTION("by its offset") {
+        record.body.data.fill(std::byte{0xff});
+    }
     read_all();
     CHECK(counters[Counter::drop_malformed] == 1);
     CHECK(checker.count == 0);
+}
+
+TEST_CASE_METHOD(Ends,
+                 "A ring that has passed to other shards shows neither pair the other's bursts") {
+    fill(1);
+    std::ignore = writer.publish();
+    shm::RingWriter next_writer(*ring, 2, pool->chunks);
+    shm::RingReader next_reader(*ring, 2, *pool->memory, counters);
+    CHECK_FALSE(next_reader.has_input());
+    next_writer.write({}, Message(0, 100).burst);
+    std::ignore = next_writer.publish();
+    CHECK_FALSE(reader.has_input());
+    CHECK(next_reader.has_input());
+}
+
+TEST_CASE_METHOD(Ends,
+                 "Stopped peers that hold the whole pool slow another down, and do not stop it") {
+    std::deque<Ends> stopped;
+    while (writer.burst_limit() == max_burst_bytes) {
+        stopped.emplace_back(pool).fill(max_burst_bytes);
+    }
+    CHECK(stopped.size() > shm::PayloadPool::chunk_count / shm::Chunks::most_for_a_ring);
+    for (int round = 0; round < 3; ++round) {
+        fill(writer.burst_limit());
+        read_all();
+    }
+    CHECK(checker.count == 3);
+
+    for (Ends& peer : stopped) {
+        peer.read_all();
+        CHECK(peer.checker.wrong == 0);
+    }
+    CHECK(writer.burst_limit() == max_burst_bytes);
+    fill(max_burst_bytes);
+    CHECK(written == 3 + shm::Chunks::most_for_a_ring);
+    read_all();
+    CHECK(checker.wrong == 0);
 }
 
 }  // namespace

@@ -27,9 +27,9 @@ struct Endpoint {
     explicit Endpoint(const char* address, UdpLink::Offload offload = UdpLink::Offload::on)
         : route(route_between(address, address)),
           group(udp::PortGroup::open({route.source, loopback_ifindex}, 0).value()),
-          link(group.port(), counters, offload) {
+          link(group.port(), counters, [](std::string_view /*line*/) {}, offload) {
         link.set_port({.gids = {group.address()}});
-        link.add_socket(block, group.address(), group.assign(block).value());
+        link.add_socket(group.address(), group.assign(block).value());
     }
 
     std::shared_ptr<Path> path() { return link.path_to(route, qp_in(block)).value(); }

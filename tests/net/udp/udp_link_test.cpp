@@ -6,6 +6,7 @@
 #include <sched.h>
 
 #include <cstdlib>
+#include <filesystem>
 
 namespace urxe::test {
 namespace {
@@ -50,9 +51,9 @@ TEST_CASE("bursts arrive whole and in order, with or without offloads") {
             end.received.packets.clear();
             REQUIRE(path->has_room(burst.payload.size()));
             path->send(end.route, burst);
-            CHECK(path->is_holding());
+            CHECK(end.link.is_holding());
             end.await_packets(burst.header.packets);
-            CHECK(!path->is_holding());
+            CHECK(!end.link.is_holding());
             CHECK((end.received.data() == data));
             CHECK(end.received.packets.back().header.psn ==
                   burst.header.psn + (burst.header.packets - 1));
@@ -107,12 +108,29 @@ TEST_CASE("the QPs of one block share a path, and two IP versions have none") {
     CHECK(end.link.path_to(route_between("::1", "127.0.0.1"), gsi_qpn).error().code == EINVAL);
 }
 
+TEST_CASE("peers on this host cost no descriptor, and those on others a few in all") {
+    Endpoint end("127.0.0.1");
+    const auto open_paths = [&](const Route& route) {
+        const auto count = [] {
+            return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+        };
+        const std::ptrdiff_t before = count();
+        for (std::uint16_t number = 1; number <= 200; ++number) {
+            REQUIRE(end.link.path_to(route, qp_in(Block{number})));
+        }
+        return count() - before;
+    };
+    CHECK(open_paths(end.route) == 0);
+    CHECK(open_paths(route_between("127.0.0.1", "127.0.0.2")) == 16);
+    CHECK(open_paths(route_between("127.0.0.1", "127.0.0.3")) == 0);
+}
+
 TEST_CASE("polling alone finds traffic at every address, until the address goes") {
     Endpoint end("127.0.0.1");
     const Route second = route_between("127.0.0.1", "127.0.0.2");
     udp::PortGroup group =
         udp::PortGroup::open({second.destination, loopback_ifindex}, end.group.port()).value();
-    end.link.add_socket(block, group.address(), group.assign(block).value());
+    end.link.add_socket(group.address(), group.assign(block).value());
 
     for (const Route& route : {end.route, second, end.route}) {
         for (int idle = 0; idle < 1000; ++idle) {
@@ -162,7 +180,7 @@ TEST_CASE("what overflows the receiving socket is counted") {
     Endpoint end("127.0.0.1", UdpLink::Offload::off);
     Fd small = end.group.assign(Block{6}).value();
     REQUIRE(udp::set_option(small, SOL_SOCKET, SO_RCVBUF, 8192));
-    end.link.add_socket(Block{6}, end.group.address(), std::move(small));
+    end.link.add_socket(end.group.address(), std::move(small));
     const std::shared_ptr<Path> path = end.link.path_to(end.route, qp_in(Block{6})).value();
     const ByteVector data = random_bytes(max_burst_bytes);
     path->send(end.route, message(Operation::send, qp_in(Block{6}), Psn(0), data));
@@ -209,7 +227,7 @@ TEST_CASE("a full socket holds the path back, and loses nothing") {
         path->send(route, message(Operation::send, qp_in(block), Psn(0), data));
     }
     REQUIRE(!path->has_room(0));
-    CHECK(path->is_holding());
+    CHECK(end.link.is_holding());
     CHECK(end.path()->has_room(max_burst_bytes));
     std::vector<pollfd> descriptors;
     CHECK(end.link.prepare_to_sleep(descriptors));
@@ -217,7 +235,7 @@ TEST_CASE("a full socket holds the path back, and loses nothing") {
 
     network.run("ip neigh replace 192.0.2.2 lladdr 02:00:00:00:00:02 dev near");
     end.run_until([&] { return path->has_room(max_burst_bytes); });
-    CHECK(!path->is_holding());
+    CHECK(!end.link.is_holding());
     CHECK(end.counters[Counter::send_err] + end.counters[Counter::drop_link_full] == 0);
 }
 

@@ -15,12 +15,12 @@ std::uint64_t setting(const char* name, std::uint64_t otherwise) {
     return text != nullptr ? std::stoull(text) : otherwise;
 }
 
-void play_seeds(Scenario scenario, std::uint64_t count) {
+void play_seeds(Scenario scenario, std::uint64_t count, decltype(play)& game = play) {
     const std::uint64_t first = setting("URXE_TEST_FIRST_SEED", 0);
     const std::uint64_t end = first + setting("URXE_TEST_SEEDS", count);
     for (scenario.seed = first; scenario.seed < end; ++scenario.seed) {
         CAPTURE(scenario.seed);
-        REQUIRE_THAT(play(scenario), Equals(""));
+        REQUIRE_THAT(game(scenario), Equals(""));
     }
 }
 
@@ -32,4 +32,13 @@ TEST_CASE("Random work on QPs of every type matches the model, in any weather", 
 
 TEST_CASE("With 10% loss, mixed operations deliver every byte once and in order", "[loss]") {
     play_seeds({.mode = Mode::packets, .weather = Weather{.loss = 0.1}, .type = IBV_QPT_RC}, 1000);
+}
+
+TEST_CASE("Hundreds of QPs between two overloaded processes never fail", "[crowd]") {
+    play_seeds({.type = IBV_QPT_RC, .is_overloaded = true, .connections = 200}, 3);
+}
+
+TEST_CASE("Whenever a process is killed, each message that it polled succeeds at its sender",
+          "[model]") {
+    play_seeds({}, 300, play_until_killed);
 }

@@ -65,7 +65,7 @@ TEST_CASE("Losses among lone requests do not make later probes slower") {
 TEST_CASE("Probes stop once a long round trip is learnt") {
     Pair pair;
     pair.network.weather.latency = 10ms;
-    const Counters& counters = pair.near.device().counters();
+    const Counters& counters = pair.near.shard().counters();
     stream(pair.network, {{pair.client, {.opcode = IBV_WR_RDMA_WRITE}}}, 1, 30);
     const std::uint64_t while_learning = counters[Counter::tail_probes];
     stream(pair.network, {{pair.client, {.opcode = IBV_WR_RDMA_WRITE}}}, 1, 30);
@@ -84,8 +84,8 @@ TEST_CASE("On a path that loses packets, a QP repeats its last ACK before it goe
     pair.network.run_for(100us);
 
     pair.network.loses = nullptr;
-    pair.far.device().scheduler().unpark_all();
-    pair.far.device().transmit();
+    pair.far.shard().scheduler().unpark_all();
+    pair.far.shard().transmit();
     pair.server.move_to(IBV_QPS_RESET);
     pair.network.settle();
     CHECK(statuses(pair.client.send_cq) ==
@@ -126,6 +126,47 @@ TEST_CASE("A stopped peer that the link can see is waited for, and a missing QP 
     must(pair.far.device().destroy(pair.server.qp));
     CHECK(pair.run({}) == IBV_WC_RETRY_EXC_ERR);
     CHECK(pair.far.count(Counter::drop_no_qp) > 0);
+}
+
+TEST_CASE("Within one device a stopped peer is waited for over UDP too, and a dead one is not") {
+    Pair pair(IBV_QPT_RC, {.retry_cnt = 0});
+    pair.network.is_one_device = true;
+    pair.far.is_stopped = true;
+    pair.client.post({IBV_WR_RDMA_WRITE, {pair.source.sge()}, pair.target.at()});
+    pair.network.run_for(1min);
+    CHECK(pair.client.send_cq.empty());
+    pair.far.is_stopped = false;
+    pair.network.settle();
+    CHECK(statuses(pair.client.send_cq) == Statuses{IBV_WC_SUCCESS});
+
+    pair.network.kill(pair.far);
+    pair.client.post({});
+    CHECK(time_until_completion(pair.network, pair.client.send_cq) / Duration(4096 << 14) == 1);
+    CHECK(statuses(pair.client.send_cq) == Statuses{IBV_WC_RETRY_EXC_ERR});
+}
+
+TEST_CASE("Within one device, a network that loses everything still spends the retries") {
+    Pair pair;
+    pair.network.is_one_device = true;
+    pair.network.weather.loss = 1;
+    pair.client.post({});
+    CHECK(time_until_completion(pair.network, pair.client.send_cq) / Duration(4096 << 14) == 8);
+    CHECK(statuses(pair.client.send_cq) == Statuses{IBV_WC_RETRY_EXC_ERR});
+}
+
+TEST_CASE("A retry after RNR that finds no room beside a stream is no silence") {
+    Pair pair(IBV_QPT_RC, {.timeout = 13, .retry_cnt = 0}, GENERATE(Mode::bursts, Mode::packets));
+    pair.network.room = 1;
+    pair.network.step_time = 100us;
+    pair.client.post({.sges = {pair.source.sge()}});
+    const Endpoint other(pair.near);
+    connect(other, Endpoint(pair.far));
+    const Work write{IBV_WR_RDMA_WRITE, {pair.source.sge()}, pair.target.at()};
+    CHECK(stream(pair.network, {{other, write}}, 16, 2000) > 100ms);
+    CHECK(pair.client.send_cq.empty());
+    pair.server.receive({pair.target.sge()});
+    pair.network.settle();
+    CHECK(statuses(pair.client.send_cq) == Statuses{IBV_WC_SUCCESS});
 }
 
 TEST_CASE("A request that is never answered names the mistake in its connection") {

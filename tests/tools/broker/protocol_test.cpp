@@ -63,8 +63,8 @@ TEST_CASE("Whatever decodes is exactly the encoding of a message") {
 TEST_CASE("A message with a value out of range, or the wrong descriptors, is refused") {
     CHECK_FALSE(decode<Request>(encode<Request>(request::Charge{{}, {Kind{99}}})));
     CHECK_FALSE(decode<Request>(encode<Request>(request::Hello{.options = {.name = "../a"}})));
-    CHECK_FALSE(decode<Request>(encode<Request>(request::OfferRing{Block{block_count}})));
-    CHECK_FALSE(decode<Request>({encode<Request>(request::OfferRing{Block{1}}).bytes}));
+    CHECK_FALSE(decode<Request>(encode<Request>(request::AcquireBlock{0, Block{block_count}})));
+    CHECK_FALSE(decode<Request>({encode<Request>(request::ShareCapture{}).bytes}));
     Packet extra = encode<Request>(request::AcquireBlock{});
     extra.descriptors.emplace_back();
     const bool is_decoded = decode<Request>(std::move(extra)).has_value();

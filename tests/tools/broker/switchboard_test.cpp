@@ -3,7 +3,6 @@
 #include "net/shm/segment.h"
 #include "tests/tools/broker/fixture.h"
 
-#include <sys/eventfd.h>
 #include <sys/resource.h>
 
 #include <csignal>
@@ -14,10 +13,6 @@ namespace urxe::broker::test {
 namespace {
 
 const Route to_group{gid("127.0.0.1"), gid("239.1.2.3")};
-
-Fd ring_memory() {
-    return create_shared_memory("test", 4096).value();
-}
 
 Qpn first_of(Block block) {
     return Qpn(static_cast<std::uint32_t>(block) << block_shift);
@@ -115,33 +110,14 @@ TEST_CASE_METHOD(Fixture, "A process that is out of descriptors can ask again, a
     CHECK(mapped.find("urxe-tally") == mapped.rfind("urxe-tally"));
 }
 
-TEST_CASE_METHOD(Fixture, "A ring reaches the block's owner, and each gets the other's doorbell") {
-    const auto producer = open();
-    const auto consumer = open();
-    const Block block = must(consumer->acquire_block()).block;
-    const Fd memory = ring_memory();
-    must(Mapping::of_shared_memory(memory, 4096)).as<int>() = 42;
-
-    const Peer peer = must(producer->offer_ring(block, memory));
-    const auto offer = expect_event<event::RingOffered>(*consumer);
-    CHECK(must(Mapping::of_shared_memory(offer.memory, 4096)).as<int>() == 42);
-    eventfd_write(peer.doorbell.get(), 1);
-    eventfd_write(offer.producer.doorbell.get(), 2);
-    eventfd_t rung = 0;
-    CHECK((eventfd_read(consumer->doorbell(), &rung) == 0 && rung == 1));
-    CHECK((eventfd_read(producer->doorbell(), &rung) == 0 && rung == 2));
-
-    CHECK(error_of(producer->offer_ring(multicast_block, memory)).code == ESRCH);
-}
-
-TEST_CASE_METHOD(Fixture, "A peer's death is told last, even if its child holds its sockets") {
+TEST_CASE_METHOD(Fixture, "A process's end is seen, even if its child holds its sockets") {
     const auto survivor = open();
-    const Block block = must(survivor->acquire_block()).block;
+    const shm::Segment segment = must(shm::Segment::open(survivor->segment()));
     must(survivor->join(to_group.destination));
     const Pipe release_child;
     Child peer([&] {
         const auto session = Session::open(options).value();
-        session->offer_ring(block, ring_memory()).value();
+        session->acquire_block().value();
         if (fork() == 0) {
             release_child.take();
             _exit(0);
@@ -149,11 +125,10 @@ TEST_CASE_METHOD(Fixture, "A peer's death is told last, even if its child holds 
         send_numbered(*session, 200);
         return raise(SIGKILL);
     });
-    const ClientId id = expect_event<event::RingOffered>(*survivor).producer.id;
     for (int i = 0; i < 200; ++i) {
         expect_event<event::Datagram>(*survivor);
     }
-    CHECK(expect_event<event::PeerGone>(*survivor).id == id);
+    CHECK(eventually([&] { return segment.areas_in_use() == 0; }));
     release_child.put();
 }
 
@@ -250,17 +225,11 @@ TEST_CASE_METHOD(Fixture,
                  "A process that reads nothing holds up nobody, and its queue is bounded") {
     const auto sender = open();
     const auto stopped = open();
-    const Block block = must(stopped->acquire_block()).block;
     must(stopped->join(to_group.destination));
 
     send_numbered(*sender, 9000);
-    Result<Peer> offered = sender->offer_ring(block, ring_memory());
-    CHECK(offered);
+    CHECK(sender->acquire_block());
     CHECK(report().counters[static_cast<std::size_t>(Counter::drop_link_full)] > 0);
-    while (offered) {
-        offered = sender->offer_ring(block, ring_memory());
-    }
-    CHECK(offered.error().code == ENOBUFS);
 
     expect_event<event::Datagram>(*stopped);
     CHECK(stopped->acquire_block());

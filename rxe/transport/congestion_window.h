@@ -14,9 +14,9 @@ enum class Medium : std::uint8_t {
 
 // A receiver's socket buffer is small and drops silently, and go-back-N sends a whole window again
 // for each loss. So on a lossy medium the window grows with success and halves on loss.
-class Window {
+class CongestionWindow {
 public:
-    explicit Window(Medium medium) { set_medium(medium); }
+    explicit CongestionWindow(Medium medium) { set_medium(medium); }
 
     [[nodiscard]] Medium medium() const { return medium_; }
     void set_medium(Medium medium);

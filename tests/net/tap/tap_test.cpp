@@ -1,4 +1,4 @@
-#include "net/tap/tapped_links.h"
+#include "net/tap/tap.h"
 #include "rxe/wire/packet.h"
 #include "tests/catch.h"
 #include "tests/rxe/wire/bursts.h"
@@ -22,26 +22,11 @@ struct FakePath final : Path {
         REQUIRE(has_room(0));
         sent.receive(route, burst);
     }
-    [[nodiscard]] bool is_unread(std::uint64_t /*position*/) const override { return true; }
+    std::uint32_t burst_limit() override { return limit; }
 
     std::size_t room = SIZE_MAX;
+    std::uint32_t limit = max_burst_bytes;
     Recorder sent;
-};
-
-struct FakeLink final : Link {
-    Result<std::shared_ptr<Path>> path_to(const Route& /*route*/, Qpn /*destination*/) override {
-        return path;
-    }
-    bool poll(Receiver& receiver) override {
-        receiver.receive(arrival, {});
-        return true;
-    }
-    void look_everywhere() override {}
-    void flush() override {}
-    bool prepare_to_sleep(std::vector<pollfd>& /*descriptors*/) override { return true; }
-
-    std::shared_ptr<FakePath> path = std::make_shared<FakePath>();
-    Route arrival;
 };
 
 struct Tapped {
@@ -52,20 +37,20 @@ struct Tapped {
     // In messages of ten packets.
     void send(std::uint32_t packets) {
         for (const std::uint32_t end = next_psn + packets; next_psn < end; next_psn += 10) {
-            path->send(route, message(Operation::send, Qpn(2), Psn(next_psn), data, mtu));
+            tap.send(*path, route, message(Operation::send, Qpn(2), Psn(next_psn), data, mtu));
         }
-        links.release_due();
+        tap.release_due();
     }
 
     void wait(Duration time) {
         now += time;
-        links.release_due();
+        tap.release_due();
     }
 
     // Also checks that each packet has the data that belongs to its PSN.
     [[nodiscard]] Psns delivered() const {
         Psns psns;
-        for (const Recorder::Packet& packet : inner.path->sent.packets) {
+        for (const Recorder::Packet& packet : path->sent.packets) {
             psns.push_back(packet.header.psn.value());
             REQUIRE(std::ranges::equal(
                 packet.payload, Bytes(data).subspan(std::size_t{psns.back()} % 10 * mtu, mtu)));
@@ -84,14 +69,13 @@ struct Tapped {
     std::uint32_t next_psn = 0;
     Time now{1s};
     Counters counters;
-    Tap tap{counters, [this] { return now; }};
-    FakeLink inner;
-    TappedLinks links{tap};
-    std::shared_ptr<Path> path = links.wrap(inner.path);
+    Port port;
+    Tap tap{port, counters, [this] { return now; }};
+    std::shared_ptr<FakePath> path = std::make_shared<FakePath>();
 };
 
 struct Captured : Tapped {
-    Captured() { tap.set_capture(Capture::open(name).value()); }
+    Captured() { tap.set_capture(std::make_shared<Capture>(Capture::open(name).value())); }
 
     Fd file{::memfd_create("capture", MFD_CLOEXEC)};
     std::string name = fmt::format("/proc/self/fd/{}", file.get());
@@ -101,12 +85,12 @@ bool has_valid_icrc(const CapturedPacket& packet) {
     return wire::Icrc(packet.route, packet.ports, packet.bytes().size()).verify(packet.bytes(), 0);
 }
 
-TEST_CASE_METHOD(Tapped, "without faults a burst passes whole, on a path that is shared") {
+TEST_CASE_METHOD(Tapped, "without faults a burst passes whole, and need not pass the tap") {
     send(10);
-    CHECK(inner.path->sent.bursts == 1);
+    CHECK(path->sent.bursts == 1);
     CHECK(delivered() == all_sent());
-    CHECK(links.wrap(inner.path) == path);
-    CHECK(links.deadline() == never);
+    CHECK_FALSE(tap.is_active());
+    CHECK(tap.deadline() == never);
 }
 
 TEST_CASE_METHOD(Tapped, "lost and corrupted packets are missing, at their rates, and counted") {
@@ -132,20 +116,20 @@ TEST_CASE("the seed decides which packets suffer") {
 
 TEST_CASE_METHOD(Tapped, "a duplicate that finds no room waits for it") {
     set_faults("dup=100%");
-    inner.path->room = 3;
+    path->room = 3;
     send(10);
     CHECK(delivered() == Psns{0, 0, 1});
-    CHECK(links.deadline() == never);
-    CHECK(path->is_holding());
-    inner.path->room = 100;
-    links.release_due();
+    CHECK(tap.deadline() == never);
+    CHECK(tap.is_holding(*path));
+    path->room = 100;
+    tap.release_due();
     CHECK(delivered() == Psns{0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 7, 8, 8, 9, 9});
 }
 
 TEST_CASE_METHOD(Tapped, "a reordered packet is overtaken, and still arrives") {
     set_faults("reorder=20%");
     send(100);
-    wait(links.deadline() - now);
+    wait(tap.deadline() - now);
     CHECK(!std::ranges::is_sorted(delivered()));
     CHECK(std::ranges::is_permutation(delivered(), all_sent()));
 }
@@ -154,43 +138,52 @@ TEST_CASE_METHOD(Tapped,
                  "delayed packets leave at the deadline, in order, even if the faults end") {
     set_faults("delay=1ms");
     send(10);
-    CHECK(links.deadline() == now + 1ms);
+    CHECK(tap.deadline() == now + 1ms);
     set_faults("none");
     send(10);
     wait(999us);
     CHECK(delivered().empty());
-    CHECK(path->is_holding());
+    CHECK(tap.is_holding(*path));
     wait(1us);
     CHECK(delivered() == all_sent());
-    CHECK(!path->is_holding());
+    CHECK(!tap.is_holding(*path));
 }
 
 TEST_CASE_METHOD(Tapped,
                  "delayed packets outlive their path's users, and leave when the process ends") {
     set_faults("delay=10s");
     send(10);
-    path.reset();
-    links.release_all();
+    const std::weak_ptr<FakePath> kept = std::exchange(path, nullptr);
+    REQUIRE_FALSE(kept.expired());
+    path = kept.lock();
+    tap.release_all();
+    CHECK(delivered() == all_sent());
+}
+
+TEST_CASE_METHOD(Tapped, "a delayed burst is cut to what its path takes by then") {
+    set_faults("delay=1ms");
+    send(10);
+    path->limit = 4 * mtu;
+    wait(1ms);
+    CHECK(path->sent.bursts == 3);
     CHECK(delivered() == all_sent());
 }
 
 TEST_CASE_METHOD(Tapped, "only so much is kept back") {
     set_faults("delay=10s");
     send(100000);
-    CHECK(!path->has_room(0));
+    CHECK(!tap.has_room(*path));
     CHECK(counters[Counter::drop_link_full] > 0);
 }
 
-TEST_CASE_METHOD(Tapped,
-                 "with faults, a lossless link is lossy, and no longer vouches for its peer") {
-    CHECK(path->is_unread(0));
+TEST_CASE_METHOD(Tapped, "with faults, a lossless link is lossy") {
     set_faults("loss=1%");
     send(10);
-    CHECK(!path->is_unread(0));
     CHECK(path->window().medium() == Medium::lossy);
     set_faults("none");
     send(10);
     CHECK(path->window().medium() == Medium::lossless);
+    CHECK_FALSE(tap.is_active());
 }
 
 TEST_CASE_METHOD(Captured, "a capture holds what was sent, as RoCEv2 with a valid ICRC") {
@@ -203,22 +196,19 @@ TEST_CASE_METHOD(Captured, "a capture holds what was sent, as RoCEv2 with a vali
         CHECK(packets[index].ports.destination == roce_udp_port);
         CHECK(has_valid_icrc(packets[index]));
         const Burst packet = wire::decode(packets[index].bytes()).value();
-        CHECK(packet.header.psn == inner.path->sent.packets[index].header.psn);
-        CHECK(bytes_of(packet.payload) == inner.path->sent.packets[index].payload);
+        CHECK(packet.header.psn == path->sent.packets[index].header.psn);
+        CHECK(bytes_of(packet.payload) == path->sent.packets[index].payload);
     }
 }
 
 TEST_CASE_METHOD(Captured, "a capture holds what was received from other devices only") {
-    tap.set_port({.gids = {{route.source}}});
-    Recorder received;
-    for (const char* source : {"192.0.2.1", "192.0.2.2"}) {
-        inner.arrival = route_between(source, "192.0.2.1");
-        links.poll(inner, received);
-    }
-    CHECK(received.packets.size() == 2);
+    port.gids = {{route.source}};
+    const Route from_afar = route_between("192.0.2.2", "192.0.2.1");
+    tap.note_received(route_between("192.0.2.1", "192.0.2.1"), {});
+    tap.note_received(from_afar, {});
     const std::vector<CapturedPacket> packets = read_pcap(name);
     REQUIRE(packets.size() == 1);
-    CHECK(packets.front().route == inner.arrival);
+    CHECK(packets.front().route == from_afar);
 }
 
 TEST_CASE_METHOD(Captured, "a capture shows a corrupted packet with a wrong ICRC") {

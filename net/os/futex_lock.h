@@ -1,11 +1,8 @@
-// The one lock on a process's device.
+// The lock of the data path.
 #pragma once
 
 #include "base/speed.h"
-
-#include <atomic>
-#include <chrono>
-#include <cstdint>
+#include "net/os/futex.h"
 
 // Null unless the program is built with the thread sanitizer.
 extern "C" [[gnu::weak]] void __tsan_acquire(void* address);
@@ -13,63 +10,64 @@ extern "C" [[gnu::weak]] void __tsan_release(void* address);
 
 namespace urxe {
 
+// Tells threads apart, at the cost of reading a register.
+inline const void* this_thread() {
+    return __builtin_thread_pointer();
+}
+
 // A bare futex: a message takes the lock four times, and a pthread mutex would add a tenth to its
 // latency. Its holder must reach no cancellation point without a CancellationDeferred.
-class EngineLock {
+class FutexLock {
 public:
     void lock() {
         if (!try_lock()) [[unlikely]] {
-            wait_for_lock();
+            wait_for_lock(never);
         }
     }
     bool try_lock() {
-        State expected = State::free;
+        std::uint32_t expected = free;
         const bool taken =
-            state_.compare_exchange_strong(expected, State::held, std::memory_order_acquire);
+            state_.compare_exchange_strong(expected, held, std::memory_order_acquire);
         if (taken) [[likely]] {
             enter();
         }
         return taken;
     }
+    bool try_lock_for(Duration time);
     void unlock() {
         if (__tsan_release != nullptr) [[unlikely]] {
             __tsan_release(&owner_);
         }
         owner_.store(nullptr, std::memory_order_relaxed);
-        if (state_.exchange(State::free, std::memory_order_release) == State::wanted) [[unlikely]] {
-            wake_waiter();
+        if (state_.exchange(free, std::memory_order_release) == has_sleepers) [[unlikely]] {
+            wake_sleeper();
         }
     }
 
-    // These two are for a Pause.
-    bool try_lock_for(std::chrono::nanoseconds time);
+    // For hooks that can run inside a verb or a signal handler.
     [[nodiscard]] bool is_held_by_this_thread() const {
-        return owner_.load(std::memory_order_relaxed) == __builtin_thread_pointer();
+        return owner_.load(std::memory_order_relaxed) == this_thread();
     }
 
-    // For hooks that can run anywhere: inside a verb, a signal handler or an allocator. Gives up if
-    // this thread holds the lock, or if its holder seems to wait for this thread.
-    bool lock_from_hook();
-
-    // The lock is not fair, so a thread that locks in a loop calls this between its rounds.
-    void give_way() const;
+    // The lock is not fair, so a thread that takes it in a loop lets others go first.
+    [[nodiscard]] bool is_wanted() const { return waiters_.load(std::memory_order_relaxed) > 0; }
 
 private:
-    enum class State : std::uint32_t { free, held, wanted };
+    enum State : std::uint8_t { free, held, has_sleepers };
 
     // A program's thread sanitizer sees the order that the lock gives, as it would a mutex's.
     void enter() {
-        owner_.store(__builtin_thread_pointer(), std::memory_order_relaxed);
+        owner_.store(this_thread(), std::memory_order_relaxed);
         if (__tsan_acquire != nullptr) [[unlikely]] {
             __tsan_acquire(&owner_);
         }
     }
-    URXE_APART void wait_for_lock();
-    URXE_APART void wake_waiter();
+    URXE_APART bool wait_for_lock(Time deadline);
+    URXE_APART void wake_sleeper();
 
-    std::atomic<State> state_ = State::free;
+    FutexWord state_ = free;
     std::atomic<unsigned> waiters_ = 0;
-    std::atomic<void*> owner_ = nullptr;
+    std::atomic<const void*> owner_ = nullptr;
 };
 
 }  // namespace urxe

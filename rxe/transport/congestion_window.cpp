@@ -1,4 +1,4 @@
-#include "rxe/transport/window.h"
+#include "rxe/transport/congestion_window.h"
 
 #include <algorithm>
 #include <utility>
@@ -16,13 +16,13 @@ constexpr std::uint64_t growth_per_round_trip = 4 * kib;
 
 }  // namespace
 
-void Window::set_medium(Medium medium) {
+void CongestionWindow::set_medium(Medium medium) {
     medium_ = medium;
     size_ = medium == Medium::lossless ? most_size : initial_size;
     threshold_ = most_size;
 }
 
-void Window::on_delivery(std::uint64_t cost) {
+void CongestionWindow::on_delivery(std::uint64_t cost) {
     recovering_ -= std::min(recovering_, cost);
     // A window that was not the limit has not shown that a larger one would do.
     if (std::exchange(was_full_, false)) {
@@ -33,7 +33,7 @@ void Window::on_delivery(std::uint64_t cost) {
     }
 }
 
-void Window::on_loss() {
+void CongestionWindow::on_loss() {
     note_losing();
     if (medium_ == Medium::lossy && recovering_ == 0) {
         size_ = threshold_ = recovering_ = std::max(size_ / 2, least_size);
@@ -41,11 +41,11 @@ void Window::on_loss() {
 }
 
 // A sample starts at a tick, after its packet has left, so the longer ones are nearer the truth.
-void Window::on_round_trip(Duration sample) {
+void CongestionWindow::on_round_trip(Duration sample) {
     round_trip_ += (sample - round_trip_) / (sample > round_trip_ ? 2 : 16);
 }
 
-Duration Window::probe_delay() const {
+Duration CongestionWindow::probe_delay() const {
     // A lossless link loses a request only to a QP that is not ready for it.
     if (medium_ == Medium::lossless) {
         return 5ms;

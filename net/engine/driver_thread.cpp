@@ -1,0 +1,109 @@
+// What a shard's own thread does.
+#include "net/engine/driver.h"
+
+#include <sched.h>
+
+namespace urxe {
+
+using std::chrono::steady_clock;
+
+Status Driver::start() {
+    URXE_TRY(sleeper_.start(links_->has_rings(), links_->has_sockets()));
+    return thread_.start("urxe-progress", [this] { run(); });
+}
+
+void Driver::stop() {
+    is_stopping_ = true;
+    sleeper_.wake();
+    thread_.join();
+}
+
+void Driver::abandon() {
+    sleeper_.abandon();
+    links_->close_descriptors();
+}
+
+void Driver::run() {
+    for (sleeper_.prepare(); !is_stopping_; sleeper_.prepare()) {
+        if (is_driven_by_program()) {
+            stand_by();
+        } else {
+            work();
+        }
+    }
+}
+
+// It takes no lock and stays off the links, unless the program seems to have gone away.
+void Driver::stand_by() {
+    sleep_until(progress_.begin_sample(steady_clock::now()));
+    if (progress_.was_program_absent(steady_clock::now())) {
+        const std::lock_guard guard(*this);
+        // Again, since the program may have been in one long call.
+        if (progress_.was_program_absent(steady_clock::now())) {
+            progress_.take_charge();
+        }
+    }
+}
+
+void Driver::work() {
+    give_way();
+    std::unique_lock guard(*this);
+    const Time now = steady_clock::now();
+    if (std::exchange(has_slept_, false)) {
+        progress_.on_waking(now);
+    }
+    if (is_driven_by_program()) {
+        return;
+    }
+    std::optional<Time> deadline = never;
+    or_fail([&] {
+        deadline =
+            progress_.after_round(now, work_one_round(now)) ? std::nullopt : prepare_to_sleep(now);
+    });
+    guard.unlock();
+    if (deadline) {
+        has_slept_ = true;
+        sleep_until(*deadline);
+    }
+}
+
+bool Driver::work_one_round(Time now) {
+    shard_.timers().set_now(now);
+    const bool received = links_->poll();
+    if (progress_.is_ack_hold_over(now, shard_.scheduler().has_held())) {
+        shard_.scheduler().release_all();
+    }
+    shard_.timers().tick(now);
+    return shard_.transmit() || received;
+}
+
+// Returns until when, or nothing if there is work after all.
+std::optional<Time> Driver::prepare_to_sleep(Time now) {
+    shard_.confirm_acks();
+    sleeper_.listen_for_knocks();
+    if (shard_.scheduler().has_ready() || !links_->prepare_to_sleep(sleeper_.descriptors())) {
+        sleeper_.ignore_knocks();
+        return std::nullopt;
+    }
+    sleeper_.descriptors().reserve(sleeper_.descriptors().size() + 1);  // for the doorbell
+    return progress_.fall_asleep(now,
+                                 std::min(shard_.timers().next_deadline(), links_->deadline()));
+}
+
+void Driver::sleep_until(Time deadline) {
+    if (!sleeper_.sleep_until(deadline)) {
+        errands_.report_failure(closed_by_program);
+        is_stopping_ = true;
+    }
+}
+
+void Driver::give_way() const {
+    if (const FutexLock& lock = current_lock(); lock.is_wanted()) {
+        for (const Time give_up = steady_clock::now() + pacing::longest_giving_way;
+             lock.is_wanted() && steady_clock::now() < give_up;) {
+            sched_yield();
+        }
+    }
+}
+
+}  // namespace urxe

@@ -1,0 +1,65 @@
+// The constants that decide who drives a shard, and when it sends, spins, yields or sleeps.
+#pragma once
+
+#include "rxe/types.h"
+
+#include <cstdint>
+
+namespace urxe::pacing {
+
+using namespace std::chrono_literals;
+
+// The program's polls
+
+// A look at the clock costs as much as an empty poll, so only one in so many has one.
+inline constexpr std::uint32_t polls_per_look = 16;
+// A longer time between two calls is an absence: the thread would have answered a packet sooner.
+inline constexpr Duration longest_pause = 25us;
+// A program takes over after it has polled for this long. One that is about to sleep never has.
+inline constexpr Duration time_to_take_over = 100us;
+// Between two polls, the time of so many posts counts as presence. Posts alone receive nothing.
+inline constexpr std::uint32_t most_timed_posts = 64;
+// A poller that finds the lock taken or wanted returns at once, but waits after so many times.
+inline constexpr std::uint32_t refusals_until_waiting = 64;
+
+// How long a yield took tells who else wants the core, and so how long to spin before the next.
+inline constexpr Duration yield_to_nobody = 2us;
+inline constexpr Duration yield_to_a_poller = 1ms;
+inline constexpr Duration patience_alone = 20us;
+inline constexpr Duration patience_beside_a_poller = 0us;  // which may be the very peer
+inline constexpr Duration patience_beside_a_worker = 50us;
+
+// The thread, standing by
+
+inline constexpr Duration first_sample_period = 150us;  // to which the kernel adds 50 of slack
+// Each sample can interrupt the poller for 10 us, so they grow rare while it keeps polling.
+inline constexpr Duration sample_period_growth = 10us;
+inline constexpr Duration longest_sample_period = 1ms;
+
+// The thread, in charge
+
+inline constexpr Duration longest_ack_hold = 50us;
+// A stream's next burst comes sooner than a sleeper wakes.
+inline constexpr Duration spin_time = 40us;
+// But the program may need this core to cause it, so spins grow rare where they find nothing.
+inline constexpr unsigned most_spin_doublings = 8;
+// For a while after any activity the thread only naps, so that a post need not wake it to start
+// the retry timer.
+inline constexpr Duration nap = 1ms;
+inline constexpr Duration time_of_naps = 10ms;
+inline constexpr Duration longest_giving_way = 200us;
+
+// Posts that wait for company
+
+inline constexpr std::uint32_t few_in_flight = 4;
+inline constexpr std::uint32_t posts_of_a_stream = 16;       // between two polls
+inline constexpr std::uint32_t most_for_a_system_call = 48;  // within GSO's 64 segments
+inline constexpr std::uint32_t most_for_a_ring = 16;         // so that both ends work at once
+inline constexpr std::uint32_t largest_gathered = 8 * 1024;
+
+// Sockets beside rings. A system call costs ten looks at a ring, so a quiet socket waits its turn.
+
+inline constexpr std::uint32_t polls_until_quiet = 256;
+inline constexpr std::uint32_t polls_per_quiet_turn = 32;
+
+}  // namespace urxe::pacing

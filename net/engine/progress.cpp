@@ -1,0 +1,155 @@
+#include "net/engine/progress.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace urxe {
+
+void Progress::on_look(Time now) {
+    is_timing_ = now - std::exchange(last_look_, now) > pacing::longest_pause;
+}
+
+bool Progress::on_poll(Time now) {
+    on_entry(now);
+    timed_posts_ = 0;
+    if (state() == State::standing_by || now - present_since_ < pacing::time_to_take_over) {
+        return false;
+    }
+    // A sleeper must leave the sockets and rings, where each packet would wake it.
+    const bool was_asleep = is_asleep();
+    set_state(State::standing_by);
+    return was_asleep;
+}
+
+void Progress::on_entry(Time now) {
+    if (now - last_seen_ > pacing::longest_pause) {
+        present_since_ = last_seen_ = now;
+    } else {
+        present_since_ = std::min(present_since_, now);
+        add_presence(now);
+    }
+}
+
+void Progress::on_return(Time now) {
+    add_presence(now);
+}
+
+void Progress::add_presence(Time now) {
+    if (now > last_seen_) {
+        presence_.store(presence_.load(std::memory_order_relaxed) + (now - last_seen_),
+                        std::memory_order_relaxed);
+        last_seen_ = now;
+    }
+}
+
+bool Progress::should_yield() {
+    if (misses_ < pacing::polls_per_look) {
+        return false;
+    }
+    spinning_since_ = std::min(spinning_since_, last_look_);
+    return last_look_ - spinning_since_ >= patience_;
+}
+
+void Progress::on_yield(Time began, Time ended) {
+    spinning_since_ = ended;
+    if (ended - began < pacing::yield_to_nobody) {
+        patience_ = pacing::patience_alone;
+    } else if (ended - began < pacing::yield_to_a_poller) {
+        patience_ = pacing::patience_beside_a_poller;
+    } else {
+        patience_ = pacing::patience_beside_a_worker;
+    }
+}
+
+bool Progress::on_arm() {
+    const bool was_standing_by = state() == State::standing_by;
+    present_since_ = never;
+    if (was_standing_by) {
+        set_state(State::working);
+    }
+    return was_standing_by;
+}
+
+bool Progress::on_leaving(const Leftovers& left) {
+    const Time deadline =
+        state() == State::napping ? left.links : std::min(left.links, left.timers);
+    if (!is_asleep() || (!left.is_pressing && deadline >= sleeps_until_)) {
+        return false;
+    }
+    set_state(State::working);
+    return true;
+}
+
+Time Progress::begin_sample(Time now) {
+    sample_start_ = now;
+    presence_at_sample_start_ = presence_.load(std::memory_order_relaxed);
+    const Duration period = sample_period_;
+    sample_period_ = std::min(period + pacing::sample_period_growth, pacing::longest_sample_period);
+    return now + period;
+}
+
+bool Progress::was_program_absent(Time now) const {
+    const Duration length = now - sample_start_;
+    return length >= pacing::first_sample_period &&
+           presence_.load(std::memory_order_relaxed) - presence_at_sample_start_ < length / 2;
+}
+
+void Progress::take_charge() {
+    present_since_ = never;
+    set_state(State::working);
+}
+
+bool Progress::is_ack_hold_over(Time now, bool holds_acks) {
+    acks_held_since_ = holds_acks ? std::min(acks_held_since_, now) : never;
+    if (!holds_acks || now - acks_held_since_ < pacing::longest_ack_hold) {
+        return false;
+    }
+    acks_held_since_ = never;
+    return true;
+}
+
+bool Progress::after_round(Time now, bool has_worked) {
+    sample_period_ = pacing::first_sample_period;
+    if (has_worked) {
+        last_work_ = last_activity_ = now;
+        if (std::exchange(is_spinning_, false)) {
+            futile_spins_ = 0;
+        }
+        return true;
+    }
+    if (now - last_work_ >= pacing::spin_time) {
+        if (std::exchange(is_spinning_, false)) {
+            futile_spins_ = std::min(futile_spins_ + 1, pacing::most_spin_doublings);
+            spins_to_skip_ = (1U << futile_spins_) - 2;
+        }
+        return false;
+    }
+    // A held ACK waits for the program's answer, for which the program may need this core.
+    if (!is_spinning_ && (spins_to_skip_ > 0 || acks_held_since_ != never)) {
+        spins_to_skip_ -= std::min(spins_to_skip_, 1U);
+        last_work_ = {};
+        return false;
+    }
+    is_spinning_ = true;
+    return true;
+}
+
+Time Progress::fall_asleep(Time now, Time deadline) {
+    const bool naps = now - last_activity_ < pacing::time_of_naps;
+    sleeps_until_ = std::min(deadline, naps ? now + pacing::nap : never);
+    if (acks_held_since_ != never) {
+        sleeps_until_ = std::min(sleeps_until_, acks_held_since_ + pacing::longest_ack_hold);
+    }
+    set_state(naps ? State::napping : State::sleeping);
+    return sleeps_until_;
+}
+
+void Progress::on_waking(Time now) {
+    if (is_asleep()) {
+        set_state(State::working);
+    } else {
+        last_activity_ = now;  // the program has woken it
+    }
+}
+
+}  // namespace urxe

@@ -1,0 +1,53 @@
+#include "net/os/background_thread.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstring>
+
+namespace urxe {
+namespace {
+
+// glibc calls `exit` in the thread that brings this count to zero. It exports it for debuggers.
+void add_to_thread_count(int change) {
+    static auto* const count = static_cast<unsigned*>(dlsym(RTLD_DEFAULT, "__nptl_nthreads"));
+    if (count != nullptr) {
+        std::atomic_ref(*count) += static_cast<unsigned>(change);
+    }
+}
+
+// Where either is not allowed, the thread keeps its maker's.
+void set_free(pthread_t thread) {
+    const sched_param ordinary{};
+    pthread_setschedparam(thread, SCHED_OTHER, &ordinary);
+    cpu_set_t all;
+    std::memset(&all, 0xff, sizeof all);
+    pthread_setaffinity_np(thread, sizeof all, &all);
+}
+
+}  // namespace
+
+Status BackgroundThread::start(const char* name, std::function<void()> body) {
+    sigset_t all{};
+    sigset_t before{};
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    try {
+        thread_ = std::thread([name, body = std::move(body)] {
+            pthread_setname_np(pthread_self(), name);
+            body();
+            add_to_thread_count(1);
+        });
+        add_to_thread_count(-1);
+        set_free(thread_.native_handle());
+    } catch (const std::exception& error) {
+        pthread_sigmask(SIG_SETMASK, &before, nullptr);
+        return fail(EAGAIN, "cannot start the thread {}: {}", name, error.what());
+    }
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    return {};
+}
+
+}  // namespace urxe

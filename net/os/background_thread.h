@@ -1,0 +1,27 @@
+// A thread of urxe's inside a program, which should notice it as little as it notices a NIC.
+#pragma once
+
+#include "base/error.h"
+
+#include <functional>
+#include <thread>
+
+namespace urxe {
+
+// It takes no signal, does not keep its process alive after the program's last thread, and has
+// neither the scheduling policy nor the affinity of its maker, who may spin on that core for ever.
+class BackgroundThread {
+public:
+    // `name` must outlive the thread, and `body` must not throw.
+    Status start(const char* name, std::function<void()> body);
+    void join() {
+        if (thread_.joinable()) {
+            thread_.join();
+        }
+    }
+
+private:
+    std::thread thread_;
+};
+
+}  // namespace urxe

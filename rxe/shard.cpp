@@ -1,0 +1,68 @@
+#include "rxe/shard.h"
+
+#include "rxe/device.h"
+#include "rxe/qp.h"
+
+namespace urxe {
+
+Shard::Shard(Device& device, std::size_t index, Links& links, Counters& counters)
+    : device_(device),
+      index_(index),
+      links_(links),
+      counters_(counters),
+      ack_epoch_(links.ack_epoch()),
+      scratch_(std::make_unique_for_overwrite<decltype(scratch_)::element_type>()) {}
+
+URXE_HOT void Shard::receive(const Route& route, const Burst& burst) {
+    const Header& header = burst.header;
+    counters_.add(Counter::rcvd_pkts, header.packets);
+    counters_.add(Counter::rcvd_bytes, burst.payload.size());
+    if (tap_ != nullptr) [[unlikely]] {
+        tap_->note_received(route, burst);
+    }
+    if (!device_.port().active) [[unlikely]] {
+        counters_.add(Counter::drop_port_down, header.packets);
+    } else if (Qp* qp = device_.find<Qp>(header.destination.value());
+               qp != nullptr && &qp->shard() == this) [[likely]] {
+        qp->receive(route, burst);
+    } else {
+        counters_.add(Counter::drop_no_qp, header.packets);
+    }
+}
+
+void Shard::send(Path& path, const Route& route, const Burst& burst) {
+    if (!device_.port().active) [[unlikely]] {
+        counters_.add(Counter::drop_port_down, burst.header.packets);
+        return;
+    }
+    counters_.add(Counter::sent_pkts, burst.header.packets);
+    counters_.add(Counter::sent_bytes, burst.payload.size());
+    is_unflushed_ = true;
+    if (tap_ != nullptr) [[unlikely]] {
+        tap_->send(path, route, burst);
+    } else {
+        path.send(route, burst);
+    }
+}
+
+URXE_HOT bool Shard::transmit() {
+    const bool worked = scheduler_.run();
+    is_unflushed_ = false;
+    links_.flush();
+    scheduler_.links_flushed();
+    return worked;
+}
+
+void Shard::confirm_acks() {
+    if (has_noted_acks_ && !has_output() && !scheduler_.has_held() && !links_.is_holding()) {
+        has_noted_acks_ = false;
+        ack_epoch_.store(ack_epoch_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+    }
+}
+
+MutableBytes Shard::scratch(Sender::Role role) {
+    return MutableBytes(*scratch_).subspan(static_cast<std::size_t>(role) * max_burst_bytes,
+                                           max_burst_bytes);
+}
+
+}  // namespace urxe
