@@ -4,10 +4,17 @@
 #include "net/os/fd.h"
 
 #include <fcntl.h>
-#include <toml++/toml.h>
 #include <unistd.h>
 
 #include <algorithm>
+
+// toml++ asserts that a table's name is well formed before it checks that it is. With NDEBUG, it
+// lets Clang assume so.
+#pragma push_macro("NDEBUG")
+#undef NDEBUG
+#define TOML_ASSERT(condition) static_assert(true)
+#include <toml++/toml.h>
+#pragma pop_macro("NDEBUG")
 
 namespace urxe::cli {
 namespace {
