@@ -13,6 +13,7 @@
 #include "net/tap/capture.h"
 #include "rxe/cq.h"
 #include "rxe/device.h"
+#include "rxe/limits.h"
 
 #include <memory>
 #include <span>

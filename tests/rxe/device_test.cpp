@@ -96,10 +96,10 @@ TEST_CASE("A creation that the account refuses gives EAGAIN, and leaves nothing"
     const KindInfo kind = GENERATE(from_range(kinds));
     CAPTURE(kind.name);
     Workshop workshop(kind.kind);
-    const auto before = workshop.leaks();
+    const auto before = workshop.census();
     workshop.node.account->refused = kind.kind;
     CHECK(code_of(workshop.create()) == EAGAIN);
-    CHECK(workshop.leaks() == before);
+    CHECK(workshop.census() == before);
 
     workshop.node.account->refused.reset();
     CHECK(workshop.create());
@@ -110,10 +110,10 @@ TEST_CASE("A creation that the account refuses gives EAGAIN, and leaves nothing"
 
 TEST_CASE("A creation that the host refuses numbers or a group for leaves nothing") {
     Workshop workshop(GENERATE(Kind::qp, Kind::srq, Kind::mc_grp));
-    const auto before = workshop.leaks();
+    const auto before = workshop.census();
     workshop.node.refuses = true;
     CHECK_FALSE(workshop.create());
-    CHECK(workshop.leaks() == before);
+    CHECK(workshop.census() == before);
     workshop.node.refuses = false;
     CHECK(workshop.create());
 }
@@ -124,7 +124,7 @@ TEST_CASE("A creation that runs out of memory at any step gives ENOMEM, and leav
     for (int nth = 0;; ++nth) {
         CAPTURE(nth);
         Workshop workshop(kind.kind);
-        const auto before = workshop.leaks();
+        const auto before = workshop.census();
         allocations_until_failure = nth;
         const Status made = workshop.create();
         if (std::exchange(allocations_until_failure, -1) >= 0) {
@@ -132,7 +132,7 @@ TEST_CASE("A creation that runs out of memory at any step gives ENOMEM, and leav
             break;
         }
         CHECK(code_of(made) == ENOMEM);
-        CHECK(workshop.leaks() == before);
+        CHECK(workshop.census() == before);
         CHECK(workshop.create());
     }
 }
