@@ -9,7 +9,7 @@ declare -A packages=(
     [test]="catch2 python3 perftest ibverbs-utils rdmacm-utils iproute2 nftables tshark
             ethtool"
     [slow]="clang-19 libclang-rt-19-dev valgrind gdb git dpkg-dev file man-db
-            ucx-utils libfabric-bin openmpi-bin libopenmpi-dev"
+            ucx-utils libfabric-bin openmpi-bin libopenmpi-dev libjemalloc2 libtcmalloc-minimal4"
     [fuzz]="clang-19 libclang-rt-19-dev"
     [interop]="qemu-system-x86 xz-utils zstd"
     [lint]="git clang-format-19 clang-tidy-19 shellcheck flake8 mypy"

@@ -7,6 +7,9 @@ urxe_unite(urxe_provider)
 urxe_export_headers(urxe_provider)
 target_include_directories(urxe_provider PUBLIC include)
 target_link_libraries(urxe_provider PUBLIC urxe_net ${CMAKE_DL_LIBS})
+# See backend/allocation.cpp.
+target_link_options(urxe_provider INTERFACE
+                    LINKER:--wrap=malloc,--wrap=aligned_alloc,--wrap=realloc,--wrap=free)
 
 # With the libbacktrace that comes with GCC, --check names source lines and not just offsets.
 execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libbacktrace.a

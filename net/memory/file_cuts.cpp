@@ -24,7 +24,7 @@ void prepare_for(const FileCut& cut, Rescue& rescue) {
     if (mappings == nullptr) {
         return;
     }
-    Mappings::Reader areas(*mappings, all_addresses, Mappings::Lookup::text);
+    Mappings::Reader areas(*mappings, all_addresses);
     while (const auto area = areas.next()) {
         const AddressRange taken =
             cut.offsets.within({area->offset, area->offset + area->range.size()});
@@ -38,7 +38,7 @@ void prepare_for(const FileCut& cut, Rescue& rescue) {
 void prepare_for_holes_at(AddressRange pages, Rescue& rescue) {
     const MemoryLock lock;
     for (const PinTable& table = PinTable::get(); !table.empty();) {
-        Mappings::Reader areas(*table.mappings(), pages, Mappings::Lookup::text);
+        Mappings::Reader areas(*table.mappings(), pages);
         const auto area = areas.next();
         if (!area) {
             return;

@@ -106,7 +106,7 @@ void* take_needless_block() {
 
 void free_mapped(Chunk& chunk) {
     const Chunk header = chunk;
-    give_up({chunk.mapping()}, Loss::mapping, [&] {
+    give_up(chunk.mapping(), Loss::mapping, [&] {
         chunk = header;
         __libc_free(&chunk + 1);
         return true;
@@ -142,7 +142,7 @@ void* shrink_mapped(Chunk& chunk, std::size_t size) {
     const AddressRange tail{kernel::page_up(address_of(&chunk) + needed + word), before.end};
     void* shrunk = &chunk + 1;
     if (!tail.empty()) {
-        give_up({tail}, Loss::mapping, [&] {
+        give_up(tail, Loss::mapping, [&] {
             shrunk = __libc_realloc(&chunk + 1, size);
             return shrunk != &chunk + 1 || chunk.mapping().end < before.end;
         });

@@ -28,7 +28,10 @@ struct MapQuery {
     std::uint64_t inode = 0;
     std::uint32_t device_major = 0;
     std::uint32_t device_minor = 0;
-    std::array<std::uint64_t, 3> rest{};
+    std::uint32_t path_size = 0;
+    std::uint32_t build_id_size = 0;
+    char* path = nullptr;
+    void* build_id = nullptr;
 };
 constexpr unsigned long query_map = _IOWR('f', 17, MapQuery);
 
@@ -66,8 +69,8 @@ Area parse_area(std::string_view line) {
 Mappings::Mappings(Lookup lookup)
     : file_(open("/proc/self/maps", O_RDONLY | O_CLOEXEC)), lookup_(lookup) {}
 
-Mappings::Reader::Reader(const Mappings& mappings, AddressRange range, Lookup lookup)
-    : file_(mappings.file_.get()), rest_(range), lookup_(std::min(lookup, mappings.lookup_)) {}
+Mappings::Reader::Reader(const Mappings& mappings, AddressRange range)
+    : file_(mappings.file_.get()), rest_(range), lookup_(mappings.lookup_) {}
 
 std::optional<Area> Mappings::Reader::next() {
     if (rest_.empty()) {
@@ -83,14 +86,17 @@ std::optional<Area> Mappings::Reader::next() {
 }
 
 std::optional<Area> Mappings::Reader::next_by_query() {
-    MapQuery query{.address = rest_.begin};
+    MapQuery query{.address = rest_.begin,
+                   .path_size = static_cast<std::uint32_t>(text_.size()),
+                   .path = text_.data()};
     if (::syscall(SYS_ioctl, file_, query_map, &query) == 0) {
         return Area{.range = {query.begin, query.end},
                     .rights = static_cast<int>(query.rights & (PROT_READ | PROT_WRITE | PROT_EXEC)),
                     .is_shared = (query.rights & MapQuery::shared) != 0,
                     .device = makedev(query.device_major, query.device_minor),
                     .inode = query.inode,
-                    .offset = query.offset};
+                    .offset = query.offset,
+                    .path = query.path_size > 0 ? query.path : ""};
     }
     if (errno == ENOENT) {
         return std::nullopt;

@@ -22,7 +22,7 @@ struct Area {
     dev_t device = 0;
     ino_t inode = 0;
     std::uint64_t offset = 0;
-    const char* path = "";  // only from the text, and only until the next area is read
+    const char* path = "";  // only until the next area is read
 
     [[nodiscard]] Area within(AddressRange other) const {
         Area part = *this;
@@ -45,7 +45,7 @@ public:
     // Goes through the areas in a range, in order.
     class Reader {
     public:
-        Reader(const Mappings& mappings, AddressRange range, Lookup lookup = Lookup::query);
+        Reader(const Mappings& mappings, AddressRange range);
 
         std::optional<Area> next();
         // Without /proc, the whole range is taken for one area of ordinary memory.
@@ -63,7 +63,7 @@ public:
 
         std::optional<MemoryLock> lock_;  // the text has one position for all threads
         off_t position_ = 0;
-        std::array<char, 1024> text_;
+        std::array<char, 1024> text_{};
         std::string_view unread_;
         bool is_in_long_line_ = false;
     };

@@ -4,6 +4,8 @@
 
 #include <pthread.h>
 
+#include <algorithm>
+#include <array>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -12,14 +14,25 @@ namespace urxe {
 namespace {
 
 // Waits are counted, not timed, so that a stop of the whole process uses up none of them.
-constexpr std::chrono::milliseconds one_wait{10};
-constexpr unsigned most_waits = 200;
+constexpr std::chrono::milliseconds one_wait{2};
+constexpr unsigned most_waits = 2000;
+
+// Has the pointer of a thread that is in the allocator, or 0.
+struct alignas(64) Seat {
+    static constexpr std::uintptr_t detained = 1;
+    std::atomic<std::uintptr_t> thread = 0;
+};
 
 struct Members {
     std::mutex mutex;  // held for the whole of a pause
     Pause::Member* first = nullptr;
+    std::array<Seat, 61> seats;
 };
 constinit Members members;
+
+std::uintptr_t calling_thread() {
+    return reinterpret_cast<std::uintptr_t>(__builtin_thread_pointer());
+}
 
 }  // namespace
 
@@ -41,6 +54,37 @@ Pause::Member::~Member() {
             *link = next_;
             break;
         }
+    }
+}
+
+bool Pause::Member::detain_holder() {
+    const void* holder = holder_(lock_);
+    const auto thread = reinterpret_cast<std::uintptr_t>(holder);
+    const bool is_detained =
+        thread != 0 && std::ranges::any_of(members.seats, [=](Seat& seat) {
+            std::uintptr_t found = thread;
+            return seat.thread.compare_exchange_strong(found, thread | Seat::detained) ||
+                   found == (thread | Seat::detained);
+        });
+    return is_detained && holder_(lock_) == holder;
+}
+
+// A thread that finds no seat is waited for like any other.
+Pause::InAllocator::InAllocator() {
+    const std::uintptr_t thread = calling_thread();
+    for (std::size_t step = 0; seat_ == nullptr && step < members.seats.size(); ++step) {
+        auto& seat = members.seats[(thread + step) % members.seats.size()].thread;
+        if (std::uintptr_t nobody = 0; seat.compare_exchange_strong(nobody, thread)) {
+            seat_ = &seat;
+        }
+    }
+}
+
+Pause::InAllocator::~InAllocator() {
+    if (std::uintptr_t thread = calling_thread();
+        seat_ != nullptr && !seat_->compare_exchange_strong(thread, 0)) {
+        const std::lock_guard guard(members.mutex);
+        *seat_ = 0;
     }
 }
 
@@ -66,7 +110,8 @@ Pause::~Pause() {
 
 bool Pause::take_members() {
     for (Member* member = members.first; member != nullptr; member = member->next_) {
-        if (member->is_held_by_this_thread_(member->lock_)) {
+        if (member->holder_(member->lock_) == __builtin_thread_pointer() ||
+            (member->refusals_ > 0 && member->detain_holder())) {
             continue;
         }
         member->is_taken_ = member->try_lock_for_(member->lock_, one_wait);
@@ -79,6 +124,11 @@ bool Pause::take_members() {
 }
 
 void Pause::release_members() {
+    for (Seat& seat : members.seats) {
+        if ((seat.thread & Seat::detained) != 0) {
+            seat.thread &= ~Seat::detained;
+        }
+    }
     for (Member* member = members.first; member != nullptr; member = member->next_) {
         if (member->is_taken_) {
             member->is_taken_ = false;

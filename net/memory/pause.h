@@ -1,16 +1,20 @@
 // Stops every data path of the process for a moment, so that pinned pages can move.
 #pragma once
 
+#include <atomic>
 #include <chrono>
+#include <cstdint>
 
 namespace urxe {
 
 // Holds all locks that are members. It allocates nothing, and must not nest.
 //
 // A pause begins inside a call of the program, which may hold anything: its allocator's lock, or
-// even a member. So it never waits for ever. It holds no member for long while it waits for
-// another, and in the end goes on without one that is never released. That one's holder is blocked,
-// and so is in no copy.
+// even a member. So it never waits for ever:
+// - It holds no member for long while it waits for another.
+// - It needs no member whose holder is in the allocator, and keeps that thread there instead.
+// - In the end it goes on without one that is never released, whose holder is blocked and in no
+// copy.
 class Pause {
 public:
     // Makes a lock a member for as long as this lives. A forked child begins with no members.
@@ -23,8 +27,7 @@ public:
                   return static_cast<Lock*>(it)->try_lock_for(time);
               }),
               unlock_([](void* it) { static_cast<Lock*>(it)->unlock(); }),
-              is_held_by_this_thread_(
-                  [](void* it) { return static_cast<Lock*>(it)->is_held_by_this_thread(); }) {
+              holder_([](void* it) -> const void* { return static_cast<Lock*>(it)->holder(); }) {
             join();
         }
         Member(const Member&) = delete;
@@ -34,14 +37,27 @@ public:
     private:
         friend class Pause;
         void join();
+        bool detain_holder();
 
         void* lock_;
         bool (*try_lock_for_)(void*, std::chrono::nanoseconds);
         void (*unlock_)(void*);
-        bool (*is_held_by_this_thread_)(void*);
+        const void* (*holder_)(void*);  // its thread pointer
         Member* next_ = nullptr;
         bool is_taken_ = false;
         unsigned refusals_ = 0;
+    };
+
+    // Marks a call of the program's allocator by a thread that may hold a member.
+    class InAllocator {
+    public:
+        InAllocator();
+        InAllocator(const InAllocator&) = delete;
+        InAllocator& operator=(const InAllocator&) = delete;
+        ~InAllocator();
+
+    private:
+        std::atomic<std::uintptr_t>* seat_ = nullptr;
     };
 
     Pause();

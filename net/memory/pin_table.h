@@ -128,7 +128,7 @@ public:
     static void mark_freed(Extent& extent, Arena& arena);
 
     // Null if there is no memory. Its maker is its first user.
-    Refuge* make_refuge(AddressRange range) { return refuges_.make({range}); }
+    Refuge* make_refuge() { return refuges_.make({}); }
     // `left` is the part that the user had.
     void leave(Refuge& refuge, AddressRange left);
     // Calls madvise for the pages in `range` that have no pinned byte.

@@ -36,7 +36,7 @@ bool PinnedPages::write(std::uintptr_t address, Bytes source) const {
            write_by_force(mappings_, address + body, source.subspan(body));
 }
 
-// The program cannot write here, so it is enough to be atomic among the data paths.
+// Atomic among the data paths. That is all it takes where the program cannot write.
 bool PinnedPages::update(std::uintptr_t address, WordUpdate update, std::uint64_t& before) const {
     const MemoryLock lock;
     std::uint64_t word = 0;

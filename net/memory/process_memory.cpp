@@ -1,6 +1,7 @@
 #include "net/memory/process_memory.h"
 
 #include "net/memory/pin_table.h"
+#include "net/memory/watcher.h"
 #include "rxe/memory/storage.h"
 
 #include <sys/uio.h>
@@ -42,6 +43,33 @@ Flaw find_flaw(const Mappings& mappings, AddressRange& rest, int right, void (*o
     return Flaw::none;
 }
 
+// Whether the page is out of reach for a thread that has no protection key but the default one.
+bool has_key(std::uintptr_t address) {
+    std::array<int, 16> rights{};
+    for (int key = 1; key < std::ssize(rights); ++key) {
+        rights[key] = pkey_get(key);
+        pkey_set(key, PKEY_DISABLE_ACCESS);
+    }
+    const bool is_reached =
+        kernel::advise(kernel::pages_around({address, address + 1}), MADV_POPULATE_READ);
+    for (int key = 1; key < std::ssize(rights); ++key) {
+        pkey_set(key, rights[key]);
+    }
+    return !is_reached;
+}
+
+// Any thread may run a data path, whatever keys it has. It needs no pause: only a new pin changes.
+void mark_keyed_pages(const Mappings& mappings, const PinnedPages& pin, AddressRange range) {
+    Mappings::Reader areas(mappings, range);
+    while (const auto area = areas.next()) {
+        if (has_key(area->range.begin)) {
+            PinTable::get().change(area->range, [&](Extent::State& state, const PinnedPages& its) {
+                state.has_key = state.has_key || &its == &pin;
+            });
+        }
+    }
+}
+
 }  // namespace
 
 Status ProcessMemory::check(AddressRange range, bool writable, void (*on_file)(ino_t)) const {
@@ -70,6 +98,9 @@ Result<std::unique_ptr<Pin>> ProcessMemory::pin(std::span<const AddressRange> ra
     }
     auto pin = std::make_unique<PinnedPages>(mappings_, writable);
     if (const MemoryLock lock; PinTable::get().add(*pin, ranges)) {
+        for (const AddressRange& range : has_used_protection_keys() ? ranges : ranges.first(0)) {
+            mark_keyed_pages(mappings_, *pin, range);
+        }
         return pin;
     }
     return fail(ENOMEM, "there is no memory to record a pin");

@@ -3,12 +3,17 @@
 #include "net/memory/forced_copy.h"
 
 #include <pthread.h>
+#include <sys/shm.h>
 
 namespace urxe {
 namespace {
 
 constexpr std::uintptr_t mebibyte = std::uintptr_t{1} << 20;
 constexpr std::uintptr_t gibibyte = std::uintptr_t{1} << 30;
+
+// Copies that lie side by side make one mapping. Moved pages do not, and a process may have only so
+// many mappings.
+constexpr std::size_t least_moved = std::size_t{128} * 1024;
 
 constinit std::atomic<void*> standing_thread = nullptr;
 
@@ -53,15 +58,18 @@ AddressRange reserve_for(AddressRange origin, AddressRange avoided) {
     return begin != 0 ? AddressRange{begin, begin + size} : AddressRange();
 }
 
-// With all the rights that its file allows, and no protection key.
+// Gives a refuge all the rights that its file allows and no protection key, and keeps it from
+// children and from mlockall.
 bool open_up(AddressRange refuge) {
-    for (const long rights : {PROT_READ | PROT_WRITE, PROT_READ}) {
-        if (::syscall(SYS_pkey_mprotect, refuge.begin, refuge.size(), rights, 0L) == 0 ||
-            kernel::protect(refuge, static_cast<int>(rights))) {
-            break;
+    kernel::advise(refuge, MADV_DONTFORK);
+    ::syscall(SYS_munlock, refuge.begin, refuge.size());
+    for (const int rights : {PROT_READ | PROT_WRITE, PROT_READ}) {
+        if (::syscall(SYS_pkey_mprotect, refuge.begin, refuge.size(), long{rights}, 0L) == 0 ||
+            kernel::protect(refuge, rights)) {
+            return true;
         }
     }
-    return true;
+    return false;
 }
 
 // An old size of 0 makes a second mapping of the same pages.
@@ -72,8 +80,11 @@ bool share_pages(const Area& area, AddressRange to) {
 // This leaves empty pages behind, and no hole that another thread could take. It would take the
 // lock off the whole of a locked mapping.
 bool move_pages(const Area& area, AddressRange to) {
-    return !kernel::is_locked(area.range) && kernel::remap(area.range, to, MREMAP_DONTUNMAP) &&
-           open_up(to);
+    if (kernel::is_locked(area.range) || !kernel::remap(area.range, to, MREMAP_DONTUNMAP)) {
+        return false;
+    }
+    open_up(to);
+    return true;
 }
 
 // For huge pages and devices, which allow neither of the above.
@@ -81,13 +92,14 @@ bool move_mapping(const Area& area, AddressRange to) {
     if (!kernel::remap(area.range, to)) {
         return false;
     }
-    kernel::map(area.range.begin, area.range.size(), PROT_NONE, MAP_FIXED_NOREPLACE);
-    return open_up(to);
+    kernel::map(area.range.begin, area.range.size(), PROT_READ, MAP_FIXED_NOREPLACE);
+    open_up(to);
+    return true;
 }
 
 bool copy_pages(const Area& area, AddressRange to) {
     const PinTable& table = PinTable::get();
-    bool is_copied = kernel::protect(to, PROT_READ | PROT_WRITE);
+    bool is_copied = open_up(to);
     for (AddressRange rest = area.range, run;
          is_copied && !(run = table.first_run_in(rest)).empty(); rest.begin = run.end) {
         std::byte* target = pointer_to(to.begin + (run.begin - area.range.begin));
@@ -176,7 +188,7 @@ void Rescue::prepare(const Area& area, Loss loss) {
     }
     if (loss == Loss::rights) {
         if (area.is_shared) {
-            take(pinned, Method::shared, share_pages);
+            share(pinned);
         }
         return;
     }
@@ -185,9 +197,9 @@ void Rescue::prepare(const Area& area, Loss loss) {
     }
     bool is_kept = false;
     if (loss != Loss::later && area.is_shared) {
-        is_kept = take(pinned, Method::shared, share_pages) ||
-                  (loss == Loss::mapping && take(area, Method::moved, move_mapping));
-    } else if (loss != Loss::later) {
+        is_kept =
+            share(pinned) || (loss == Loss::mapping && take(area, Method::moved, move_mapping));
+    } else if (loss != Loss::later && pinned.range.size() >= least_moved) {
         is_kept = take(pinned, Method::moved, move_pages);
     }
     if (!is_kept && !take(pinned, Method::copied, copy_pages)) {
@@ -196,30 +208,66 @@ void Rescue::prepare(const Area& area, Loss loss) {
     }
 }
 
+Rescue::Part* Rescue::make_part(const Area& area, Method method) {
+    Refuge* refuge = PinTable::get().make_refuge();
+    if (refuge == nullptr) {
+        return nullptr;
+    }
+    Part* part = parts.make({.origin = area, .method = method, .refuge = refuge, .next = first_});
+    if (part == nullptr) {
+        PinTable::get().leave(*refuge, {});
+    }
+    return part;
+}
+
+bool Rescue::keep_if(bool is_filled, Part& part) {
+    if (is_filled) {
+        first_ = &part;
+    } else {
+        PinTable::get().leave(*part.refuge, {});
+        parts.give_back(part);
+    }
+    return is_filled;
+}
+
 bool Rescue::take(const Area& area, Method method, bool (*how)(const Area&, AddressRange)) {
-    PinTable& table = PinTable::get();
-    Refuge* refuge = table.make_refuge({});
-    Part* part = refuge != nullptr ? parts.make({area, method, refuge, first_}) : nullptr;
-    if (part != nullptr && !(refuge->range = reserve_for(area.range, avoided_)).empty() &&
-        how(area, refuge->range)) {
-        kernel::advise(refuge->range, MADV_DONTFORK);
-        ::syscall(SYS_munlock, refuge->range.begin, refuge->range.size());
-        first_ = part;
-        return true;
+    Part* part = make_part(area, method);
+    if (part == nullptr) {
+        return false;
     }
-    if (part != nullptr) {
-        parts.give_back(*part);
+    const AddressRange room = part->refuge->range = reserve_for(area.range, avoided_);
+    part->place = room.begin;
+    return keep_if(!room.empty() && how(area, room), *part);
+}
+
+bool Rescue::share(const Area& area) {
+    return take(area, Method::shared, share_pages) || (area.is_segment() && attach_again(area));
+}
+
+// For a segment of huge pages.
+bool Rescue::attach_again(const Area& area) {
+    Part* part = make_part(area, Method::shared);
+    if (part == nullptr) {
+        return false;
     }
-    if (refuge != nullptr) {
-        table.leave(*refuge, {});
+    const auto attach = [&](int flags) {
+        return ::syscall(SYS_shmat, area.inode, 0L, long{flags});
+    };
+    long address = attach(0);
+    if (address == -1 && (address = attach(SHM_RDONLY)) == -1) {
+        return keep_if(false, *part);
     }
-    return false;
+    const AddressRange rest{static_cast<std::uintptr_t>(address), UINTPTR_MAX};
+    const auto segment = Mappings::Reader(*PinTable::get().mappings(), rest).next();
+    part->refuge->range = segment.value_or(Area()).range;
+    part->place = rest.begin + area.offset;
+    return keep_if(segment && open_up(segment->range), *part);
 }
 
 void Rescue::finish() {
     const MemoryLock lock;
     for (const Part* part = first_; part != nullptr; part = part->next) {
-        PinTable::get().move(part->origin.range, part->refuge->range.begin, part->refuge);
+        PinTable::get().move(part->origin.range, part->place, part->refuge);
     }
 }
 
@@ -231,7 +279,8 @@ void Rescue::finish_where_dropped() {
         while (!(rest = table.span_in(rest)).empty()) {
             const AddressRange page{rest.begin, rest.begin + kernel::page_size()};
             if (is_dropped(page.begin)) {
-                table.move(page, part->place_of(page.begin), part->refuge);
+                table.move(page, part->place + (page.begin - part->origin.range.begin),
+                           part->refuge);
             }
             rest.begin = page.end;
         }
@@ -243,7 +292,7 @@ void Rescue::undo() {
     PinTable& table = PinTable::get();
     for (const Part* part = first_; part != nullptr; part = part->next) {
         const AddressRange origin = part->origin.range;
-        const AddressRange refuge = part->refuge->range;
+        const AddressRange refuge{part->place, part->place + origin.size()};
         if (!kernel::is_mapped(origin)) {
             continue;  // the call failed only after it had done this much
         }
@@ -266,7 +315,7 @@ void Rescue::undo() {
 }
 
 void give_up_later(AddressRange range) {
-    give_up({kernel::pages_around(range)}, Loss::later, [] { return true; });
+    give_up(kernel::pages_around(range), Loss::later, [] { return true; });
 }
 
 }  // namespace urxe

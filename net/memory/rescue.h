@@ -4,8 +4,6 @@
 #include "net/memory/pause.h"
 #include "net/memory/pin_table.h"
 
-#include <initializer_list>
-
 namespace urxe {
 
 // A Pause that may nest, and that no signal handler interrupts. It comes before the MemoryLock.
@@ -26,7 +24,7 @@ private:
 // What the call does to a range.
 enum class Loss : std::uint8_t {
     mapping,   // it is unmapped, or replaced
-    access,    // it stays mapped, and all its pages are put out of reach
+    access,    // all its pages go out of reach, by a call that must find it as it is
     contents,  // it stays mapped, and its private pages are dropped
     rights,    // its pages stay, and shared ones can no longer be written by force
     later,     // it is still in use for a moment, or may not be lost at all
@@ -58,15 +56,16 @@ private:
     struct Part {
         Area origin;
         Method method = Method::copied;
+        std::uintptr_t place = 0;  // of its first byte
         Refuge* refuge = nullptr;
         Part* next = nullptr;
-
-        [[nodiscard]] std::uintptr_t place_of(std::uintptr_t address) const {
-            return refuge->range.begin + (address - origin.range.begin);
-        }
     };
 
+    Part* make_part(const Area& area, Method method);
+    bool keep_if(bool is_filled, Part& part);
     bool take(const Area& area, Method method, bool (*how)(const Area&, AddressRange to));
+    bool share(const Area& area);
+    bool attach_again(const Area& area);
 
     [[gnu::constructor]] static void forget_in_children();
 
@@ -75,24 +74,27 @@ private:
     Part* first_ = nullptr;
 };
 
-// Makes a call that takes `ranges` of whole pages from the program, and says whether it did. No
-// lock is held meanwhile: a registration cache may be watching it, and wait for a thread in a verb.
-void give_up(std::initializer_list<AddressRange> ranges, Loss loss, auto call) {
-    if (std::ranges::none_of(ranges, [](auto range) { return PinTable::get().is_hit_by(range); })) {
-        call();
-        return;
-    }
-    Rescue rescue(*ranges.begin());
+// Makes a call that takes what `prepare(rescue)` has named, and says whether it did. No lock is
+// held meanwhile: a registration cache may be watching it, and wait for a thread in a verb.
+void rescue_around(AddressRange avoided, auto prepare, auto call) {
+    Rescue rescue(avoided);
     {
         const Standstill standstill;
-        for (const AddressRange& range : ranges) {
-            rescue.prepare(range, loss);
-        }
+        prepare(rescue);
         rescue.finish();
     }
     if (!call()) {
         const Standstill standstill;
         rescue.undo();
+    }
+}
+
+// The same for a call that takes whole `pages`, which are seldom pinned.
+void give_up(AddressRange pages, Loss loss, auto call) {
+    if (PinTable::get().is_hit_by(pages)) {
+        rescue_around(pages, [&](Rescue& rescue) { rescue.prepare(pages, loss); }, call);
+    } else {
+        call();
     }
 }
 

@@ -6,6 +6,9 @@
 #include <fcntl.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
+
+#include <climits>
 
 namespace urxe {
 namespace {
@@ -55,7 +58,7 @@ T fetch(std::uintptr_t address) {
 }
 
 void watch_unmapping(Call& call, AddressRange pages) {
-    give_up({pages}, Loss::mapping, [&] { return call.make(); });
+    give_up(pages, Loss::mapping, [&] { return call.make(); });
 }
 
 void watch_mmap(Call& call) {
@@ -83,7 +86,10 @@ void watch_mremap(Call& call) {
     }
     const AddressRange tail =
         staying.empty() ? AddressRange() : AddressRange{staying.end, before.end};
-    give_up({target, tail}, Loss::mapping, [&] { return call.make(); });
+    give_up(target, Loss::mapping, [&] {
+        give_up(tail, Loss::mapping, [&] { return call.make(); });
+        return call.result() != -1;
+    });
     const auto address = static_cast<std::uintptr_t>(call.result());
     if (may_move && call.result() != -1 && address != before.begin) {
         const MemoryLock lock;
@@ -99,7 +105,7 @@ void watch_brk(Call& call) {
     };
     const AddressRange freed{kernel::page_up(call.word(0)), current()};
     const bool shrinks = !freed.empty() && kernel::is_mapped(freed);
-    give_up({shrinks ? freed : AddressRange()}, Loss::mapping,
+    give_up(shrinks ? freed : AddressRange(), Loss::mapping,
             [&] { return call.make() && current() < freed.end; });
 }
 
@@ -156,8 +162,8 @@ void watch_madvise(Call& call) {
     const auto make = [&] { return call.make() || call.error() == ENOMEM; };
     switch (call.integer(2)) {
         case MADV_DONTNEED:
-        case advice_dontneed_locked: give_up({pages}, Loss::contents, make); break;
-        case advice_guard_install: give_up({pages}, Loss::access, make); break;
+        case advice_dontneed_locked: give_up(pages, Loss::contents, make); break;
+        case advice_guard_install: give_up(pages, Loss::access, make); break;
         case MADV_FREE: watch_lazy_free(call, pages); break;
         case MADV_REMOVE:
             watch_cutting(call, [&](Rescue& rescue) { prepare_for_holes_at(pages, rescue); });
@@ -166,27 +172,51 @@ void watch_madvise(Call& call) {
     }
 }
 
+// Advice that drops pages is refused for any process but the caller's own.
+void watch_process_madvise(Call& call) {
+    const auto for_each_range = [&](auto visit) {
+        for (std::size_t index = 0; index < std::min<std::size_t>(call.word(2), IOV_MAX); ++index) {
+            const auto range = fetch<iovec>(call.word(1) + index * sizeof(iovec));
+            visit(pages_at(address_of(range.iov_base), range.iov_len));
+        }
+    };
+    const auto give_up_all = [&](Loss loss) {
+        const auto prepare = [&](Rescue& rescue) {
+            for_each_range([&](AddressRange pages) {
+                rescue.prepare(pages, loss);
+                rescue.finish();  // the ranges may overlap
+            });
+        };
+        rescue_around({}, prepare, [&] { return call.make(); });
+    };
+    switch (call.integer(3)) {
+        case MADV_DONTNEED:
+        case MADV_FREE:
+        case advice_dontneed_locked: give_up_all(Loss::contents); break;
+        case advice_guard_install: give_up_all(Loss::access); break;
+        case MADV_REMOVE:
+            watch_cutting(call, [&](Rescue& rescue) {
+                for_each_range([&](AddressRange pages) { prepare_for_holes_at(pages, rescue); });
+            });
+            break;
+        default: call.make();
+    }
+}
+
 // It detaches all that is left of the segment, with each part at its own distance from `address`.
 void watch_shmdt(Call& call) {
-    const std::uintptr_t address = call.word(0);
-    Rescue rescue;
-    {
-        const Standstill standstill;
+    const auto prepare = [address = call.word(0)](Rescue& rescue) {
         const MemoryLock lock;
         if (const Mappings* mappings = PinTable::get().mappings()) {
-            Mappings::Reader areas(*mappings, {address, UINTPTR_MAX}, Mappings::Lookup::text);
+            Mappings::Reader areas(*mappings, {address, UINTPTR_MAX});
             while (const auto area = areas.next()) {
                 if (area->is_segment() && area->offset == area->range.begin - address) {
-                    rescue.prepare(*area, Loss::mapping);
+                    rescue.prepare(*area, Loss::access);
                 }
             }
         }
-        rescue.finish();
-    }
-    if (!call.make()) {
-        const Standstill standstill;
-        rescue.undo();
-    }
+    };
+    rescue_around({}, prepare, [&] { return call.make(); });
 }
 
 void watch_shmat(Call& call) {
@@ -259,6 +289,7 @@ Watch watch_for(long number) {
         case SYS_mprotect: return [](Call& call) { watch_mprotect(call, -1); };
         case SYS_pkey_mprotect: return [](Call& call) { watch_mprotect(call, call.integer(3)); };
         case SYS_madvise: return watch_madvise;
+        case SYS_process_madvise: return watch_process_madvise;
         case SYS_shmdt: return watch_shmdt;
         case SYS_shmat: return watch_shmat;
         case SYS_fallocate: return watch_fallocate;

@@ -56,14 +56,20 @@ constexpr MemoryWatcher memory_watcher = {.system_call = watch_system_call,
                                           .before_poisoning = watch_poisoning,
                                           .before_losing = watch_losing};
 
-constinit std::atomic<void (*)(const MemoryWatcher*)> watcher_observer = nullptr;
+constinit std::atomic<const MemoryHooks*> memory_hooks = nullptr;
 
 }  // namespace
 
-void watch_memory(void (*observer)(const MemoryWatcher*)) {
-    watcher_observer = observer;
-    PinTable::observe(
-        [](bool has_pins) { watcher_observer.load()(has_pins ? &memory_watcher : nullptr); });
+void attach_memory_hooks(const MemoryHooks& hooks) {
+    memory_hooks = &hooks;
+    PinTable::observe([](bool has_pins) {
+        memory_hooks.load()->set_watcher(has_pins ? &memory_watcher : nullptr);
+    });
+}
+
+bool has_used_protection_keys() {
+    const MemoryHooks* hooks = memory_hooks;
+    return hooks != nullptr && hooks->has_used_keys();
 }
 
 }  // namespace urxe

@@ -30,7 +30,15 @@ struct MemoryWatcher {
     void (*before_losing)(const void* address, std::size_t size);
 };
 
-// `observer` gets the watcher when the first pin comes, and null when the last one goes.
-void watch_memory(void (*observer)(const MemoryWatcher* watcher));
+// What the library asks of the shim.
+struct MemoryHooks {
+    // Gets the watcher when the first pin comes, and null when the last one goes.
+    void (*set_watcher)(const MemoryWatcher* watcher);
+    // Whether the program has ever had a protection key.
+    bool (*has_used_keys)();
+};
+
+void attach_memory_hooks(const MemoryHooks& hooks);
+bool has_used_protection_keys();
 
 }  // namespace urxe

@@ -45,9 +45,9 @@ public:
     }
 
     // For hooks that can run inside a verb or a signal handler.
-    [[nodiscard]] bool is_held_by_this_thread() const {
-        return owner_.load(std::memory_order_relaxed) == this_thread();
-    }
+    // Its thread pointer, or null.
+    [[nodiscard]] const void* holder() const { return owner_.load(std::memory_order_relaxed); }
+    [[nodiscard]] bool is_held_by_this_thread() const { return holder() == this_thread(); }
 
     // The lock is not fair, so a thread that takes it in a loop lets others go first.
     [[nodiscard]] bool is_wanted() const { return waiters_.load(std::memory_order_relaxed) > 0; }

@@ -24,13 +24,14 @@ target_link_libraries(e2e_own_runtime PRIVATE fmt::fmt)
 
 # Each libraries/<name>.c is built as tests/lib/lib<name>.so.
 set(library_folder ${PROJECT_BINARY_DIR}/tests/lib)
-foreach(name no_sockets plugin)
+foreach(name buffer no_sockets plugin)
     add_library(e2e_${name} MODULE libraries/${name}.c)
     set_target_properties(e2e_${name} PROPERTIES OUTPUT_NAME ${name} C_VISIBILITY_PRESET default
                           LIBRARY_OUTPUT_DIRECTORY ${library_folder})
     target_compile_definitions(e2e_${name} PRIVATE _GNU_SOURCE)
     add_dependencies(e2e_programs e2e_${name})
 endforeach()
+set_target_properties(e2e_pinned_blocks PROPERTIES BUILD_RPATH ${library_folder})
 target_compile_options(e2e_plugin PRIVATE -fsemantic-interposition)
 target_link_libraries(e2e_plugin PRIVATE PkgConfig::ibverbs PkgConfig::rdmacm)
 set_target_properties(e2e_loader PROPERTIES LINK_LIBRARIES "${CMAKE_DL_LIBS}" ENABLE_EXPORTS ON

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness import TestCase, needs, needs_root, program
+from harness import TestCase, needs_root, program
 from mixing import LINKS
 
 
@@ -14,11 +14,11 @@ class Pinned(TestCase):
     def test_blocks_and_stacks_keep_their_pages(self) -> None:
         self.host.device().run(program("pinned_blocks"))
 
-    @needs("cc")
     def test_an_unloaded_library_keeps_its_pages(self) -> None:
-        (self.folder / "library.c").write_text("char buffer[65536];\n")
-        self.host.run("cc", "-shared", "-fPIC", "library.c", "-o", "library.so")
         self.host.device().run(program("pinned_blocks"), "library_unloaded")
+
+    def test_a_deeply_bound_library_is_watched_too(self) -> None:
+        self.host.device().run(program("pinned_blocks"), "freed_by_a_deeply_bound_library")
 
     @needs_root
     def test_pages_are_kept_after_setuid(self) -> None:

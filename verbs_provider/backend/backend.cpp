@@ -178,6 +178,6 @@ const urxe::preload::Backend* urxe_attach_shim(const urxe::preload::Shim* shim) 
     urxe::fd_guard = &guard;
     urxe::variable_source = shim->find_variable;
     urxe::provider::attached_shim = shim;
-    urxe::watch_memory(shim->set_memory_watcher);
+    urxe::attach_memory_hooks(shim->memory);
     return &urxe::provider::backend;
 }

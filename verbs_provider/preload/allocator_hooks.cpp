@@ -2,8 +2,8 @@
 // tcmalloc needs nothing here: it gives memory back through the calls of memory_hooks.cpp.
 #include "verbs_provider/preload/libc.h"
 #include "verbs_provider/preload/memory_hooks.h"
+#include "verbs_provider/preload/rebind.h"
 
-#include <dlfcn.h>
 #include <malloc.h>
 
 // Null unless the program is built with a sanitizer.
@@ -73,14 +73,6 @@ bool is_glibc() {
     }
 }
 
-bool is_in_glibc(void* function) {
-    Dl_info its{};
-    Dl_info glibc{};
-    return ::dladdr(function, &its) != 0 &&
-           ::dladdr(find_next("gnu_get_libc_version"), &glibc) != 0 &&
-           its.dli_fbase == glibc.dli_fbase;
-}
-
 }  // namespace
 
 void find_allocator() {
@@ -91,7 +83,7 @@ void find_allocator() {
                                                   before_sanitizer_frees);
     }
     // Valgrind runs its own code in place of glibc's, and does not round a size up.
-    if (is_in_glibc(find_next("free"))) {
+    if (find_next("free") == find_in_libc("free")) {
         void* block = next.realloc(nullptr, 1);
         allocator = next.malloc_usable_size(block) == 1 ? Allocator::valgrind : Allocator::glibc;
         next_free.load()(block);

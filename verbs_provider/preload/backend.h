@@ -20,7 +20,7 @@ struct Shim {
     void (*replace)(int fd, int other);
     // Has reads of the program's descriptor brought to `Backend::read`. False if it cannot.
     bool (*watch_reads)(int fd);
-    void (*set_memory_watcher)(const MemoryWatcher* watcher);
+    MemoryHooks memory;
     // The read that the shim hides.
     ssize_t (*read)(int fd, void* buffer, std::size_t size);
     // See inheritance.h.

@@ -162,10 +162,7 @@ URXE_HOOK(long, syscall, (long number, ...)) {
         return hook_close(static_cast<int>(word[0]));
     }
     before_system_call(number, word[0]);
-    const auto call = [&] {
-        return next.syscall(number, word[0], word[1], word[2], word[3], word[4], word[5]);
-    };
-    return watched(-1L, call, number, word[0], word[1], word[2], word[3], word[4], word[5]);
+    return watched_system_call(number, word);
 }
 
 URXE_HOOK(int, dup, (int fd)) {

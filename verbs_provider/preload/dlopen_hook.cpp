@@ -11,6 +11,7 @@
 #include <climits>
 #include <cstdlib>
 #include <cstring>
+#include <string_view>
 #include <utility>
 
 namespace urxe::preload {
@@ -92,8 +93,16 @@ struct Scopes {
     void* deep;
 };
 
+bool is_allocator_hook(std::string_view name) {
+    return name == "free" || name == "realloc" || name == "malloc_trim";
+}
+
 void* choose_hooked(const char* name, void* argument) {
     const auto [shim, deep] = *static_cast<Scopes*>(argument);
+    // Its `malloc` stays libc's, so its `free` must not become another allocator's.
+    if (is_allocator_hook(name) && ::dlsym(RTLD_DEFAULT, "malloc") != find_in_libc("malloc")) {
+        return nullptr;
+    }
     void* hook = ::dlsym(shim, name);
     void* plain = hook != nullptr ? find_in_libc(name) : nullptr;
     return hook != plain && ::dlsym(deep, name) == plain ? ::dlsym(RTLD_DEFAULT, name) : nullptr;

@@ -12,6 +12,23 @@
 namespace urxe::preload {
 
 constinit std::atomic<const MemoryWatcher*> memory_watcher;
+constinit std::atomic<bool> has_used_keys;
+
+long watched_system_call(long number, const std::array<long, 6>& word) {
+    const auto call = [&] {
+        return next.syscall(number, word[0], word[1], word[2], word[3], word[4], word[5]);
+    };
+    const long result =
+        watched(-1L, call, number, word[0], word[1], word[2], word[3], word[4], word[5]);
+    if (number == SYS_pkey_alloc && result > 0) {
+        has_used_keys = true;
+    }
+    return result;
+}
+
+URXE_HOOK(int, pkey_alloc, (unsigned flags, unsigned rights)) {
+    return static_cast<int>(watched_system_call(SYS_pkey_alloc, {flags, rights}));
+}
 
 URXE_HOOK(int, munmap, (void* address, std::size_t length)) {
     return watched(-1, [=] { return next.munmap(address, length); }, SYS_munmap, address, length);
@@ -57,6 +74,13 @@ URXE_HOOK(int, pkey_mprotect, (void* address, std::size_t length, int protection
 URXE_HOOK(int, madvise, (void* address, std::size_t length, int advice)) {
     const auto call = [=] { return next.madvise(address, length, advice); };
     return watched(-1, call, SYS_madvise, address, length, advice);
+}
+
+// glibc has had it only since 2.36, so this is the system call itself.
+URXE_HOOK(ssize_t, process_madvise,
+          (int process, const iovec* ranges, std::size_t count, int advice, unsigned flags)) {
+    return watched_system_call(SYS_process_madvise, {process, reinterpret_cast<long>(ranges),
+                                                     static_cast<long>(count), advice, flags});
 }
 
 // It returns its error, and passes on all advice but POSIX_MADV_DONTNEED, which it ignores.

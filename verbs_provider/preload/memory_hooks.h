@@ -11,9 +11,13 @@ namespace urxe::preload {
 
 // Null while the process has no pinned memory.
 extern std::atomic<const MemoryWatcher*> memory_watcher;
+extern std::atomic<bool> has_used_keys;
 
 // Due before the first pin.
 void find_allocator();
+
+// The end of the hook on `syscall`.
+long watched_system_call(long number, const std::array<long, 6>& word);
 
 // Returns `call()`, which does what the system call `number` does with these words, and fails with
 // `failure`.

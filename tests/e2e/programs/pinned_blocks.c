@@ -1,5 +1,5 @@
-/* Blocks, stacks and libraries that go away while they are registered. The first three scenarios
- * hold with any allocator, and the others count on glibc's.
+/* Blocks, stacks and libraries that go away while they are registered. Some scenarios count
+ * on glibc's allocator.
  * usage: pinned_blocks [SCENARIO]... */
 #include "pinned.h"
 
@@ -52,6 +52,33 @@ static void reallocated(void) {
     CHECK(holds(mr, OLD));
     use(mr);
     CHECK(ibv_dereg_mr(mr) == 0);
+    release(block);
+}
+
+static void* register_and_free(void* unused) {
+    for (size_t round = 0; round < 300; ++round) {
+        const size_t size = 64 * 1024 << round % 5;
+        unsigned char* block = malloc(size);
+        struct ibv_mr* mr = ibv_reg_mr(loop.pd, block, size, ALL_RIGHTS);
+        struct ibv_cq* cq = ibv_create_cq(loop.context, 4096, NULL, NULL, 0);
+        release(block);
+        CHECK(mr && cq && ibv_destroy_cq(cq) == 0 && ibv_dereg_mr(mr) == 0);
+    }
+    return unused;
+}
+
+/* An allocator purges under its own lock, and inside verbs, which allocate under theirs. */
+static void purged_beside_verbs(void) {
+    unsigned char* block = malloc(MIB);
+    struct ibv_mr* mr = pin(block, MIB);
+    pthread_t threads[3];
+    for (int i = 0; i < 3; ++i) {
+        CHECK(pthread_create(&threads[i], NULL, register_and_free, NULL) == 0);
+    }
+    for (int i = 0; i < 3; ++i) {
+        CHECK(pthread_join(threads[i], NULL) == 0);
+    }
+    check_together(mr, block);
     release(block);
 }
 
@@ -194,18 +221,32 @@ static void thread_ended(void) {
     check_together(mr, mr->addr);
 }
 
-/* The library has `char buffer[65536]`. */
 static void library_unloaded(void) {
-    void* library = dlopen("./library.so", RTLD_NOW);
-    CHECK(library && dlopen("./library.so", RTLD_NOW));
+    void* library = dlopen("libbuffer.so", RTLD_NOW);
+    CHECK(library && dlopen("libbuffer.so", RTLD_NOW));
     void* buffer = dlsym(library, "buffer");
     struct ibv_mr* mr = pin(buffer, 65536);
     CHECK(dlclose(library) == 0);
     check_together(mr, buffer);
 
     mr = pin(buffer, 65536);
-    CHECK(dlclose(library) == 0 && !dlopen("./library.so", RTLD_NOW | RTLD_NOLOAD));
-    check_apart(mr, dlsym(dlopen("./library.so", RTLD_NOW), "buffer"), 65536);
+    CHECK(dlclose(library) == 0 && !dlopen("libbuffer.so", RTLD_NOW | RTLD_NOLOAD));
+    check_apart(mr, dlsym(dlopen("libbuffer.so", RTLD_NOW), "buffer"), 65536);
+}
+
+/* Such a library has glibc's allocator, whichever the program has. */
+static void freed_by_a_deeply_bound_library(void) {
+    void* library = dlopen("libbuffer.so", RTLD_NOW | RTLD_DEEPBIND);
+    CHECK(library);
+    void* (*its_malloc)(size_t) = (void* (*)(size_t))(uintptr_t)dlsym(library, "allocate");
+    void (*its_free)(void*) = (void (*)(void*))(uintptr_t)dlsym(library, "release");
+    its_free(its_malloc(100));
+    if (dlsym(library, "malloc") == dlsym(RTLD_DEFAULT, "malloc")) {
+        void* block = its_malloc(40 * MIB);
+        struct ibv_mr* mr = pin(block, MIB);
+        its_free(block);
+        check_apart(mr, NULL, 0);
+    }
 }
 
 int main(int argc, char** argv) {
@@ -219,8 +260,10 @@ int main(int argc, char** argv) {
         SCENARIO(cached),
         SCENARIO(held_until_deregistration),
         SCENARIO(thread_ended),
+        SCENARIO(purged_beside_verbs),
         {"", NULL},
         SCENARIO(library_unloaded),
+        SCENARIO(freed_by_a_deeply_bound_library),
     };
     return run_scenarios(scenarios, sizeof scenarios / sizeof *scenarios, argc, argv);
 }

@@ -7,9 +7,11 @@
 #include <stdatomic.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
+#include <urxe/urxedv.h>
 
-#define SIZE (16 * PAGE)
+#define SIZE (64 * PAGE)
 
 static unsigned char* private_pages(size_t size) {
     return map_pages(NULL, size, MAP_PRIVATE);
@@ -90,6 +92,25 @@ static void unmapped_under_a_window(void) {
     CHECK(holds(mr, NEW) && ibv_dealloc_mw(window) == 0 && ibv_dereg_mr(mr) == 0);
 }
 
+static void under_fast_registration(void) {
+    unsigned char* pages = private_pages(3 * PAGE);
+    memset(pages, OLD, 3 * PAGE);
+    const uint64_t list[] = {(uintptr_t)pages + 2 * PAGE, (uintptr_t)pages};
+    struct ibv_mr* mr = urxedv_alloc_fast_mr(loop.pd, 2);
+    CHECK(mr);
+    const struct urxedv_reg_wr request = {.send_flags = IBV_SEND_SIGNALED,
+                                          .access = ALL_RIGHTS,
+                                          .mr = mr,
+                                          .key = ibv_inc_rkey(mr->rkey),
+                                          .page_shift = (uint32_t)__builtin_ctzl(PAGE),
+                                          .pages = list,
+                                          .num_pages = 2,
+                                          .length = 2 * PAGE};
+    CHECK(urxedv_post_reg_mr(loop.qp[1], &request) == 0);
+    CHECK(next_completion(loop.cq).status == IBV_WC_SUCCESS && munmap(pages, 3 * PAGE) == 0);
+    check_apart(mr, map_again(pages, 3 * PAGE), 3 * PAGE);
+}
+
 static void still_shared_after_unmapping(void) {
     const int fd = memory_file();
     unsigned char* pages = map_file(fd, SIZE, MAP_SHARED);
@@ -107,7 +128,7 @@ static void refused_calls(void) {
     for (int i = 0; i < 3; ++i) {
         unsigned char* pages = map_pages(NULL, SIZE, kinds[i]);
         memset(pages, OLD, SIZE);
-        struct ibv_mr* mr = pin(pages + PAGE, 2 * PAGE);
+        struct ibv_mr* mr = pin(pages + PAGE, SIZE - 2 * PAGE);
         CHECK(mmap(pages, SIZE, READ_WRITE, MAP_SHARED | MAP_FIXED, -1, 0) == MAP_FAILED);
         CHECK(errno == EBADF && munmap(pages + 1, SIZE) == -1 && errno == EINVAL);
         CHECK(!(kinds[i] & MAP_LOCKED) || madvise(pages, SIZE, MADV_DONTNEED) == -1);
@@ -172,6 +193,13 @@ static void protected_by_a_key(void) {
     use(mr);
     CHECK(pkey_mprotect(pages, SIZE, READ_WRITE, key < 0 ? -1 : 0) == 0);
     CHECK(is_all(pages, SIZE, NEW) && ibv_dereg_mr(mr) == 0);
+    if (key >= 0) {
+        CHECK(pkey_mprotect(pages + PAGE, PAGE, READ_WRITE, key) == 0 && pkey_set(key, 0) == 0);
+        mr = pin(pages, SIZE);
+        CHECK(pkey_set(key, PKEY_DISABLE_ACCESS) == 0);
+        use(mr);
+        CHECK(pkey_set(key, 0) == 0 && is_all(pages, SIZE, NEW) && ibv_dereg_mr(mr) == 0);
+    }
 }
 
 static void discarded(void) {
@@ -191,6 +219,40 @@ static void discarded(void) {
     mr = pin(pages, SIZE);
     CHECK(madvise(pages, SIZE, MADV_REMOVE) == 0 && is_all(pages, SIZE, 0));
     check_apart(mr, pages, SIZE);
+}
+
+static void discarded_through_a_pidfd(void) {
+    unsigned char* pages = private_pages(SIZE);
+    struct ibv_mr* mr = pin(pages, SIZE);
+    const struct iovec ranges[] = {{pages, 2 * PAGE}, {pages + PAGE, SIZE - PAGE}};
+    const long self = syscall(SYS_pidfd_open, getpid(), 0);
+    /* Linux before 6.13 refuses. */
+    if (syscall(SYS_process_madvise, self, ranges, 2, MADV_DONTNEED, 0) < 0) {
+        check_together(mr, pages);
+    } else {
+        check_apart(mr, pages, SIZE);
+    }
+}
+
+static int count_mappings(void) {
+    int lines = 0;
+    FILE* file = fopen("/proc/self/maps", "r");
+    for (int c = 0; (c = getc(file)) != EOF;) {
+        lines += c == '\n';
+    }
+    CHECK(fclose(file) == 0);
+    return lines;
+}
+
+static void discarded_page_by_page(void) {
+    unsigned char* pages = private_pages(1000 * PAGE);
+    struct ibv_mr* mr = pin(pages, sizeof scratch < 1000 * PAGE ? sizeof scratch : 1000 * PAGE);
+    const int before = count_mappings();
+    for (size_t offset = 0; offset < mr->length; offset += 2 * PAGE) {
+        CHECK(madvise(pages + offset, PAGE, MADV_DONTNEED) == 0);
+    }
+    CHECK(count_mappings() < before + 10);
+    check_apart(mr, pages, PAGE);
 }
 
 static void break_lowered(void) {
@@ -355,6 +417,15 @@ static void huge(void) {
     fill(mr, OLD);
     CHECK(munmap(pages, size) == 0);
     check_together(mr, view + PAGE);
+    CHECK(munmap(view, size) == 0 && close(fd) == 0);
+
+    const int id = shmget(IPC_PRIVATE, size, SHM_HUGETLB | 0600);
+    view = shmat(id, NULL, 0);
+    pages = shmat(id, NULL, 0);
+    CHECK(shmctl(id, IPC_RMID, NULL) == 0 && view != MAP_FAILED && pages != MAP_FAILED);
+    mr = pin(pages + PAGE, MIB);
+    CHECK(shmdt(pages) == 0);
+    check_together(mr, view + PAGE);
 }
 
 int main(int argc, char** argv) {
@@ -371,6 +442,9 @@ int main(int argc, char** argv) {
         SCENARIO(protected),
         SCENARIO(protected_by_a_key),
         SCENARIO(discarded),
+        SCENARIO(discarded_through_a_pidfd),
+        SCENARIO(discarded_page_by_page),
+        SCENARIO(under_fast_registration),
         SCENARIO(detached),
         SCENARIO(cut_short),
         SCENARIO(on_demand),

@@ -16,8 +16,8 @@ public:
         }
     }
     bool try_lock() {
-        std::thread::id nobody;
-        return holder_.compare_exchange_strong(nobody, std::this_thread::get_id());
+        const void* nobody = nullptr;
+        return holder_.compare_exchange_strong(nobody, __builtin_thread_pointer());
     }
     bool try_lock_for(std::chrono::nanoseconds time) {
         for (const auto end = std::chrono::steady_clock::now() + time; !try_lock();) {
@@ -29,16 +29,17 @@ public:
         }
         return true;
     }
-    void unlock() { holder_ = std::thread::id(); }
+    void unlock() { holder_ = nullptr; }
+    [[nodiscard]] const void* holder() const { return holder_; }
     [[nodiscard]] bool is_held_by_this_thread() const {
-        return holder_ == std::this_thread::get_id();
+        return holder_ == __builtin_thread_pointer();
     }
 
     bool refuses_at_once = false;
     std::atomic<unsigned> refusals = 0;
 
 private:
-    std::atomic<std::thread::id> holder_;
+    std::atomic<const void*> holder_ = nullptr;
     Pause::Member member_{*this};
 };
 

@@ -39,6 +39,34 @@ TEST_CASE("A pause gives way to a thread that takes the locks in another order, 
     CHECK(second.is_held_by_this_thread());
 }
 
+TEST_CASE("A pause keeps a holder in the allocator, and does not wait for its lock") {
+    DataPath path;
+    std::latch is_inside(1);
+    std::latch may_return(1);
+    std::atomic<bool> is_paused = false;
+    bool has_returned_in_pause = true;
+    std::jthread holder([&] {
+        const std::lock_guard guard(path);
+        {
+            const Pause::InAllocator mark;
+            is_inside.count_down();
+            may_return.wait();
+        }
+        has_returned_in_pause = is_paused;
+    });
+    is_inside.wait();
+    {
+        const Pause pause;
+        is_paused = true;
+        may_return.count_down();
+        CHECK(path.refusals == 1);
+        CHECK_FALSE(path.try_lock_for(std::chrono::milliseconds(20)));
+        is_paused = false;
+    }
+    holder.join();
+    CHECK_FALSE(has_returned_in_pause);
+}
+
 TEST_CASE("A pause goes on without a member whose holder waits for the pausing thread") {
     DataPath stuck;
     DataPath other;
