@@ -7,7 +7,8 @@ namespace urxe::cli {
 
 void add_broker(Command urxe) {
     urxe.add("broker", "Serve the device until it is idle").hidden().action([] {
-        return broker::find_program().map([](const std::string& path) { return become({path}); });
+        return broker::find_program().map(
+            [](const std::string& path) { return exec_program({path}); });
     });
 }
 

@@ -69,11 +69,11 @@ Result<int> run(const RunArguments& arguments) {
     set_variables(*variables);
 
     if (settings->options.check) {
-        return run_checked(arguments.words).map(end_like);
+        return run_checked(arguments.words).map(exit_like);
     }
     // With no process in between, signals, job control and the exit status need no passing on.
     URXE_TRY(keep_descriptors_until_exit());
-    return become(arguments.words);
+    return exec_program(arguments.words);
 }
 
 }  // namespace

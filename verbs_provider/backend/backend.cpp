@@ -23,7 +23,7 @@
 namespace urxe::provider {
 namespace {
 
-using preload::Target;
+using preload::PathKind;
 
 const preload::Shim* attached_shim = nullptr;
 
@@ -42,19 +42,19 @@ T or_errno(T failure, Body body) {
     return failure;
 }
 
-Target redirect_path(const char* path, char* replacement, std::size_t capacity) {
+PathKind redirect_path(const char* path, char* replacement, std::size_t capacity) {
     const CancellationDeferred deferred;
-    return or_errno(Target::unchanged, [&] {
+    return or_errno(PathKind::unchanged, [&] {
         const Redirect result = redirect(path);
         // libibverbs looks at a device's node just before it looks for a driver.
         if (result.device) {
             offer_driver();
         }
         if (result.path.size() >= capacity) {
-            return Target::unchanged;
+            return PathKind::unchanged;
         }
         std::memcpy(replacement, result.path.c_str(), result.path.size() + 1);
-        return result.target;
+        return result.kind;
     });
 }
 
@@ -83,7 +83,7 @@ void before_identity_change() {
 
 Result<OpenNode> open_node_at(const char* path) {
     const Redirect node = redirect(path);
-    if (node.target != Target::node) {
+    if (node.kind != PathKind::node) {
         return fail(ENODEV, "the device is gone");
     }
     return node.device ? open_verbs_node(*node.device) : open_cm_node();

@@ -19,7 +19,7 @@
 namespace urxe::provider {
 namespace {
 
-using preload::Target;
+using preload::PathKind;
 
 constexpr std::string_view cm_node = "rdma_cm";
 constexpr const char* null_device = "/dev/null";  // character device 1:3, open to everyone
@@ -139,9 +139,9 @@ Redirect redirect_entry(const Folder& folder, std::string_view inside, const Lis
     const broker::DeviceInfo& info = device.info;
     if (folder.path == node_folder.path) {
         if (inside == info.verbs_node) {
-            return {Target::node, null_device, device.options};
+            return {PathKind::node, null_device, device.options};
         }
-        return inside == cm_node ? Redirect{Target::node, null_device} : Redirect{};
+        return inside == cm_node ? Redirect{PathKind::node, null_device} : Redirect{};
     }
     const std::string_view entry = inside.substr(0, inside.find('/'));
     if (folder.path != cm_folder.path && entry != info.name && entry != info.verbs_node &&
@@ -151,11 +151,11 @@ Redirect redirect_entry(const Folder& folder, std::string_view inside, const Lis
     const std::string path = fmt::format("{}/{}", replacement_for(folder, device), inside);
     const std::string below(inside.substr(entry.size()));
     if (below == "/ports/1/pkeys/0") {
-        return {Target::pkey_file, path};
+        return {PathKind::pkey_file, path};
     }
     explain_bad_pkey_query(below);
     const auto unused = unused_gid_entry(below, info.sysfs_root);
-    return {Target::file, unused && !exists(path) ? *unused : path};
+    return {PathKind::file, unused && !exists(path) ? *unused : path};
 }
 
 }  // namespace
@@ -167,12 +167,12 @@ Redirect redirect(std::string_view path) {
     });
     const auto devices = folder != folders.end() ? list_devices() : std::vector<ListedDevice>();
     if (!devices.empty() && normal == folder->path) {
-        return {Target::file, prepare_listing(*folder, devices)};
+        return {PathKind::file, prepare_listing(*folder, devices)};
     }
     for (const ListedDevice& device : devices) {
         const std::string_view inside = std::string_view(normal).substr(folder->path.size() + 1);
         if (Redirect result = redirect_entry(*folder, inside, device);
-            result.target != Target::unchanged) {
+            result.kind != PathKind::unchanged) {
             if (path.ends_with('/')) {  // makes lstat follow a link
                 result.path += '/';
             }

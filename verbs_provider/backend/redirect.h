@@ -11,7 +11,7 @@
 namespace urxe::provider {
 
 struct Redirect {
-    preload::Target target = preload::Target::unchanged;
+    preload::PathKind kind = preload::PathKind::unchanged;
     std::string path;
     std::optional<Options> device;  // of a verbs node
 };

@@ -11,7 +11,7 @@
 namespace urxe::preload {
 
 // What a path under /sys/class or /dev/infiniband turns out to be.
-enum class Target : std::uint8_t { unchanged, file, pkey_file, node };
+enum class PathKind : std::uint8_t { unchanged, file, pkey_file, node };
 
 // What liburxe.so asks of the shim. See FdGuard in net/os/fd.h.
 struct Shim {
@@ -39,7 +39,7 @@ struct NetlinkReply {
 struct Backend {
     // These two bring the devices up if they are not.
     // Writes the path to use in place of `path`, unless that is to stay unchanged.
-    Target (*redirect)(const char* path, char* replacement, std::size_t capacity);
+    PathKind (*redirect)(const char* path, char* replacement, std::size_t capacity);
     NetlinkReply (*netlink)(const void* request, std::size_t size, bool kernel_has_rdma);
 
     // The process is about to change its user, root folder or namespaces.

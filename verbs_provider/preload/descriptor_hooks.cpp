@@ -22,8 +22,8 @@ namespace {
 // A vfork child has descriptors of its own, and runs none of urxe's code: it may do as it likes
 // with those that its exec will close.
 bool is_reserved(int fd) {
-    const Role role = role_of(fd);
-    return role == Role::spare || (role == Role::reserved && !in_borrowed_memory());
+    const FdRole role = role_of(fd);
+    return role == FdRole::spare || (role == FdRole::reserved && !in_borrowed_memory());
 }
 
 // Gives `copy`, the result of some kind of dup, the role of `fd`.
@@ -32,7 +32,7 @@ int follow_duplicate(int fd, int copy) {
         return copy;
     }
     forget(copy);
-    const Role role = role_of(fd);
+    const FdRole role = role_of(fd);
     if (!is_served(role) || in_borrowed_memory()) {
         return copy;
     }
@@ -79,7 +79,7 @@ int close_around_reserved(unsigned first, unsigned last, CloseRun close_run) {
 }  // namespace
 
 URXE_HOOK(ssize_t, write, (int fd, const void* data, std::size_t size)) {
-    if (role_of(fd) == Role::node) [[unlikely]] {
+    if (role_of(fd) == FdRole::node) [[unlikely]] {
         return active_backend()->write(fd, data, size);
     }
     return next.write(fd, data, size);
@@ -87,7 +87,7 @@ URXE_HOOK(ssize_t, write, (int fd, const void* data, std::size_t size)) {
 
 // The file checks for itself that the descriptor is still its own, which saves a system call.
 URXE_HOOK(ssize_t, read, (int fd, void* buffer, std::size_t size)) {
-    if (last_role_of(fd) == Role::events) [[unlikely]] {
+    if (last_role_of(fd) == FdRole::events) [[unlikely]] {
         return active_backend()->read(fd, buffer, size);
     }
     return fd == pkey_file::descriptor ? pkey_file::read(buffer, size)
@@ -158,7 +158,7 @@ URXE_HOOK(long, syscall, (long number, ...)) {
         return hook_close_range(static_cast<unsigned>(word[0]), static_cast<unsigned>(word[1]),
                                 static_cast<int>(word[2]));
     }
-    if (number == SYS_close && role_of(static_cast<int>(word[0])) != Role::none) {
+    if (number == SYS_close && role_of(static_cast<int>(word[0])) != FdRole::none) {
         return hook_close(static_cast<int>(word[0]));
     }
     before_system_call(number, word[0]);
@@ -185,7 +185,7 @@ URXE_HOOK(int, fcntl, (int fd, int command, ...)) {
     va_end(arguments);
 
     const int result = next.fcntl(fd, command, argument);
-    if (command == F_SETFL && result == 0 && role_of(fd) == Role::events) {
+    if (command == F_SETFL && result == 0 && role_of(fd) == FdRole::events) {
         int is_async = (reinterpret_cast<std::uintptr_t>(argument) & O_ASYNC) != 0 ? 1 : 0;
         return active_backend()->ioctl(fd, FIOASYNC, &is_async);
     }

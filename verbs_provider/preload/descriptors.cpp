@@ -27,12 +27,12 @@ std::atomic<unsigned> marked_end;  // no descriptor from here on has a mark
 // those. They stay below 64 while they can: growing the kernel's table stalls a threaded program.
 constexpr int lowest_reserved = 32;
 
-Role role_in(Mark mark) {
-    return static_cast<Role>(mark & role_mask);
+FdRole role_in(Mark mark) {
+    return static_cast<FdRole>(mark & role_mask);
 }
 
 // 0 if `fd` is not open.
-Mark mark_for(int fd, Role role) {
+Mark mark_for(int fd, FdRole role) {
     const int saved_errno = errno;
     struct stat status{};
     const bool is_open = next.fstat(fd, &status) == 0;
@@ -46,19 +46,19 @@ bool is_tracked(int fd) {
 
 }  // namespace
 
-Role role_of(int fd) {
+FdRole role_of(int fd) {
     const Mark mark = is_tracked(fd) ? marks[fd].load(std::memory_order_relaxed) : 0;
     if (mark == 0) [[likely]] {
-        return Role::none;
+        return FdRole::none;
     }
-    return mark == mark_for(fd, role_in(mark)) ? role_in(mark) : Role::none;
+    return mark == mark_for(fd, role_in(mark)) ? role_in(mark) : FdRole::none;
 }
 
-Role last_role_of(int fd) {
-    return is_tracked(fd) ? role_in(marks[fd].load(std::memory_order_relaxed)) : Role::none;
+FdRole last_role_of(int fd) {
+    return is_tracked(fd) ? role_in(marks[fd].load(std::memory_order_relaxed)) : FdRole::none;
 }
 
-bool assign(int fd, Role role) {
+bool assign(int fd, FdRole role) {
     const auto index = static_cast<unsigned>(fd);
     const Mark mark = index < capacity ? mark_for(fd, role) : 0;
     if (mark == 0) {
@@ -80,7 +80,7 @@ void forget(int fd) {
 
 int next_with_role(unsigned fd) {
     for (; fd < marked_end; ++fd) {
-        if (role_of(static_cast<int>(fd)) != Role::none) {
+        if (role_of(static_cast<int>(fd)) != FdRole::none) {
             return static_cast<int>(fd);
         }
     }
@@ -97,7 +97,7 @@ int reserve(int fd) {
         }
         errno = saved_errno;
     }
-    assign(fd, Role::reserved);
+    assign(fd, FdRole::reserved);
     return fd;
 }
 
@@ -108,9 +108,9 @@ void unreserve(int fd) {
 }
 
 void replace(int fd, int other) {
-    const Role role = role_of(fd);
+    const FdRole role = role_of(fd);
     const int flags = (next.fcntl(fd, F_GETFD) & FD_CLOEXEC) != 0 ? O_CLOEXEC : 0;
-    if (role != Role::none && next.dup3(other, fd, flags) == fd) {
+    if (role != FdRole::none && next.dup3(other, fd, flags) == fd) {
         assign(fd, role);
     }
 }

@@ -6,7 +6,7 @@
 
 namespace urxe::preload {
 
-enum class Role : std::uint8_t {
+enum class FdRole : std::uint8_t {
     none,
     node,      // the program's descriptor of a device node
     events,    // the program's completion channel or async_fd
@@ -14,17 +14,17 @@ enum class Role : std::uint8_t {
     spare,     // one of urxe's own that goes through exec: see inheritance.h
 };
 
-Role role_of(int fd);
+FdRole role_of(int fd);
 // Cheaper, but does not notice if the descriptor was closed where no hook could see it.
-Role last_role_of(int fd);
+FdRole last_role_of(int fd);
 
 // Whether liburxe.so has a file behind such a descriptor of the program's.
-inline bool is_served(Role role) {
-    return role == Role::node || role == Role::events;
+inline bool is_served(FdRole role) {
+    return role == FdRole::node || role == FdRole::events;
 }
 
 // False if `fd` is not open, or too large to be tracked.
-bool assign(int fd, Role role);
+bool assign(int fd, FdRole role);
 
 // Drops the role. liburxe.so hears of it if it served the descriptor.
 void forget(int fd);

@@ -127,7 +127,7 @@ const char* find_variable(const char* name) {
 // `former` stays open, for the thread that may be using it, but goes no further than the next exec.
 void keep_spare(int fd, int former) {
     constexpr std::size_t room_for_name_and_number = 64;
-    assign(fd, Role::spare);
+    assign(fd, FdRole::spare);
     next.fcntl(former, F_SETFD, FD_CLOEXEC);
     const char* list = value_of(spares_entry);
     const std::size_t room = (list != nullptr ? std::strlen(list) : 0) + room_for_name_and_number;

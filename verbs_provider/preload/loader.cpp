@@ -25,7 +25,7 @@ constexpr Shim shim = {
     .reserve = reserve,
     .unreserve = unreserve,
     .replace = replace,
-    .watch_reads = [](int fd) { return assign(fd, Role::events); },
+    .watch_reads = [](int fd) { return assign(fd, FdRole::events); },
     .memory = {.set_watcher = [](const MemoryWatcher* watcher) { memory_watcher = watcher; },
                .has_used_keys = [] { return has_used_keys.load(); }},
     .read = [](int fd, void* buffer, std::size_t size) { return next.read(fd, buffer, size); },

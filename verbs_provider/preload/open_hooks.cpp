@@ -18,7 +18,7 @@ int open_node(const char* node, int flags) {
     const Backend* backend = load_backend();
     activate(backend);
     const int fd = backend->open(node, flags);
-    if (fd < 0 || assign(fd, Role::node)) {
+    if (fd < 0 || assign(fd, FdRole::node)) {
         return fd;
     }
     backend->close(fd);
@@ -29,18 +29,18 @@ int open_node(const char* node, int flags) {
 
 [[gnu::noinline]] int open_rdma_path(const char* path, int flags, mode_t mode) {
     const Redirection redirection(path);
-    const Target target = redirection.target();
-    if (target == Target::node && (flags & (O_PATH | O_DIRECTORY)) == 0) {
+    const PathKind kind = redirection.kind();
+    if (kind == PathKind::node && (flags & (O_PATH | O_DIRECTORY)) == 0) {
         return open_node(path, flags);
     }
     // As in sysfs, nothing can be made or changed here.
-    const bool is_file = target == Target::file || target == Target::pkey_file;
+    const bool is_file = kind == PathKind::file || kind == PathKind::pkey_file;
     if (is_file && ((flags & O_ACCMODE) != O_RDONLY || (flags & O_CREAT) != 0)) {
         errno = EACCES;
         return -1;
     }
     const int fd = next.open(redirection.path(), flags, mode);
-    return fd < 0 && target == Target::pkey_file && errno != ENOTDIR ? pkey_file::open() : fd;
+    return fd < 0 && kind == PathKind::pkey_file && errno != ENOTDIR ? pkey_file::open() : fd;
 }
 
 bool takes_mode(int flags) {

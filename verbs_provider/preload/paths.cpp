@@ -31,7 +31,7 @@ bool is_rdma_path(const char* path) {
 Redirection::Redirection(const char* path) : original_(path) {
     const int saved_errno = errno;
     if (const Backend* backend = load_backend()) {
-        target_ = backend->redirect(path, replacement_.data(), replacement_.size());
+        kind_ = backend->redirect(path, replacement_.data(), replacement_.size());
     }
     errno = saved_errno;
 }

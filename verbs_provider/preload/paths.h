@@ -15,14 +15,14 @@ class Redirection {
 public:
     explicit Redirection(const char* path);
 
-    [[nodiscard]] Target target() const { return target_; }
+    [[nodiscard]] PathKind kind() const { return kind_; }
     [[nodiscard]] const char* path() const {
-        return target_ == Target::unchanged ? original_ : replacement_.data();
+        return kind_ == PathKind::unchanged ? original_ : replacement_.data();
     }
 
 private:
     const char* original_;
-    Target target_ = Target::unchanged;
+    PathKind kind_ = PathKind::unchanged;
     std::array<char, PATH_MAX> replacement_{};
 };
 

@@ -26,13 +26,13 @@ int describe_node(struct stat* status) {
 
 [[gnu::noinline]] int stat_rdma_path(const char* path, struct stat* status) {
     const Redirection redirection(path);
-    return redirection.target() == Target::node ? describe_node(status)
+    return redirection.kind() == PathKind::node ? describe_node(status)
                                                 : next.stat(redirection.path(), status);
 }
 
 bool names_node(int fd, const char* path, int flags) {
     return (flags & AT_EMPTY_PATH) != 0 && (path == nullptr || *path == '\0') &&
-           role_of(fd) == Role::node;
+           role_of(fd) == FdRole::node;
 }
 
 }  // namespace
@@ -48,7 +48,7 @@ URXE_HOOK(int, lstat, (const char* path, struct stat* status)) {
 URXE_ALIAS(lstat64, lstat);
 
 URXE_HOOK(int, fstat, (int fd, struct stat* status)) {
-    return role_of(fd) == Role::node ? describe_node(status) : next.fstat(fd, status);
+    return role_of(fd) == FdRole::node ? describe_node(status) : next.fstat(fd, status);
 }
 URXE_ALIAS(fstat64, fstat);
 

@@ -4,8 +4,8 @@
 
 namespace urxe::provider {
 
-void refuse(std::string_view verb, Pace pace, const Error& error) noexcept {
-    if (pace == Pace::data && error.code == ENOMEM) {
+void refuse(std::string_view verb, VerbKind kind, const Error& error) noexcept {
+    if (kind == VerbKind::data && error.code == ENOMEM) {
         log::info("{}: {}", verb, error.reason);
     } else {
         log::warn("{}: {}", verb, error.reason);

@@ -18,7 +18,7 @@
 namespace urxe::provider {
 
 // A verb of the data path skips the costly checks, and does not log a full queue.
-enum class Pace : bool { control, data };
+enum class VerbKind : bool { control, data };
 
 template <std::size_t size>
 struct VerbName {
@@ -29,7 +29,7 @@ struct VerbName {
 };
 
 // These log, and set errno.
-URXE_COLD void refuse(std::string_view verb, Pace pace, const Error& error) noexcept;
+URXE_COLD void refuse(std::string_view verb, VerbKind kind, const Error& error) noexcept;
 URXE_COLD void refuse(std::string_view verb, const std::exception& exception) noexcept;
 
 namespace boundary {
@@ -64,10 +64,10 @@ struct Argument<T&> {
     static T& convert(C pointer) { return T::of(*pointer); }
 };
 
-template <class T, Pace pace>
+template <class T, VerbKind kind>
 auto admit(typename Argument<T>::C argument) {
     using Target = std::remove_reference_t<T>;
-    if constexpr (pace == Pace::control && requires { &Target::check_handle_field; }) {
+    if constexpr (kind == VerbKind::control && requires { &Target::check_handle_field; }) {
         return Argument<T>::admit(argument).and_then(
             [&] { return Target::check_handle_field(*argument); });
     } else {
@@ -101,16 +101,16 @@ struct ReturnValue<T*> {
     static C failure() { return nullptr; }
 };
 
-template <VerbName name, auto function, Pace pace>
+template <VerbName name, auto function, VerbKind kind>
 struct Verb;
 
-template <VerbName name, class T, class... Args, Result<T> (*function)(Args...), Pace pace>
-struct Verb<name, function, pace> {
+template <VerbName name, class T, class... Args, Result<T> (*function)(Args...), VerbKind kind>
+struct Verb<name, function, kind> {
     static typename ReturnValue<T>::C call(typename Argument<Args>::C... arguments) {
-        [[maybe_unused]] const std::conditional_t<pace == Pace::control, CancellationDeferred,
+        [[maybe_unused]] const std::conditional_t<kind == VerbKind::control, CancellationDeferred,
                                                   std::monostate> deferred{};
         try {
-            if ((passed(admit<Args, pace>(arguments)) && ...)) [[likely]] {
+            if ((passed(admit<Args, kind>(arguments)) && ...)) [[likely]] {
                 const Result<T> result = function(Argument<Args>::convert(arguments)...);
                 if (passed(result)) [[likely]] {
                     return ReturnValue<T>::success(result);
@@ -127,7 +127,7 @@ struct Verb<name, function, pace> {
         return call(arguments...);
     }
     static constexpr auto entry() {
-        if constexpr (pace == Pace::data) {
+        if constexpr (kind == VerbKind::data) {
             return &call_inlined;
         } else {
             return &call;
@@ -138,7 +138,7 @@ struct Verb<name, function, pace> {
     template <class U>
     static bool passed(const Result<U>& result) {
         if (!result) [[unlikely]] {
-            refuse(name.text.data(), pace, result.error());
+            refuse(name.text.data(), kind, result.error());
         }
         return result.has_value();
     }
@@ -146,13 +146,13 @@ struct Verb<name, function, pace> {
 
 }  // namespace boundary
 
-template <VerbName name, auto function, Pace pace = Pace::control>
-inline constexpr auto c_verb = boundary::Verb<name, function, pace>::entry();
+template <VerbName name, auto function, VerbKind kind = VerbKind::control>
+inline constexpr auto c_verb = boundary::Verb<name, function, kind>::entry();
 
 // The verb "ibv_x" is the operation "x".
-template <VerbName name, auto function, Pace pace = Pace::control>
+template <VerbName name, auto function, VerbKind kind = VerbKind::control>
 void add_verb(abi::OpTable& ops) {
-    ops.set(name.text.data() + std::string_view("ibv_").size(), c_verb<name, function, pace>);
+    ops.set(name.text.data() + std::string_view("ibv_").size(), c_verb<name, function, kind>);
 }
 
 // EOPNOTSUPP for bits of a mask of optional fields or features that are not `known`.

@@ -114,7 +114,7 @@ void add_cq_verbs(abi::OpTable& ops) {
     add_verb<"ibv_create_cq_ex", create_cq_ex>(ops);
     add_verb<"ibv_resize_cq", resize_cq>(ops);
     add_verb<"ibv_destroy_cq", CqHandle::destroy_verb>(ops);
-    add_verb<"ibv_poll_cq", poll_cq, Pace::data>(ops);
+    add_verb<"ibv_poll_cq", poll_cq, VerbKind::data>(ops);
     add_verb<"ibv_req_notify_cq", req_notify_cq>(ops);
 }
 

@@ -60,10 +60,10 @@ std::uint64_t read_wallclock(ibv_cq_ex* cq) {
 
 void add_extended_polling(ibv_cq_ex& cq) {
     cq.start_poll = [](ibv_cq_ex* self, ibv_poll_cq_attr* attributes) {
-        return to_errno(c_verb<"ibv_start_poll", take_first, Pace::data>(self, attributes));
+        return to_errno(c_verb<"ibv_start_poll", take_first, VerbKind::data>(self, attributes));
     };
     cq.next_poll = [](ibv_cq_ex* self) {
-        return to_errno(c_verb<"ibv_next_poll", take_next, Pace::data>(self));
+        return to_errno(c_verb<"ibv_next_poll", take_next, VerbKind::data>(self));
     };
     cq.end_poll = [](ibv_cq_ex* self) { CqHandle::of(*self).polling.unlock(); };
 

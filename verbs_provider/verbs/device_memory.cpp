@@ -63,8 +63,8 @@ Result<DmHandle*> alloc_dm(Binding& binding, const ibv_alloc_dm_attr& attributes
                     device_memory_size);
     }
     auto dm = std::make_unique<DmHandle>(binding, attributes.length);
-    dm->memcpy_to_dm = c_verb<"ibv_memcpy_to_dm", copy_to, Pace::data>;
-    dm->memcpy_from_dm = c_verb<"ibv_memcpy_from_dm", copy_from, Pace::data>;
+    dm->memcpy_to_dm = c_verb<"ibv_memcpy_to_dm", copy_to, VerbKind::data>;
+    dm->memcpy_from_dm = c_verb<"ibv_memcpy_from_dm", copy_from, VerbKind::data>;
 
     const Engine::Guard guard(binding.engine());
     URXE_TRY(guard.device().check_present());

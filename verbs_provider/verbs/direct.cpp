@@ -152,6 +152,6 @@ ibv_mr* urxedv_alloc_fast_mr(ibv_pd* pd, uint32_t max_pages) {
 
 int urxedv_post_reg_mr(ibv_qp* qp, const urxedv_reg_wr* wr) {
     return is_foreign(__func__, qp) ? EOPNOTSUPP
-                                    : c_verb<"urxedv_post_reg_mr", post_reg_mr, Pace::data>(
+                                    : c_verb<"urxedv_post_reg_mr", post_reg_mr, VerbKind::data>(
                                           reinterpret_cast<ibv_qp_ex*>(qp), wr);
 }

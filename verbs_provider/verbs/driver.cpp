@@ -63,7 +63,7 @@ void* alloc_context(ibv_device* device, int cmd_fd, void* /*private_data*/) {
         if (context) {
             return abi::verbs_context_of(**context);
         }
-        refuse("ibv_open_device", Pace::control, context.error());
+        refuse("ibv_open_device", VerbKind::control, context.error());
     } catch (const std::exception& exception) {
         refuse("ibv_open_device", exception);
     }

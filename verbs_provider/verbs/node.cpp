@@ -40,7 +40,7 @@ Status VerbsNode::write(int /*fd*/, std::span<const std::byte> bytes) {
     const CancellationDeferred deferred;
     const auto channel = EventQueue::open(sizeof(ib_uverbs_comp_event_desc));
     if (!channel) {
-        refuse("ibv_create_comp_channel", Pace::control, channel.error());
+        refuse("ibv_create_comp_channel", VerbKind::control, channel.error());
         return Failure(channel.error());
     }
     reinterpret_cast<ib_uverbs_create_comp_channel_resp*>(command.request.response)->fd =

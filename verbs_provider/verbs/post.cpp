@@ -151,10 +151,10 @@ Status Posting::find_window(const ibv_send_wr& wr, SendExtras& extras) const {
 }
 
 void add_post_verbs(abi::OpTable& ops) {
-    add_verb<"ibv_post_send", post_send, Pace::data>(ops);
-    add_verb<"ibv_post_recv", post_recv, Pace::data>(ops);
-    add_verb<"ibv_post_srq_recv", post_srq_recv, Pace::data>(ops);
-    add_verb<"ibv_bind_mw", bind_mw, Pace::data>(ops);
+    add_verb<"ibv_post_send", post_send, VerbKind::data>(ops);
+    add_verb<"ibv_post_recv", post_recv, VerbKind::data>(ops);
+    add_verb<"ibv_post_srq_recv", post_srq_recv, VerbKind::data>(ops);
+    add_verb<"ibv_bind_mw", bind_mw, VerbKind::data>(ops);
 }
 
 }  // namespace urxe::provider

@@ -127,7 +127,7 @@ void add_send_builders(QpHandle& qp) {
     qp.batch = std::make_unique<SendBatch>();
     qp.wr_start = [](ibv_qp_ex* self) { batch_of(self).start(); };
     qp.wr_abort = [](ibv_qp_ex* self) { batch_of(self).abort(); };
-    qp.wr_complete = c_verb<"ibv_wr_complete", complete, Pace::data>;
+    qp.wr_complete = c_verb<"ibv_wr_complete", complete, VerbKind::data>;
     add_requests(qp);
     add_setters(qp);
     abi::extend(static_cast<abi::Context&>(qp.binding().verbs_context()), qp,

@@ -98,7 +98,7 @@ void add_srq_verbs(abi::OpTable& ops) {
     add_verb<"ibv_create_srq_ex", create_srq_ex>(ops);
     add_verb<"ibv_modify_srq", modify_srq>(ops);
     add_verb<"ibv_query_srq", query_srq>(ops);
-    add_verb<"ibv_get_srq_num", get_srq_num, Pace::data>(ops);
+    add_verb<"ibv_get_srq_num", get_srq_num, VerbKind::data>(ops);
     add_verb<"ibv_destroy_srq", SrqHandle::destroy_verb>(ops);
 }
 

@@ -52,7 +52,7 @@ Status run_quietly(const std::vector<std::string>& words) {
     if (child == 0) {
         ::dup2(writer.get(), STDOUT_FILENO);
         ::dup2(writer.get(), STDERR_FILENO);
-        ::_exit(become(words));
+        ::_exit(exec_program(words));
     }
     writer.reset();
 

@@ -49,7 +49,7 @@ void close_inherited_descriptors() {
 }
 
 // Takes the signal's default action now, although it is blocked.
-void suffer(int signal) {
+void take_default_action(int signal) {
     sigset_t only;
     ::sigemptyset(&only);
     ::sigaddset(&only, signal);
@@ -77,7 +77,7 @@ std::optional<int> follow(pid_t child) {
             return status;
         }
         if (WSTOPSIG(status) != SIGSTOP) {
-            suffer(WSTOPSIG(status));
+            take_default_action(WSTOPSIG(status));
         }
     }
     return std::nullopt;
@@ -85,7 +85,7 @@ std::optional<int> follow(pid_t child) {
 
 }  // namespace
 
-int become(const std::vector<std::string>& words) {
+int exec_program(const std::vector<std::string>& words) {
     std::vector<char*> arguments;
     arguments.reserve(words.size() + 1);
     for (const std::string& word : words) {
@@ -140,7 +140,7 @@ Result<int> supervise(const std::vector<std::string>& words) {
         ::prctl(PR_SET_PDEATHSIG, SIGKILL);  // the one signal that cannot be passed on
         std::signal(SIGCHLD, inherited_action);
         ::sigprocmask(SIG_SETMASK, &inherited_mask, nullptr);
-        ::_exit(become(words));
+        ::_exit(exec_program(words));
     }
     for (;;) {
         siginfo_t signal{};
@@ -154,13 +154,13 @@ Result<int> supervise(const std::vector<std::string>& words) {
     }
 }
 
-int end_like(int wait_status) {
+int exit_like(int wait_status) {
     if (!WIFSIGNALED(wait_status)) {
         return WEXITSTATUS(wait_status);
     }
     const rlimit no_core{};  // it would overwrite the program's
     ::setrlimit(RLIMIT_CORE, &no_core);
-    suffer(WTERMSIG(wait_status));
+    take_default_action(WTERMSIG(wait_status));
     return signal_status_base + WTERMSIG(wait_status);  // a container's first process survives
 }
 

@@ -8,8 +8,8 @@
 
 namespace urxe::cli {
 
-// Becomes the program. Returns only if that fails: says why, and gives the shell's 126 or 127.
-int become(const std::vector<std::string>& words);
+// Returns only if that fails: says why, and gives the shell's 126 or 127.
+int exec_program(const std::vector<std::string>& words);
 
 // Leaves a detached process that keeps this one's close-on-exec descriptors open until this one
 // has ended, as whatever program.
@@ -20,6 +20,6 @@ Status keep_descriptors_until_exit();
 Result<int> supervise(const std::vector<std::string>& words);
 
 // Dies by the signal of a wait status that has one, or else returns its exit status.
-int end_like(int wait_status);
+int exit_like(int wait_status);
 
 }  // namespace urxe::cli
