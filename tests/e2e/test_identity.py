@@ -28,6 +28,17 @@ class Environment(TestCase):
         printed = self.host.device().run("env", "-i", "URXE_SECRET=", "/usr/bin/env")
         self.assertEqual(printed.stdout, "URXE_SECRET=\n")
 
+    def test_a_line_says_that_two_devices_are_aimed_at_each_other(self) -> None:
+        def is_explained(link: str) -> bool:
+            run = self.host.device("--link", link).start(program("identity"), "other_device")
+            wait_until(lambda: run.stderr or run.status is not None, "a line")
+            return "another device of this host" in run.stderr
+
+        for link in LINKS:
+            with self.subTest(link):
+                # Once in thousands of runs, the two devices start at the same block of numbers.
+                self.assertTrue(is_explained(link) or is_explained(link))
+
 
 @needs_root
 @needs("setpriv")
@@ -61,10 +72,20 @@ class Changes(WithOtherUser):
 
     def test_a_program_may_change_its_namespaces(self) -> None:
         self.namespace()  # or a skip
-        self.assert_share(
-            self.host.device(), "net", "mount", "user", "pid fork", "open net fork", "net spawn",
-            "net system", "user exec", "net mount pid fork setuid closefrom clearenv exec",
-            "net mount chroot setuid fork")
+        for link in LINKS:
+            self.assert_share(
+                self.host.device("--link", link), "net", "mount", "user", "pid fork",
+                "open net fork", "net spawn", "net system", "user exec",
+                "net mount pid fork setuid closefrom clearenv exec", "net mount chroot setuid fork")
+
+    @needs("unshare")
+    def test_a_program_without_a_network_still_reaches_other_hosts(self) -> None:
+        near, far = (replace(host, urxe=self.urxe).device("--netdev", "eth0")
+                     for host in self.two_hosts())
+        server = far.start(program("cm_traffic"), "server", "rc", "192.0.2.2", 7471)
+        server.wait_for_output("listening")
+        near.run("unshare", "--net", *AS_NOBODY, shutil.copy(program("cm_traffic"), self.folder),
+                 "client", "rc", "192.0.2.2", 7471)
 
     def test_a_shell_of_urxe_env_has_the_same_freedom(self) -> None:
         self.namespace()

@@ -6,7 +6,9 @@
 #include <unistd.h>
 
 #include <array>
+#include <cstdlib>
 #include <filesystem>
+#include <string>
 
 namespace urxe::test {
 namespace {
@@ -60,6 +62,25 @@ TEST_CASE("there is one active Ethernet port") {
     CHECK(port.link_layer == IBV_LINK_LAYER_ETHERNET);
     CHECK(ibv_query_port(context.get(), 2, &port) == EINVAL);
     CHECK(attributes_of(context.get()).orig_attr.node_guid == ibv_get_device_guid(context->device));
+}
+
+TEST_CASE("a context stays with its device when the process opens another") {
+    const Pair first;
+    const std::string instance = std::getenv("URXE_INSTANCE");
+    REQUIRE(::setenv("URXE_INSTANCE", (instance + "-other").c_str(), 1) == 0);
+    const Pair second;
+    REQUIRE(::setenv("URXE_INSTANCE", instance.c_str(), 1) == 0);
+
+    const auto guid_of = [](const End& end) {
+        return attributes_of(end.context.get()).orig_attr.node_guid;
+    };
+    CHECK(guid_of(first.near) != guid_of(second.near));
+    CHECK(guid_of(first.near) == guid_of(End()));
+    for (const Pair* pair : {&first, &second}) {
+        CHECK(pair->near.write("own", pair->far.memory.address(), pair->far.mr->rkey) ==
+              IBV_WC_SUCCESS);
+        CHECK(pair->far.memory.get(3) == "own");
+    }
 }
 
 TEST_CASE("queries need no free descriptor") {

@@ -15,6 +15,7 @@ static struct end end = {.socket = PEER_SOCKET};
 static bool is_open;
 
 static void talk(unsigned char mine, unsigned char theirs) {
+    alarm(120); /* so that neither end outlives a failure of the other for long */
     if (!is_open) {
         open_loop(&end.loop);
     }
@@ -77,6 +78,10 @@ static void take_step(char** step) {
         CHECK(seteuid(NOBODY) == 0);
     } else if (IS("clearenv")) {
         CHECK(clearenv() == 0);
+    } else if (IS("other_device")) {
+        char name[64];
+        snprintf(name, sizeof name, "%s-other", getenv("URXE_INSTANCE"));
+        CHECK(setenv("URXE_INSTANCE", name, 1) == 0);
     } else if (IS("chroot")) {
         CHECK(chroot("empty") == 0 && chdir("/") == 0);
     } else if (IS("net")) {
