@@ -10,6 +10,21 @@
 namespace urxe {
 namespace {
 
+// Returns the pages that it has changed. Huge ones can be changed only whole.
+AddressRange protect_around(AddressRange bytes, int rights) {
+    for (const std::uintptr_t size :
+         {kernel::page_size(), kernel::huge_page, kernel::gigantic_page}) {
+        const AddressRange pages{bytes.begin / size * size, (bytes.end + size - 1) / size * size};
+        if (kernel::protect(pages, rights)) {
+            return pages;
+        }
+        if (errno != EINVAL) {
+            break;
+        }
+    }
+    return {};
+}
+
 struct ForcedCopy {
     AddressRange range;
     std::byte* buffer;
@@ -58,11 +73,11 @@ struct ForcedCopy {
             if (!area || area->range.begin != range.begin || reader.has_guessed()) {
                 return false;
             }
-            const AddressRange pages = kernel::pages_around(area->range);
+            const AddressRange pages =
+                protect_around(area->range, area->rights | PROT_READ | (is_write ? PROT_WRITE : 0));
             ForcedCopy part{area->range, buffer, is_write};
             const bool is_copied =
-                kernel::protect(pages, area->rights | PROT_READ | (is_write ? PROT_WRITE : 0)) &&
-                (part.within_rights() || (errno != EFAULT && part.plainly()));
+                !pages.empty() && (part.within_rights() || (errno != EFAULT && part.plainly()));
             kernel::protect(pages, area->rights);
             if (!is_copied) {
                 return false;

@@ -159,11 +159,15 @@ bool is_pinned(const Chunk& chunk) {
 void free(void* block) {
     if (block == nullptr || !is_pinned(chunk_of(block))) [[likely]] {
         __libc_free(block);
-    } else if (Chunk& chunk = chunk_of(block); chunk.is_mapped()) {
+        return;
+    }
+    const int saved_errno = errno;
+    if (Chunk& chunk = chunk_of(block); chunk.is_mapped()) {
         free_mapped(chunk);
     } else {
         __libc_free(hold_if_highest(chunk));
     }
+    errno = saved_errno;
 }
 
 void* realloc(void* block, std::size_t size) {

@@ -16,7 +16,7 @@ void free(void* block);
 void* realloc(void* block, std::size_t size);
 int trim(std::size_t pad, int (*malloc_trim)(std::size_t));
 
-// Frees those that protect nothing any more. Not under the MemoryLock.
+// Frees the held blocks that protect nothing any more. Not under the MemoryLock.
 void release_held_blocks();
 
 // For the allocator of a sanitizer, or of valgrind.

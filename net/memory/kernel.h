@@ -12,6 +12,9 @@
 
 namespace urxe::kernel {
 
+inline constexpr std::uintptr_t huge_page = std::uintptr_t{1} << 21;
+inline constexpr std::uintptr_t gigantic_page = std::uintptr_t{1} << 30;
+
 inline std::uintptr_t page_size() {
     return static_cast<std::uintptr_t>(getpagesize());
 }

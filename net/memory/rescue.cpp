@@ -8,9 +8,6 @@
 namespace urxe {
 namespace {
 
-constexpr std::uintptr_t mebibyte = std::uintptr_t{1} << 20;
-constexpr std::uintptr_t gibibyte = std::uintptr_t{1} << 30;
-
 // Copies that lie side by side make one mapping. Moved pages do not, and a process may have only so
 // many mappings.
 constexpr std::size_t least_moved = std::size_t{128} * 1024;
@@ -20,18 +17,19 @@ constinit std::atomic<void*> standing_thread = nullptr;
 // Refuges lie far from the program's mappings, if there is room: a program expects a hole that it
 // made to stay one. Each is as far into a huge page as its origin, so that those move whole.
 std::uintptr_t place_for(AddressRange origin) {
-    constexpr std::uintptr_t width = 32 * gibibyte;
+    using kernel::gigantic_page, kernel::huge_page;
+    constexpr std::uintptr_t width = 32 * gigantic_page;
     static constinit std::uintptr_t used = 0;
     const std::uintptr_t libraries = address_of(&used);
     if (origin.size() > width / 2) {
         return 0;
     }
-    const std::uintptr_t unit = origin.size() >= gibibyte       ? gibibyte
-                                : origin.size() >= 2 * mebibyte ? 2 * mebibyte
-                                                                : kernel::page_size();
+    const std::uintptr_t unit = origin.size() >= gigantic_page ? gigantic_page
+                                : origin.size() >= huge_page   ? huge_page
+                                                               : kernel::page_size();
     // Mappings grow down from the libraries, but for valgrind's, which begin low and grow up.
     const std::uintptr_t lowest =
-        libraries > 8 * width ? (libraries - 4 * width) / gibibyte * gibibyte : width / 2;
+        libraries > 8 * width ? (libraries - 4 * width) / gigantic_page * gigantic_page : width / 2;
     if (used + origin.size() > width) {
         used = 0;
     }

@@ -32,6 +32,12 @@ public:
         errno_ = errno;
         return result_ != -1;
     }
+    // For a call that turns out to take no pinned page.
+    void let_pass() {
+        if (!call_.is_optional) {
+            make();
+        }
+    }
     [[nodiscard]] long result() const { return result_; }
     [[nodiscard]] int error() const { return errno_; }
 
@@ -129,7 +135,7 @@ void watch_mprotect(Call& call, int key) {
     PinTable::get().change(pages, [&](Extent::State& state, const PinnedPages& pin) {
         const bool is_enough = pin.is_content_with((rights & PROT_WRITE) != 0 ? ~0 : rights);
         state.lacks_rights = !is_enough || (state.lacks_rights && !is_done);
-        state.has_key = key > 0 || (state.has_key && !(key == 0 && is_done));
+        state.has_key = key > 0 || (state.has_key && (key != 0 || !is_done));
     });
 }
 
@@ -140,7 +146,7 @@ void watch_cutting(Call& call, auto prepare) {
     prepare(rescue);
     if (rescue.empty()) {
         standstill.reset();
-        call.make();
+        call.let_pass();
     } else if (call.make()) {
         rescue.finish();
     }
@@ -242,7 +248,7 @@ void watch_cut(Call& call, FileName name, AddressRange offsets, bool takes_priva
         ::syscall(SYS_newfstatat, name.folder, name.path, &file, AT_EMPTY_PATH) != 0 ||
         !S_ISREG(file.st_mode) || !PinTable::get().may_have_file(file.st_ino) ||
         (offsets = offsets.within({0, kernel::page_up(file.st_size)})).empty()) {
-        call.make();
+        call.let_pass();
         return;
     }
     watch_cutting(call, [&](Rescue& rescue) {
@@ -321,7 +327,7 @@ long watch_system_call(const SystemCall& system_call) {
     const Watch watch = watch_for(system_call.number);
     // Under a standstill, this is a library's patch of libc passing on the call that is watched.
     if (watch == nullptr || Standstill::is_on_this_thread() || !MemoryLock::is_program_calling()) {
-        return system_call.make(system_call.context);
+        return system_call.is_optional ? 0 : system_call.make(system_call.context);
     }
     Call call(system_call);
     watch(call);

@@ -22,11 +22,6 @@ AddressRange range_at(const void* address, std::size_t size) {
     return {address_of(address), address_of(address) + size};
 }
 
-void watch_free(void* block) {
-    const ErrnoKept kept;
-    heap::free(block);
-}
-
 void* watch_realloc(void* block, std::size_t size) {
     const int before = errno;
     void* result = heap::realloc(block, size);
@@ -50,7 +45,7 @@ void watch_losing(const void* address, std::size_t size) {
 }
 
 constexpr MemoryWatcher memory_watcher = {.system_call = watch_system_call,
-                                          .free = watch_free,
+                                          .free = heap::free,
                                           .realloc = watch_realloc,
                                           .malloc_trim = watch_trim,
                                           .before_poisoning = watch_poisoning,

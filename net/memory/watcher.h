@@ -13,6 +13,8 @@ struct SystemCall {
     // Makes the call as the program asked for it. Returns -1 if that fails.
     long (*make)(void* context);
     void* context;
+    // A truncation that is made only if it takes pinned pages.
+    bool is_optional = false;
 };
 
 // None of these throws, and each leaves errno as the call that it stands for would. A thread may

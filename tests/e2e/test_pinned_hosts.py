@@ -6,7 +6,8 @@ from ctypes.util import find_library
 from harness import SOURCE, TestCase, needs, program
 
 ANY_ALLOCATOR = ("freed", "freed_and_given_back", "reallocated", "thread_ended")
-PURGE_AT_ONCE = {"MALLOC_CONF": "dirty_decay_ms:0", "TCMALLOC_AGGRESSIVE_DECOMMIT": "true"}
+PURGE_AT_ONCE = {"MALLOC_CONF": "dirty_decay_ms:0,background_thread:true",
+                 "TCMALLOC_AGGRESSIVE_DECOMMIT": "true"}
 
 
 class PinnedBeside(TestCase):

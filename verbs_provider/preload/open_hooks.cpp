@@ -85,7 +85,8 @@ URXE_ALIAS(__openat64_2, __openat_2);
 
 URXE_HOOK(FILE*, fopen, (const char* path, const char* mode)) {
     return redirected(path, [=](const char* actual) {
-        return watched_fopen(actual, mode, [=] { return next.fopen(actual, mode); });
+        before_fopen(actual, mode);
+        return next.fopen(actual, mode);
     });
 }
 URXE_ALIAS(fopen64, fopen);

@@ -6,8 +6,23 @@
 
 #include <array>
 #include <climits>
+#include <cstring>
 
 namespace urxe::preload {
+
+void before_fopen(const char* path, const char* mode) {
+    const MemoryWatcher* watcher = memory_watcher.load(std::memory_order_acquire);
+    if (watcher != nullptr && mode[0] == 'w' && mode[std::strcspn(mode, "x,")] != 'x') {
+        const int saved_errno = errno;
+        watcher->system_call(
+            {.number = SYS_truncate,
+             .words = {reinterpret_cast<long>(path)},
+             .make = [](void* name) -> long { return next.truncate(static_cast<char*>(name), 0); },
+             .context = const_cast<char*>(path),
+             .is_optional = true});
+        errno = saved_errno;
+    }
+}
 
 URXE_HOOK(int, truncate, (const char* path, off_t size)) {
     return watched(-1, [=] { return next.truncate(path, size); }, SYS_truncate, path, size);
@@ -31,11 +46,12 @@ URXE_HOOK(int, creat, (const char* path, mode_t mode)) {
 URXE_ALIAS(creat64, creat);
 
 URXE_HOOK(FILE*, freopen, (const char* path, const char* mode, FILE* stream)) {
-    const auto call = [=] { return next.freopen(path, mode, stream); };
-    if (path == nullptr && mode[0] == 'w') {
-        return watched<FILE*>(nullptr, call, SYS_ftruncate, ::fileno(stream), 0);
+    std::array<char, 32> own{};
+    if (path == nullptr) {
+        std::snprintf(own.data(), own.size(), "/proc/self/fd/%d", ::fileno(stream));
     }
-    return watched_fopen(path, mode, call);
+    before_fopen(path != nullptr ? path : own.data(), mode);
+    return next.freopen(path, mode, stream);
 }
 URXE_ALIAS(freopen64, freopen);
 

@@ -6,8 +6,6 @@
 #include <fcntl.h>
 #include <sys/syscall.h>
 
-#include <cstdio>
-
 namespace urxe::preload {
 
 template <class Call>
@@ -15,9 +13,8 @@ int watched_open(int folder, const char* path, int flags, Call call) {
     return (flags & O_TRUNC) != 0 ? watched(-1, call, SYS_openat, folder, path, flags) : call();
 }
 
-template <class Call>
-FILE* watched_fopen(const char* path, const char* mode, Call call) {
-    return mode[0] == 'w' ? watched<FILE*>(nullptr, call, SYS_truncate, path, 0) : call();
-}
+// Empties the file, if `mode` asks for that and it has pinned pages. The data paths stand still
+// meanwhile, which they must not while fopen waits for the allocator.
+void before_fopen(const char* path, const char* mode);
 
 }  // namespace urxe::preload

@@ -297,7 +297,7 @@ static bool cut(int way, const char* path, int fd) {
         case 2: return close(open(path, O_WRONLY | O_TRUNC)) == 0;
         case 3: return close(creat(path, 0600)) == 0;
         case 4: return fclose(fopen(path, "w")) == 0;
-        case 5: return fclose(freopen(path, "w", fopen(path, "r"))) == 0;
+        case 5: return fclose(freopen(NULL, "w", fopen(path, "r"))) == 0;
         case 6: return close((int)syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_TRUNC)) == 0;
         default: return fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, 1 << 30) == 0;
     }
@@ -316,6 +316,7 @@ static void cut_short(void) {
     }
     unsigned char* pages = map_file(fd, SIZE, MAP_SHARED);
     struct ibv_mr* mr = pin(pages, SIZE);
+    CHECK(fopen(path, "wx") == NULL && is_all(pages, SIZE, OLD));
     CHECK(unlink(path) == 0 && ftruncate(fd, (off_t)PAGE) == 0 && holds(mr, OLD));
     use(mr);
     CHECK(is_all(pages, PAGE, NEW) && ibv_dereg_mr(mr) == 0);
