@@ -80,6 +80,11 @@ def footprint(pid: int) -> tuple[int, int]:
     return int(found[1]) * 1024, len(list(Path(f"/proc/{pid}/fd").iterdir()))
 
 
+def on_one_core() -> list[Word]:
+    """The words to put before a command."""
+    return ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]
+
+
 def clean_environment() -> dict[str, str]:
     """This process's variables, without the developer's own settings for urxe."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("URXE_")}

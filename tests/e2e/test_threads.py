@@ -21,3 +21,6 @@ class Threads(TestCase):
         for link in mixing.LINKS:
             with self.subTest(link=link):
                 mixing.finish(mixing.start(self.host.device("--link", link), "-r", 3, "-n", 200))
+
+    def test_threads_on_several_shards_go_on_while_another_changes_the_device(self) -> None:
+        self.run_on_both_links("shards")

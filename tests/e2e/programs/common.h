@@ -67,11 +67,8 @@ static inline bool enter_state(struct ibv_qp* qp, enum ibv_qp_state state, struc
     return ibv_modify_qp(qp, &attr, IBV_QP_STATE | mask) == 0;
 }
 
-/* Takes `qp` to RTS, with its own GID as the peer's. */
-static inline bool bring_up(struct ibv_qp* qp, struct ibv_qp_attr attr) {
-    struct ibv_global_route* route = &attr.ah_attr.grh;
-    return ibv_query_gid(qp->context, 1, route->sgid_index, &route->dgid) == 0 &&
-           enter_state(qp, IBV_QPS_INIT, attr,
+static inline bool take_to_rts(struct ibv_qp* qp, struct ibv_qp_attr attr) {
+    return enter_state(qp, IBV_QPS_INIT, attr,
                        IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS) &&
            enter_state(qp, IBV_QPS_RTR, attr,
                        IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
@@ -79,6 +76,13 @@ static inline bool bring_up(struct ibv_qp* qp, struct ibv_qp_attr attr) {
            enter_state(qp, IBV_QPS_RTS, attr,
                        IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
                            IBV_QP_MAX_QP_RD_ATOMIC);
+}
+
+/* Takes `qp` to RTS, with its own GID as the peer's. */
+static inline bool bring_up(struct ibv_qp* qp, struct ibv_qp_attr attr) {
+    struct ibv_global_route* route = &attr.ah_attr.grh;
+    return ibv_query_gid(qp->context, 1, route->sgid_index, &route->dgid) == 0 &&
+           take_to_rts(qp, attr);
 }
 
 static inline void connect_qp(struct ibv_qp* qp, uint32_t peer) {

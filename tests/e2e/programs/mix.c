@@ -129,11 +129,7 @@ static void open_all(void) {
     const int rights = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ |
                        IBV_ACCESS_REMOTE_ATOMIC;
     const size_t table_size = PLACES + options.largest;
-    uint64_t table_dice = 0;
-    CHECK(table = malloc(table_size));
-    for (size_t i = 0; i < table_size; ++i) {
-        table[i] = (unsigned char)roll(&table_dice, 256);
-    }
+    CHECK(table = make_noise(table_size));
     context = open_device();
     puts("open");
     SURVIVE(pd = ibv_alloc_pd(context));
@@ -165,10 +161,6 @@ static void renew_qp(struct lane* lane, bool by_reset) {
     }
 }
 
-static struct plan plan_from(uint64_t seed) {
-    return (struct plan){seed, options.sizes, options.largest, 0, {.opcode = IBV_WR_RDMA_READ}};
-}
-
 static void connect_lane(struct lane* lane) {
     /* PSNs start just short of where they wrap. */
     const struct card own = {lane->qp->qp_num,
@@ -188,8 +180,8 @@ static void connect_lane(struct lane* lane) {
                           .mr = lane->mr,
                           .noise = noise,
                           .peer = peer,
-                          .ours = plan_from(own.seed),
-                          .theirs = plan_from(peer.seed),
+                          .ours = make_plan(own.seed, options.sizes, options.largest),
+                          .theirs = make_plan(peer.seed, options.sizes, options.largest),
                           .bytes_verified = lane->bytes_verified};
 
     struct ibv_qp_attr attr = connection_to(peer.qpn);
@@ -223,11 +215,7 @@ static void shrink_socket_buffers(void) {
 
 static void fill(struct lane* lane, uint64_t count) {
     while (!lane->has_ended && lane->posted - lane->completed < lane->depth) {
-        lane->has_ended = lane->posted >= count;
-        SURVIVE((lane->has_ended
-                     ? post_step(lane, (struct step){.opcode = IBV_WR_SEND_WITH_IMM}, last_message)
-                     : post_step(lane, next_step(&lane->ours, lane->mtu),
-                                 (uint32_t)lane->messages_sent)) == 0);
+        SURVIVE(post_next_step(lane, lane->posted >= count) == 0);
     }
     if (options.is_mortal && !lane->peer_has_ended && lane->posted == lane->completed) {
         SURVIVE(post_step(lane, (struct step){.opcode = IBV_WR_RDMA_WRITE}, 0) == 0);
@@ -269,7 +257,7 @@ static void drain(const struct lane* lane, enum ibv_wc_status first_error) {
 
 static bool is_done(void) {
     FOR_EACH_LANE {
-        if (!lane->has_ended || !lane->peer_has_ended || lane->completed < lane->posted) {
+        if (!has_finished(lane)) {
             return false;
         }
     }

@@ -67,7 +67,8 @@ static inline int post_next_receive(struct lane* lane) {
                              lane->ours.largest, lane->mr->lkey};
     struct ibv_recv_wr request = {.wr_id = (uintptr_t)lane, .sg_list = &target, .num_sge = 1};
     struct ibv_recv_wr* refused = NULL;
-    const int error = ibv_post_recv(lane->qp, &request, &refused);
+    const int error = lane->qp->srq ? ibv_post_srq_recv(lane->qp->srq, &request, &refused)
+                                    : ibv_post_recv(lane->qp, &request, &refused);
     lane->receives_posted += error == 0;
     return error;
 }
@@ -117,6 +118,18 @@ static inline int post_step(struct lane* lane, struct step step, uint32_t immedi
         lane->messages_sent += takes_receive(&step);
     }
     return error;
+}
+
+/* Posts the plan's next step, or the last message. */
+static inline int post_next_step(struct lane* lane, bool is_last) {
+    lane->has_ended = is_last;
+    return is_last
+               ? post_step(lane, (struct step){.opcode = IBV_WR_SEND_WITH_IMM}, last_message)
+               : post_step(lane, next_step(&lane->ours, lane->mtu), (uint32_t)lane->messages_sent);
+}
+
+static inline bool has_finished(const struct lane* lane) {
+    return lane->has_ended && lane->peer_has_ended && lane->completed == lane->posted;
 }
 
 static inline void check_message(struct lane* lane, const struct ibv_wc* completion) {

@@ -5,6 +5,7 @@
 #include <infiniband/verbs.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 /* A message is a piece of one table of noise, which starts at one of this many places. */
 enum { PLACES = 1 << 16 };
@@ -32,6 +33,20 @@ static inline uint32_t roll(uint64_t* dice, uint32_t sides) {
     value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9;
     value = (value ^ value >> 27) * 0x94d049bb133111eb;
     return (uint32_t)((value ^ value >> 31) % sides);
+}
+
+/* The same table in every process. */
+static inline unsigned char* make_noise(size_t size) {
+    unsigned char* table = malloc(size);
+    uint64_t dice = 0;
+    for (size_t i = 0; table && i < size; ++i) {
+        table[i] = (unsigned char)roll(&dice, 256);
+    }
+    return table;
+}
+
+static inline struct plan make_plan(uint64_t seed, enum sizes sizes, uint32_t largest) {
+    return (struct plan){seed, sizes, largest, 0, {.opcode = IBV_WR_RDMA_READ}};
 }
 
 static inline uint32_t next_length(struct plan* plan, uint32_t mtu) {
