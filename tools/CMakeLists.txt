@@ -26,14 +26,17 @@ target_link_libraries(urxe_broker_program PRIVATE urxe_broker)
 set_target_properties(urxe_broker_program PROPERTIES OUTPUT_NAME urxe-broker
                       RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/urxe)
 
-# The two programs that tools/bench runs besides perftest and ucx_perftest.
-foreach(program udp_ceiling verbs_probe)
+# The programs that tools/bench runs besides perftest and ucx_perftest.
+set(probes peers_probe progress_probe threads_probe verbs_probe)
+foreach(program udp_ceiling ${probes})
     add_executable(${program} benchmark/${program}.cpp)
     urxe_export_headers(${program})
     set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 endforeach()
 target_link_libraries(udp_ceiling PRIVATE urxe_net)
-target_link_libraries(verbs_probe PRIVATE fmt::fmt-header-only PkgConfig::ibverbs)
+foreach(probe IN LISTS probes)
+    target_link_libraries(${probe} PRIVATE fmt::fmt-header-only PkgConfig::ibverbs Threads::Threads)
+endforeach()
 
 # A program apart, so that `urxe` and its broker start without libibverbs.
 add_executable(urxe_loopback loopback/main.cpp)

@@ -56,6 +56,10 @@ def _rate(name: str, take: Callable[[Rig], Stream], goal: Target | None = None) 
     return Measurement(name, "M/s", lambda rig: take(rig).millions_a_second, goal)
 
 
+def _timed_probe(link: Link, name: str, *arguments: object) -> Callable[[Rig], float]:
+    return lambda rig: programs.probe(rig, link, name, *arguments, rig.seconds)
+
+
 def _speed(link: Link, bandwidth: float, rate: float, latency: float) -> Iterator[Measurement]:
     ours, rival = link.value, RIVALS[link]
     stream = partial(programs.perftest_stream, link=link)
@@ -83,12 +87,7 @@ def _scaling(link: Link) -> Iterator[Measurement]:
     ours = link.value
     busy = partial(programs.perftest_stream, link=link, verb="write", size=LARGE, qps=1024)
     crowd = partial(programs.perftest_crowd, link=link, size=LARGE)
-
-    def beside_idle(qps: int) -> Callable[[Rig], float]:
-        return lambda rig: programs.probe(rig, link, "stream", qps, rig.seconds)
-
-    def idle(rig: Rig) -> float:
-        return programs.probe(rig, link, "idle", rig.seconds)
+    beside_idle = partial(_timed_probe, link, "verbs", "stream")
 
     yield _bandwidth(f"{ours}/1024-busy-qps", busy, at_least(0.8, f"{ours}/write-bw"))
     yield Measurement(f"{ours}/0-idle-qps", "Gb/s", beside_idle(0))
@@ -96,13 +95,53 @@ def _scaling(link: Link) -> Iterator[Measurement]:
     yield Measurement(f"{ours}/10000-idle-qps", "Gb/s", beside_idle(10_000), goal)
     yield _bandwidth(f"{ours}/1-pair", partial(crowd, pairs=1))
     yield _bandwidth(f"{ours}/8-pairs", partial(crowd, pairs=8), at_least(0.5, f"{ours}/1-pair"))
-    yield Measurement(f"{ours}/idle-cpu", "%", idle, under(1))
+    yield Measurement(f"{ours}/idle-cpu", "%", _timed_probe(link, "verbs", "idle"), under(1))
+
+
+def _compared(baseline: str, name: str, unit: str, probe: Callable[[int], Callable[[Rig], float]],
+              values: tuple[int, int], goal: Callable[[str], Target]) -> Iterator[Measurement]:
+    """One probe with two values of an argument. The second figure is held to the first."""
+    yield Measurement(baseline, unit, probe(values[0]))
+    yield Measurement(name, unit, probe(values[1]), goal(baseline))
+
+
+def _threads() -> Iterator[Measurement]:
+    for group, link, command in (
+        ("direct", Link.SHM, "within"), ("shm", Link.SHM, "between"), ("udp", Link.UDP, "between")
+    ):
+        writes = partial(_timed_probe, link, "threads", command)
+        yield from _compared(f"{group}/1-thread", f"{group}/2-threads", "M/s", writes, (1, 2),
+                             partial(at_least, 1.6))
+    ping_pong = partial(_timed_probe, Link.SHM, "threads", "loop")
+    yield from _compared("direct/1-cq", "direct/2-cqs", "M/s", ping_pong, (1, 2),
+                         partial(at_least, 0.5))
+
+
+def _habits(link: Link) -> Iterator[Measurement]:
+    """What a program does between its calls, and how many peers it has, should matter little."""
+    ours = link.value
+    progress = partial(_timed_probe, link, "progress")
+    yield from _compared(f"{ours}/never-polls", f"{ours}/polls-every-50us", "Gb/s",
+                         partial(progress, "poller"), (0, 50), partial(at_least, 0.7))
+    yield from _compared(f"{ours}/1-quiet-client", f"{ours}/100-quiet-clients", "us",
+                         partial(progress, "clients"), (1, 100), partial(at_most, 2))
+    yield from _compared(f"{ours}/events-1-cq", f"{ours}/events-32-cqs", "us",
+                         partial(progress, "events"), (1, 32), partial(at_most, 2))
+    yield from _compared(f"{ours}/ud-1-peer", f"{ours}/ud-4-peers", "us",
+                         partial(_timed_probe, link, "peers", "datagrams"), (1, 4),
+                         partial(at_most, 2))
 
 
 def _costs() -> Iterator[Measurement]:
     def probe(*arguments: object) -> Callable[[Rig], float]:
-        return lambda rig: programs.probe(rig, Link.SHM, *arguments)
+        return lambda rig: programs.probe(rig, Link.SHM, "verbs", *arguments)
 
+    def all_to_all(processes: int) -> Callable[[Rig], float]:
+        return lambda rig: programs.probe(rig, Link.SHM, "peers", "memory", processes,
+                                          1 if rig.quick else 16)
+
+    yield Measurement("cost/64-all-to-all", "MiB", all_to_all(64), under(256))
+    yield Measurement("cost/200-all-to-all", "MiB", all_to_all(200), under(1536))
     yield Measurement("cost/idle-qp", "KiB", probe("qp-memory", 10_000), under(8))
     yield Measurement("cost/register-4k", "us", probe("register", 4096))
     goal = at_most(2, "cost/register-4k")
@@ -126,6 +165,9 @@ def standard() -> Iterator[Measurement]:
                      at_least(0.25, "veth/no-loss"))
     yield from _scaling(Link.SHM)
     yield from _scaling(Link.UDP)
+    yield from _threads()
+    yield from _habits(Link.SHM)
+    yield from _habits(Link.UDP)
     yield from _costs()
 
 

@@ -18,9 +18,7 @@ from pathlib import Path
 from . import catalogue, report
 from .catalogue import Measurement
 from .report import Result, Results
-from .rig import Failed, Rig, Skipped
-
-CHECKOUT = Path(__file__).resolve().parents[2]
+from .rig import DEFAULT_BUILD, Failed, Rig, Skipped
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -33,7 +31,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--json", action="store_true", help="print JSON, with every sample")
     add("--plot", type=Path, metavar="FILE", help="also sweep the sizes, and draw an SVG or PNG")
     add("--cpus", type=int, nargs=2, metavar="CPU", help="the two processors to use")
-    add("--build", type=Path, default=CHECKOUT / "build", metavar="DIR", help="default: build")
+    add("--build", type=Path, default=DEFAULT_BUILD, metavar="DIR", help="default: build")
     return parser
 
 

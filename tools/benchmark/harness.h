@@ -4,11 +4,14 @@
 #include <fmt/format.h>
 #include <sched.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <csignal>
+#include <fstream>
 #include <span>
 #include <string>
 #include <system_error>
@@ -40,7 +43,22 @@ inline double median(std::vector<double> samples) {
     return samples.at(samples.size() / 2);
 }
 
-// Keeps one of the processors that this process may use: the first, or the second.
+// Takes a sample again and again for that long, and at least once.
+inline double median_over(double seconds, auto take_sample) {
+    std::vector<double> samples;
+    for (const Stopwatch watch; samples.empty() || watch.seconds() < seconds;) {
+        samples.push_back(take_sample());
+    }
+    return median(samples);
+}
+
+inline double microseconds_of(auto work) {
+    const Stopwatch watch;
+    work();
+    return watch.seconds() * 1e6;
+}
+
+// Keeps one of the processors that this thread may use: the first, or the second.
 inline void pin(int rank) {
     cpu_set_t set;
     require(::sched_getaffinity(0, sizeof set, &set) == 0, "sched_getaffinity");
@@ -52,16 +70,56 @@ inline void pin(int rank) {
     require(::sched_setaffinity(0, sizeof set, &set) == 0, "two processors are needed");
 }
 
-// Runs `work` in a child that ends with this process, and gives each of the two a processor.
-inline void start_peer(auto work) {
+// Runs `work` in a child that ends with this process.
+inline void start_child(auto work) {
     const pid_t child = ::fork();
     require(child >= 0, "fork");
-    pin(child == 0 ? 0 : 1);
     if (child == 0) {
         ::prctl(PR_SET_PDEATHSIG, SIGKILL);
         work();
         ::_exit(0);
     }
+}
+
+// The same, and gives each of the two a processor.
+inline void start_peer(auto work) {
+    start_child([&] {
+        pin(0);
+        work();
+    });
+    pin(1);
+}
+
+// Starts a child whose `work` takes one end of a socket pair, and returns the other end.
+inline int start_partner(auto work) {
+    std::array<int, 2> sockets{};
+    require(::socketpair(AF_UNIX, SOCK_STREAM, 0, sockets.data()) == 0, "socketpair");
+    start_child([&] { work(sockets[1]); });
+    ::close(sockets[1]);
+    return sockets[0];
+}
+
+// Gives the other process a value, and returns the one that it gave.
+template <class T>
+T trade(int socket, T value) {
+    require(::send(socket, &value, sizeof value, 0) == sizeof value &&
+                ::recv(socket, &value, sizeof value, MSG_WAITALL) == sizeof value,
+            "the other process has gone");
+    return value;
+}
+
+// The figure behind `label` in a file such as /proc/meminfo.
+inline double read_figure(const char* path, std::string_view label) {
+    std::ifstream file(path);
+    for (std::string word; file >> word && word != label;) {
+    }
+    double figure = 0;
+    require(static_cast<bool>(file >> figure), path);
+    return figure;
+}
+
+inline bool is_command(const Arguments& arguments, std::string_view name, std::size_t values) {
+    return arguments.size() == values + 1 && arguments[0] == name;
 }
 
 inline int print_figure(double (*measure)(const Arguments&), std::span<char*> argv) {

@@ -137,7 +137,7 @@ def ucx_latency(rig: Rig, link: Link, size: int) -> float:
 
 
 def _tool(rig: Rig, name: str, *arguments: object) -> Command:
-    return pinned(rig.both_cpus, [str(rig.build / "bench" / name), *map(str, arguments)])
+    return pinned(rig.both_cpus, [str(rig.tool(name)), *map(str, arguments)])
 
 
 def bare_stream(rig: Rig, size: int) -> Stream:
@@ -149,8 +149,8 @@ def bare_latency(rig: Rig, size: int) -> float:
     return _last_row(run(_tool(rig, "udp_ceiling", "latency", size, rig.seconds)))[0]
 
 
-def probe(rig: Rig, link: Link, *arguments: object) -> float:
-    return _last_row(run(_urxe(rig, link, Host(), _tool(rig, "verbs_probe", *arguments))))[0]
+def probe(rig: Rig, link: Link, name: str, *arguments: object) -> float:
+    return _last_row(run(_urxe(rig, link, Host(), _tool(rig, f"{name}_probe", *arguments))))[0]
 
 
 def cold_open(rig: Rig) -> float:

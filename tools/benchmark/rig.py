@@ -18,6 +18,7 @@ from pathlib import Path
 Command = Sequence[str]
 
 PATIENCE_SECONDS = 180
+DEFAULT_BUILD = Path(__file__).resolve().parents[2] / "build"
 
 
 class Failed(Exception):
@@ -50,6 +51,11 @@ class Rig:
 
     def count(self, full: int) -> int:
         return max(full // 100, 5) if self.quick else full
+
+    def tool(self, name: str) -> Path:
+        """A build of an older urxe lacks some, and borrows them from this checkout."""
+        own = self.build / "bench" / name
+        return own if own.exists() else DEFAULT_BUILD / "bench" / name
 
     @property
     def urxe(self) -> Path:
