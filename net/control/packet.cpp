@@ -50,23 +50,24 @@ ssize_t peek_size(int socket) {
 }  // namespace
 
 Status send_packet(int socket, const Packet& packet) {
-    if (packet.bytes.size() > max_packet_bytes ||
-        packet.descriptors.size() > max_packet_descriptors) {
+    const std::size_t owned = packet.descriptors.size();
+    const std::size_t count = owned + packet.lent.size();
+    if (packet.bytes.size() > max_packet_bytes || count > max_packet_descriptors) {
         return fail(EMSGSIZE, "a message of {} bytes and {} descriptors is too large",
-                    packet.bytes.size(), packet.descriptors.size());
+                    packet.bytes.size(), count);
     }
     iovec data{const_cast<std::byte*>(packet.bytes.data()), packet.bytes.size()};
     msghdr message{.msg_iov = &data, .msg_iovlen = 1};
     ControlBuffer buffer;
-    if (const std::size_t size = packet.descriptors.size() * sizeof(int); size != 0) {
+    if (const std::size_t size = count * sizeof(int); size != 0) {
         message.msg_control = &buffer;
         message.msg_controllen = CMSG_SPACE(size);
         cmsghdr* control = CMSG_FIRSTHDR(&message);
         control->cmsg_len = CMSG_LEN(size);
         control->cmsg_level = SOL_SOCKET;
         control->cmsg_type = SCM_RIGHTS;
-        for (std::size_t i = 0; i < packet.descriptors.size(); ++i) {
-            const int descriptor = packet.descriptors[i].get();
+        for (std::size_t i = 0; i < count; ++i) {
+            const int descriptor = i < owned ? packet.descriptors[i].get() : packet.lent[i - owned];
             std::memcpy(CMSG_DATA(control) + (i * sizeof(int)), &descriptor, sizeof(int));
         }
     }

@@ -15,6 +15,14 @@ inline constexpr std::size_t max_packet_descriptors = 253;  // the kernel's SCM_
 struct Packet {
     std::vector<std::byte> bytes;
     std::vector<Fd> descriptors;
+    std::vector<int> lent;  // are sent after those, and stay the sender's
+};
+
+// In a message, a descriptor that the sender keeps, and need not duplicate. A message that has one
+// has no plain Fd after it.
+struct LentFd {
+    int number = -1;  // for sending
+    Fd received;
 };
 
 // Neither blocks. EAGAIN: not now. EPIPE: the other end has gone. EMFILE: a packet was lost,

@@ -78,10 +78,10 @@ bool is_valid(const Port& port) {
 bool is_valid(const event::Datagram& datagram) {
     const Header& header = datagram.header;
     if (header.operation == Operation::acknowledge) {
-        return (header.service == urxe::Service::rc || header.service == urxe::Service::xrc) &&
+        return (header.service == Service::rc || header.service == Service::xrc) &&
                header.packets == 1 && datagram.payload.empty();
     }
-    if (header.service != urxe::Service::ud) {
+    if (header.service != Service::ud) {
         return datagram.payload.size() <= max_relayed_bytes && is_relayable(datagram.burst());
     }
     return header.operation == Operation::send && header.first && header.last &&
@@ -89,7 +89,7 @@ bool is_valid(const event::Datagram& datagram) {
            datagram.payload.size() <= max_datagram_bytes;
 }
 bool is_valid(const request::Multicast& request) {
-    return request.datagram.header.service == urxe::Service::ud;
+    return request.datagram.header.service == Service::ud;
 }
 
 class Writer {
@@ -102,6 +102,8 @@ public:
             append(&value, sizeof value);
         } else if constexpr (std::same_as<T, Fd>) {
             packet_.descriptors.push_back(std::move(value));
+        } else if constexpr (std::same_as<T, LentFd>) {
+            value.received ? write(value.received) : packet_.lent.push_back(value.number);
         } else if constexpr (std::same_as<T, Qpn> || std::same_as<T, Psn>) {
             write_number(value.value());
         } else if constexpr (Sequence<T>) {
@@ -192,6 +194,8 @@ private:
         value = byte != 0;
         return good;
     }
+
+    bool read_unchecked(LentFd& value) { return read(value.received); }
 
     bool read_unchecked(Fd& value) {
         if (descriptors_.empty()) {

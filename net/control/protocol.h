@@ -4,6 +4,7 @@
 // Refused; one that names none gets no reply. Events travel on a session's second socket.
 #pragma once
 
+#include "net/control/cm/command.h"
 #include "net/control/events.h"
 #include "net/control/packet.h"
 #include "net/control/reports.h"
@@ -18,7 +19,6 @@ std::string protocol_version();
 enum class Role : std::uint8_t {
     session,  // a process that uses the device
     lease,    // keeps the device alive
-    service,  // handed to the connection manager
     spare,    // only asks for more connections, and needs no device
     control,  // looks and administers, whatever the device's options are
 };
@@ -131,6 +131,19 @@ struct TargetRaised {
     std::uint64_t connection = 0;
     ibv_event_type type{};
 };
+// -> Done. For a channel that is open, it only sets the signal right.
+struct OpenCmChannel {
+    cm::ChannelId channel{};
+    LentFd signal;
+};
+// -> Done
+struct CloseCmChannel {
+    cm::ChannelId channel{};
+};
+// -> cm::Reply
+struct RunCmCommand {
+    cm::Request command;
+};
 
 // From a lease or from control. All but HoldGroup, ShowDevice and ShowProcesses are refused unless
 // they come from control, and from the broker's own user.
@@ -190,7 +203,8 @@ using Request = std::variant<
     request::RemoveDevice, request::SetPacketFaults, request::HoldPortDown, request::FailQp,
     request::FailCreation, request::OpenDomain, request::CloseDomain, request::HoldTarget,
     request::ReleaseTarget, request::ModifyTarget, request::QueryTarget, request::Relay,
-    request::TargetProgress, request::TargetRaised, request::Connect>;
+    request::TargetProgress, request::TargetRaised, request::Connect, request::OpenCmChannel,
+    request::CloseCmChannel, request::RunCmCommand>;
 
 namespace reply {
 struct Refused {
@@ -226,10 +240,10 @@ struct TargetAttributes {
 };
 }  // namespace reply
 
-using Reply =
-    std::variant<reply::Refused, reply::Done, reply::Welcome, reply::SessionOpened,
-                 reply::ShareOpened, BlockGrant, GroupReport, DeviceReport, ProcessReport,
-                 reply::QpList, reply::DomainOpened, reply::TargetHeld, reply::TargetAttributes>;
+using Reply = std::variant<reply::Refused, reply::Done, reply::Welcome, reply::SessionOpened,
+                           reply::ShareOpened, BlockGrant, GroupReport, DeviceReport, ProcessReport,
+                           reply::QpList, reply::DomainOpened, reply::TargetHeld,
+                           reply::TargetAttributes, cm::Reply>;
 
 // `Message` is Request, Reply or Event.
 template <class Message>

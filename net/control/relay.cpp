@@ -6,7 +6,7 @@ namespace urxe::broker {
 
 bool is_relayable(const Burst& burst) {
     const Header& header = burst.header;
-    return header.service == urxe::Service::xrc && !is_response(header.operation) &&
+    return header.service == Service::xrc && !is_response(header.operation) &&
            wire::is_valid(header, burst.payload.size());
 }
 

@@ -4,6 +4,7 @@
 #include "net/control/process_page.h"
 #include "net/control/shared_account.h"
 #include "net/control/user_paths.h"
+#include "net/os/event_signal.h"
 
 #include <fcntl.h>
 
@@ -40,6 +41,7 @@ struct Session::State {
     DeviceInfo device;
     Port port;
     std::bitset<block_count> blocks;
+    std::map<cm::ChannelId, std::shared_ptr<const cm::ChannelSignal>> cm_channels;
     std::uint32_t shares_opened = 0;
     pid_t owner = getpid();
     bool abandoned = false;
@@ -70,6 +72,11 @@ void Session::hang_up() {
     state_->removed = true;
     state_->requests->hang_up();
     state_->events.close();
+    for (const auto& [channel, signal] : std::exchange(state_->cm_channels, {})) {
+        if (signal->ids != 0) {
+            raise_event_signal(signal->descriptor, plain_signal);
+        }
+    }
 }
 
 void Session::abandon() noexcept {
@@ -197,6 +204,27 @@ void Session::report_progress(Qpn target, std::uint64_t connection,
 
 void Session::report_event(Qpn target, std::uint64_t connection, ibv_event_type type) {
     state_->tell(request::TargetRaised{target, connection, type});
+}
+
+Status Session::open_cm_channel(cm::ChannelId channel,
+                                std::shared_ptr<const cm::ChannelSignal> signal) {
+    const int descriptor = signal->descriptor;
+    state_->cm_channels[channel] = std::move(signal);
+    URXE_TRY(state_->requests->call(request::OpenCmChannel{channel, {descriptor}}));
+    return {};
+}
+
+// If the broker is not told, the channel's IDs last as long as the session.
+void Session::close_cm_channel(cm::ChannelId channel) noexcept {
+    state_->cm_channels.erase(channel);
+    try {
+        std::ignore = state_->requests->call(request::CloseCmChannel{channel});
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
+    }
+}
+
+Result<cm::Reply> Session::run_cm_command(cm::Request command) {
+    return state_->requests->call<cm::Reply>(request::RunCmCommand{std::move(command)});
 }
 
 void Session::inquire(Qpn qp) {

@@ -1,6 +1,7 @@
 // A process's connection to its device's broker.
 #pragma once
 
+#include "net/control/cm/command.h"
 #include "net/control/device_info.h"
 #include "net/control/events.h"
 #include "net/control/options.h"
@@ -76,6 +77,11 @@ public:
     // What a stand-in has made of a request; nothing, if it has failed.
     void report_progress(Qpn target, std::uint64_t connection, std::optional<Sequencing> reached);
     void report_event(Qpn target, std::uint64_t connection, ibv_event_type type);
+
+    // rdma_cm. Opening a channel again sets its signal right.
+    Status open_cm_channel(cm::ChannelId channel, std::shared_ptr<const cm::ChannelSignal> signal);
+    void close_cm_channel(cm::ChannelId channel) noexcept;
+    Result<cm::Reply> run_cm_command(cm::Request command);
 
     // Asks, without waiting, what the owner of a QP of this device says about it.
     void inquire(Qpn qp);

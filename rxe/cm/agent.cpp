@@ -28,7 +28,7 @@ std::optional<T> pop(std::deque<T>& queue) {
 }  // namespace
 
 Agent::Agent(std::uint64_t ca_guid, std::uint32_t first_id, Counters& counters)
-    : ca_guid_(ca_guid), next_id_(first_id), outbox_{.counters = &counters} {}
+    : ca_guid_(ca_guid), next_id_(first_id), output_{.counters = &counters} {}
 
 CommId Agent::connect(const Route& route, Req req, Time now, Duration grace) {
     req.ca_guid = ca_guid_;
@@ -80,7 +80,7 @@ void Agent::postpone(CommId id) {
 
 void Agent::release(CommId id, Time now) {
     std::ignore = change(id, [&](Connection& connection) { connection.release(ca_guid_, now); });
-    std::erase_if(outbox_.events, [&](const Event& event) { return event.id == id; });
+    std::erase_if(output_.events, [&](const Event& event) { return event.id == id; });
 }
 
 void Agent::expire(Time now) {
@@ -95,11 +95,11 @@ Time Agent::deadline() const {
 }
 
 std::optional<Datagram> Agent::next_datagram() {
-    return pop(outbox_.datagrams);
+    return pop(output_.datagrams);
 }
 
 std::optional<Event> Agent::next_event() {
-    return pop(outbox_.events);
+    return pop(output_.events);
 }
 
 CommId Agent::create(const Route& route, std::optional<std::uint64_t> transaction) {
@@ -108,7 +108,7 @@ CommId Agent::create(const Route& route, std::optional<std::uint64_t> transactio
     }
     const std::uint32_t number = next_id_++;
     const CommId id{number};
-    connections_.try_emplace(id, outbox_, id, route, transaction.value_or(number));
+    connections_.try_emplace(id, output_, id, route, transaction.value_or(number));
     return id;
 }
 
@@ -152,7 +152,7 @@ void Agent::remember_last_word(const Connection& connection) {
 }
 
 void Agent::reply(const Arrival& arrival, const Message& message) {
-    outbox_.datagrams.push_back({arrival.back, {arrival.transaction, message}});
+    output_.datagrams.push_back({arrival.back, {arrival.transaction, message}});
 }
 
 }  // namespace urxe::cm

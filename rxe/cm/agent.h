@@ -91,7 +91,7 @@ private:
 
     std::uint64_t ca_guid_;
     std::uint32_t next_id_;
-    Outbox outbox_;
+    Output output_;
 
     std::unordered_map<CommId, Connection> connections_;
     std::map<Origin, CommId> by_origin_;

@@ -40,7 +40,7 @@ bool Agent::deliver(CommId id, const Arrival& arrival, const Answer& answer) {
         });
     }
     if (!expected) {
-        outbox_.counters->add(Counter::drop_cm_unexpected);
+        output_.counters->add(Counter::drop_cm_unexpected);
     }
     return expected;
 }
@@ -98,7 +98,7 @@ void Agent::handle(const Arrival& arrival, const Rep& rep) {
     const Gid& peer = arrival.back.destination;
     const Connection* connection = find(rep.remote_id, peer, rep.local_id);
     if (connection == nullptr) {
-        outbox_.counters->add(Counter::drop_cm_unexpected);
+        output_.counters->add(Counter::drop_cm_unexpected);
         reply(arrival, Rej{.local_id = rep.remote_id,
                            .remote_id = rep.local_id,
                            .subject = Subject::rep,
@@ -124,18 +124,18 @@ void Agent::handle(const Arrival& arrival, const Dreq& dreq) {
 bool Agent::is_new_request(const Arrival& arrival, CommId remote_id) {
     const Origin origin{arrival.back.destination, remote_id};
     if (const auto open = by_origin_.find(origin); open != by_origin_.end()) {
-        outbox_.counters->add(Counter::cm_duplicates);
+        output_.counters->add(Counter::cm_duplicates);
         connections_.at(open->second).receive_repeat();
         return false;
     }
     if (const auto word = last_words_.find(origin);
         word != last_words_.end() && word->second.transaction == arrival.transaction) {
-        outbox_.counters->add(Counter::cm_duplicates);
+        output_.counters->add(Counter::cm_duplicates);
         reply(arrival, word->second.message);
         return false;
     }
     if (open_requests_ >= max_open_requests) {
-        outbox_.counters->add(Counter::drop_cm_overload);
+        output_.counters->add(Counter::drop_cm_overload);
         return false;
     }
     return true;

@@ -163,8 +163,8 @@ void Connection::expire(Time now) {
         report(event::TimewaitOver{});
         enter(State::closed);
     } else if (kept_ && (now < excused_until_ || retries_++ < retry_limit_)) {
-        outbox_->counters->add(Counter::cm_retries);
-        outbox_->datagrams.push_back({route_, *kept_});
+        output_->counters->add(Counter::cm_retries);
+        output_->datagrams.push_back({route_, *kept_});
         deadline_ = now + retry_interval_;
     } else {
         give_up(now);
@@ -202,14 +202,14 @@ std::optional<Message> Connection::last_word() const {
 }
 
 void Connection::send(const Message& message) {
-    outbox_->datagrams.push_back({route_, {transaction_, message}});
+    output_->datagrams.push_back({route_, {transaction_, message}});
 }
 
 void Connection::send_until_answered(State state, const Mad& mad, Time now) {
     kept_ = mad;
     retries_ = 0;
     excused_until_ = {};
-    outbox_->datagrams.push_back({route_, mad});
+    output_->datagrams.push_back({route_, mad});
     enter(state, now + retry_interval_);
 }
 
@@ -221,7 +221,7 @@ void Connection::say_last(const Message& message) {
 
 void Connection::report(decltype(Event::what) what) {
     if (!released_) {
-        outbox_->events.push_back({id_, route_, what});
+        output_->events.push_back({id_, route_, what});
     }
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "rxe/cm/outbox.h"
+#include "rxe/cm/output.h"
 
 #include <optional>
 
@@ -38,8 +38,8 @@ public:
         auto operator<=>(const RemoteQp&) const = default;
     };
 
-    Connection(Outbox& outbox, CommId id, const Route& route, std::uint64_t transaction)
-        : outbox_(&outbox), id_(id), route_(route), transaction_(transaction) {}
+    Connection(Output& output, CommId id, const Route& route, std::uint64_t transaction)
+        : output_(&output), id_(id), route_(route), transaction_(transaction) {}
 
     // One of these four comes first.
     void start(Req req, Time now, Duration grace);
@@ -95,7 +95,7 @@ private:
     void give_up(Time now);
     [[nodiscard]] Failure refusal(std::string_view action) const;
 
-    Outbox* outbox_;
+    Output* output_;
     CommId id_;
     CommId remote_id_{};
     Route route_;

@@ -69,7 +69,7 @@ bool Connection::receive(const Rep& rep, Time /*now*/) {
     if (passive_) {
         return false;
     }
-    outbox_->counters->add(Counter::cm_duplicates);
+    output_->counters->add(Counter::cm_duplicates);
     if (state_ == State::rep_received) {
         send(Mra{id_, remote_id_, Subject::rep, service_timeout});
     } else if (state_ == State::established) {
@@ -107,7 +107,7 @@ bool Connection::receive(const Dreq& dreq, Time now) {
         case State::rep_received:
         case State::established:
         case State::dreq_sent: become_disconnected(true, now); return true;
-        case State::timewait: outbox_->counters->add(Counter::cm_duplicates); return true;
+        case State::timewait: output_->counters->add(Counter::cm_duplicates); return true;
         default: return false;
     }
 }

@@ -18,6 +18,9 @@ class EventChannel(harness.TestCase):
     def test_it_is_readable_exactly_while_events_are_pending(self) -> None:
         self.play("pollable")
 
+    def test_it_costs_one_descriptor_which_never_polls_as_writable(self) -> None:
+        self.play("one-descriptor")
+
     def test_a_migrating_id_takes_its_events_along(self) -> None:
         self.play("migrate")
 
@@ -40,7 +43,7 @@ class EventChannel(harness.TestCase):
     def test_a_killed_process_disconnects_its_peers_and_frees_its_ports(self) -> None:
         self.play("killed")
 
-    def test_urxe_down_is_reported_to_each_id_and_all_can_be_destroyed(self) -> None:
+    def test_urxe_down_is_reported_to_each_id_and_the_channel_serves_the_next_device(self) -> None:
         device = self.host.device()
         user = device.start(SCENARIOS, "removal")
         user.wait_for_output("^connected$")

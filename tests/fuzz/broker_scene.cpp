@@ -98,7 +98,7 @@ Request control_request(Input& input) {
 }  // namespace
 
 BrokerScene::BrokerScene(const std::string& sysfs_root)
-    : server_(loop_, open_listener(), sysfs_root, {}) {
+    : server_(loop_, open_listener(), sysfs_root) {
     for (Fd& file : files_) {
         file = create_shared_memory("fuzz", 1).value();
     }
@@ -147,7 +147,7 @@ Request BrokerScene::session_request(Input& input) const {
         case 6: return request::Leave{group};
         case 7:
             return request::Multicast{{{group, group},
-                                       {.service = urxe::Service::ud, .destination = multicast_qpn},
+                                       {.service = Service::ud, .destination = multicast_qpn},
                                        std::vector<std::byte>(choice)}};
         case 8: return request::Inquire{any_qp(input)};
         case 9: return request::Report{choice % 8U, {{.number = any_qp(input)}}};
@@ -177,9 +177,8 @@ Request BrokerScene::target_request(Input& input) const {
             return request::TargetRaised{target, connection,
                                          input.pick({IBV_EVENT_COMM_EST, IBV_EVENT_QP_REQ_ERR})};
         default:
-            const Header header{.service = urxe::Service::xrc,
-                                .destination = target,
-                                .srqn = any_qp(input).value()};
+            const Header header{
+                .service = Service::xrc, .destination = target, .srqn = any_qp(input).value()};
             return request::Relay{{{}, header, std::vector<std::byte>(choice)}};
     }
 }

@@ -16,20 +16,19 @@ Request request_of(std::uint32_t number, const Body& body) {
         Body body;
     } const written{{number, sizeof body, 1024}, body};
     Request request;
-    request.command.assign(cm::bytes_of(written));
+    request.command.assign(cm::bytes_of(written).begin(), cm::bytes_of(written).end());
     return request;
 }
 
 }  // namespace
 
 CmScene::CmScene() : port_{.gids = {{parse_gid("192.0.2.1"), 1}}} {
-    serve({.channel = cm::ChannelId{0}, .type = Request::Type::open_channel});
-    serve({.channel = cm::ChannelId{1}, .type = Request::Type::open_channel});
+    client_->open_channel(cm::ChannelId{0}, {});
+    client_->open_channel(cm::ChannelId{1}, {});
     const auto make_id = [this](std::uint32_t id, std::initializer_list<std::uint32_t> numbers) {
         for (const std::uint32_t number : numbers) {
-            const cm::Reply reply = serve(sound_request(number, id));
-            sim::expect(reply.error == 0, "command {} gave errno {}: {}", number, reply.error,
-                        reply.reason.text());
+            const auto reply = serve(sound_request(number, id));
+            sim::expect(reply.has_value(), "command {}: {}", number, sim::reason_of(reply));
         }
     };
     for (const std::uint32_t id : {0, 1}) {
@@ -72,8 +71,14 @@ Request CmScene::sound_request(std::uint32_t number, std::uint32_t id) const {
     }
 }
 
-cm::Reply CmScene::serve(const Request& request) {
-    const cm::Reply reply = client_->serve(request, [] {});
+Result<cm::Reply> CmScene::serve(Request request) {
+    request.free_handle = handles_;
+    Result<cm::Reply> reply = client_->serve(request);
+    if (reply && (reply->response.size() == sizeof handles_ ||
+                  cm::is(cm::from_bytes<cm::EventRecord>(reply->response),
+                         cm::EventType::connect_request))) {
+        ++handles_;
+    }
     manager_.advance();
     return reply;
 }
@@ -84,8 +89,7 @@ void CmScene::command(Input& input) {
     Request request = sound_request(number, choice % 8);
     request.channel = cm::ChannelId{choice >> 3 & 1U};
     request.former_channel = cm::ChannelId{choice >> 4 & 1U};
-    input.damage(std::as_writable_bytes(std::span(&request, 1))
-                     .first(offsetof(Request, command.data) + request.command.size));
+    input.damage(request.command);
     serve(request);
 }
 

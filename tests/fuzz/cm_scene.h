@@ -2,13 +2,13 @@
 #pragma once
 
 #include "tests/fuzz/input.h"
-#include "tools/broker/cm/client.h"
+#include "tools/broker/cm/process_ids.h"
 
 #include <deque>
 
 namespace urxe::fuzz {
 
-class CmScene final : private cm::Host {
+class CmScene final : private cm::Adapter {
 public:
     CmScene();
 
@@ -39,15 +39,16 @@ private:
     }
 
     [[nodiscard]] cm::Request sound_request(std::uint32_t number, std::uint32_t id) const;
-    cm::Reply serve(const cm::Request& request);
+    Result<cm::Reply> serve(cm::Request request);
 
     Time now_;
     Port port_;
     std::deque<std::vector<std::byte>> sent_;
     std::size_t delivered_ = 0;
+    std::uint32_t handles_ = 0;
     Counters counters_;
     cm::Manager manager_{*this, counters_, 7};
-    std::optional<cm::Client> client_{manager_};
+    std::optional<cm::ProcessIds> client_{manager_};
 };
 
 }  // namespace urxe::fuzz

@@ -1,5 +1,6 @@
 #include "tools/broker/client.h"
 
+#include "net/os/event_signal.h"
 #include "net/os/log.h"
 #include "tools/broker/server.h"
 
@@ -166,9 +167,6 @@ Client::Next Client::greet(Packet packet) {
         return Next::end;
     }
     send(std::move(*greeting));
-    if (hello->role == Role::service) {
-        return hand_over_to_service();
-    }
     role_ = hello->role;
     holds_device_ = role_ == Role::session || role_ == Role::lease;
     server_.review_lifetime();
@@ -200,12 +198,6 @@ Result<Reply> Client::open_session() {
     URXE_TRY(switchboard().add(id_, pid_, opened, [this] { read_all_and_end(); }));
     exit_watch_.emplace(server_.loop(), mailbox_->descriptor(), [this] { read_all_and_end(); });
     return opened;
-}
-
-Client::Next Client::hand_over_to_service() {
-    mailbox_->watch().when(Readiness::readable, {});
-    server_.hand_to_service(std::move(mailbox_));
-    return Next::end;
 }
 
 void Client::send(Reply reply) {
@@ -332,6 +324,23 @@ void Client::serve(request::TargetRaised& request) {
     if (XrcTarget* target = xrc().find(request.target)) {
         target->learn(request);
     }
+}
+
+void Client::serve(request::OpenCmChannel& request) {
+    if (!is_event_signal(request.signal.received.get())) {
+        return answer<void>(fail(EBADF, "the event channel's descriptor has been closed"));
+    }
+    server_.device()->cm().open_channel(id_, request.channel, std::move(request.signal.received));
+    send(reply::Done{});
+}
+
+void Client::serve(request::CloseCmChannel& request) {
+    server_.device()->cm().close_channel(id_, request.channel);
+    send(reply::Done{});
+}
+
+void Client::serve(request::RunCmCommand& request) {
+    answer(server_.device()->cm().serve(id_, request.command));
 }
 
 void Client::administer(request::ConfigureGroup& request) {

@@ -51,7 +51,6 @@ private:
     Next greet(Packet packet);
     Result<Reply> admit(const request::Hello& hello);
     Result<Reply> open_session();
-    Next hand_over_to_service();
 
     void send(Reply reply);
     template <class T>
@@ -76,6 +75,9 @@ private:
     void serve(request::Relay& request);
     void serve(request::TargetProgress& request);
     void serve(request::TargetRaised& request);
+    void serve(request::OpenCmChannel& request);
+    void serve(request::CloseCmChannel& request);
+    void serve(request::RunCmCommand& request);
 
     void administer(request::ConfigureGroup& request);
     void administer(request::HoldGroup& request);

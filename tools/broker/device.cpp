@@ -41,13 +41,9 @@ Status check_attachable(const DeviceOptions& options, const Attachment& attachme
 }  // namespace
 
 Result<std::unique_ptr<Device>> Device::bring_up(EventLoop& loop, const DeviceOptions& options,
-                                                 const std::string& sysfs_root,
-                                                 const ServiceFactory& make_service) {
+                                                 const std::string& sysfs_root) {
     auto device = std::make_unique<Device>(loop, options, sysfs_root);
     URXE_TRY(device->attach());
-    if (make_service) {
-        device->service_ = make_service(*device);
-    }
     return device;
 }
 
@@ -61,8 +57,7 @@ Device::Device(EventLoop& loop, DeviceOptions options, const std::string& sysfs_
             .index = make_index()},
       fixed_files_(device_files(info_, interface_name(options_))),
       tree_(sysfs_root),
-      interface_watch_(loop, [this] { follow_interfaces(); }),
-      loopback_timer_(loop, [this] { deliver_looped_back(); }) {}
+      interface_watch_(loop, [this] { follow_interfaces(); }) {}
 
 Status Device::attach() {
     Result<Attachment> attachment = survey_interfaces(options_);
@@ -79,6 +74,7 @@ Status Device::attach() {
     segment_ = std::move(*segment);
     switchboard_.emplace(loop_, network_.get(), *segment_, counters_);
     xrc_.emplace(*switchboard_, counters_);
+    cm_.emplace(loop_, *this);
     switchboard_->set_multicast_interface(reaches_network() ? attachment->ifindex : 0);
     port_ = {attachment->up, attachment->roce_mtu, updated_gid_table({}, attachment->addresses)};
     return publish();
@@ -121,9 +117,7 @@ void Device::follow_interfaces() {
         log::warn("{}", published.error().reason);
     }
     switchboard_->tell_all([this] { return event::PortChanged{port_}; });
-    if (service_) {
-        service_->port_changed(before);
-    }
+    cm_->port_changed(before);
 }
 
 // Every listed GID must work, so an address stays only if every block has a socket on it.
@@ -143,6 +137,7 @@ void Device::remove_process(ClientId id) {
     for (const LastAck& ack : switchboard_->remove(id)) {
         send_last_ack(ack);
     }
+    cm_->forget(id);
     captures_.remove(id);
 }
 
@@ -176,26 +171,16 @@ bool Device::passes_port(const Route& route, const Burst& burst) {
     return true;
 }
 
-Status Device::send_management(const Route& route, const Burst& datagram) {
+// A MAD that cannot leave is as good as lost, and the connection manager copes with that.
+void Device::send_management(const Route& route, const Burst& datagram) {
     const bool is_local = port_.index_of(route.destination) || route.destination.is_loopback();
-    if (!is_local && !reaches_network()) {
-        return fail(ENETUNREACH, "{} is on another host; reaching it takes `urxe run --netdev IF`",
-                    route.destination);
-    }
-    if (!passes_port(route, datagram)) {
-        return {};
+    if (!(is_local || reaches_network()) || !passes_port(route, datagram)) {
+        return;
     }
     if (is_local) {
-        looped_back_.push_back(event::Datagram::copy_of(route, datagram));
-        loopback_timer_.set(Time{});
-        return {};
-    }
-    return network_->send(route, datagram);
-}
-
-void Device::deliver_looped_back() {
-    for (const event::Datagram& datagram : std::exchange(looped_back_, {})) {
-        service_->receive(datagram.route, datagram.burst());
+        cm_->receive(route, datagram);
+    } else if (const Status sent = network_->send(route, datagram); !sent) {
+        log::info("a CM message for {} was not sent: {}", route.destination, sent.error().reason);
     }
 }
 
@@ -217,7 +202,7 @@ void Device::receive(const Route& route, const Burst& burst) {
     if (!port_.index_of(route.source) && !passes_port(route, burst)) {
         return;
     }
-    const bool is_datagram = burst.header.service == urxe::Service::ud;
+    const bool is_datagram = burst.header.service == Service::ud;
     if (route.destination.is_multicast()) {
         if (!is_datagram || burst.header.destination != multicast_qpn) {
             counters_.add(Counter::drop_wrong_service);
@@ -227,12 +212,10 @@ void Device::receive(const Route& route, const Burst& burst) {
         }
     } else if (burst.header.destination != gsi_qpn) {
         xrc_->receive(route, burst);
-    } else if (!service_) {
-        counters_.add(Counter::drop_no_peer);
     } else if (!is_datagram) {
         counters_.add(Counter::drop_wrong_service);
     } else {
-        service_->receive(route, burst);
+        cm_->receive(route, burst);
     }
 }
 
@@ -246,10 +229,9 @@ DeviceReport Device::report() const {
 }
 
 void Device::announce_removal(const std::string& reason) {
+    // First, since this clears signals that the processes raise when they hear of the removal.
+    cm_->disconnect_all();
     switchboard_->tell_all([&] { return event::Removed{reason}; });
-    if (service_) {
-        service_->device_removed();
-    }
 }
 
 }  // namespace urxe::broker

@@ -3,34 +3,34 @@
 #pragma once
 
 #include "tools/broker/captures.h"
+#include "tools/broker/cm_driver.h"
 #include "tools/broker/interfaces.h"
-#include "tools/broker/service.h"
 #include "tools/broker/shared_xrc.h"
 #include "tools/broker/switchboard.h"
 #include "tools/broker/sysfs_tree.h"
 
 namespace urxe::broker {
 
-class Device final : public ServiceHost, private Receiver {
+class Device final : private Receiver {
 public:
     static Result<std::unique_ptr<Device>> bring_up(EventLoop& loop, const DeviceOptions& options,
-                                                    const std::string& sysfs_root,
-                                                    const ServiceFactory& make_service);
+                                                    const std::string& sysfs_root);
 
     Device(EventLoop& loop, DeviceOptions options, const std::string& sysfs_root);
 
-    EventLoop& loop() override { return loop_; }
-    [[nodiscard]] const DeviceInfo& info() const override { return info_; }
-    [[nodiscard]] const Port& port() const override { return port_; }
-    Counters& counters() override { return counters_; }
-    [[nodiscard]] bool reaches_network() const override { return !options_.netdev.empty(); }
-    Status send_management(const Route& route, const Burst& datagram) override;
+    [[nodiscard]] const DeviceInfo& info() const { return info_; }
+    [[nodiscard]] const Port& port() const { return port_; }
+    Counters& counters() { return counters_; }
+    // Whether the device has a way to other hosts, which takes --netdev.
+    [[nodiscard]] bool reaches_network() const { return !options_.netdev.empty(); }
+    // Sends one UD packet to the QP1 of `route.destination`, which may be this device's own.
+    void send_management(const Route& route, const Burst& datagram);
 
     [[nodiscard]] const DeviceOptions& options() const { return options_; }
     Switchboard& switchboard() { return *switchboard_; }
     SharedXrc& xrc() { return *xrc_; }
     Captures& captures() { return captures_; }
-    Service* service() { return service_.get(); }
+    CmDriver& cm() { return *cm_; }
 
     // Catches up with the interfaces and the counters, and has the files show it all.
     Status refresh();
@@ -41,7 +41,7 @@ public:
     void hold_port_down(bool down);
     void multicast(const event::Datagram& datagram);
     [[nodiscard]] DeviceReport report() const;
-    // Tells the processes and the service that this is the end.
+    // Tells the processes and their peers that this is the end.
     void announce_removal(const std::string& reason);
 
 private:
@@ -49,7 +49,6 @@ private:
     void follow_interfaces();
     void give_sockets_for(std::vector<GidEntry>& addresses);
     void receive(const Route& route, const Burst& burst) override;
-    void deliver_looped_back();
     void send_last_ack(const LastAck& ack);
     bool passes_port(const Route& route, const Burst& burst);
 
@@ -67,9 +66,7 @@ private:
     std::unique_ptr<shm::Allocator> segment_;
     std::optional<Switchboard> switchboard_;
     std::optional<SharedXrc> xrc_;
-    std::vector<event::Datagram> looped_back_;
-    Timer loopback_timer_;
-    std::unique_ptr<Service> service_;
+    std::optional<CmDriver> cm_;
 };
 
 }  // namespace urxe::broker

@@ -20,41 +20,12 @@ std::string describe(const DeviceOptions& options) {
 
 }  // namespace
 
-class Server::HandedConnection final : public ServiceConnection {
-public:
-    HandedConnection(Server& server, std::unique_ptr<Mailbox> mailbox)
-        : server_(server), mailbox_(std::move(mailbox)) {
-        ++server_.service_connections_;
-    }
-    ~HandedConnection() override {
-        --server_.service_connections_;
-        server_.review_lifetime();
-    }
-
-    [[nodiscard]] int descriptor() const override { return mailbox_->descriptor(); }
-
-    void when(Readiness readiness, Callback callback) override {
-        mailbox_->watch().when(readiness, std::move(callback));
-    }
-
-    void when_process_exits(Callback callback) override {
-        exit_watch_.emplace(server_.loop_, descriptor(), std::move(callback));
-    }
-
-private:
-    Server& server_;
-    std::unique_ptr<Mailbox> mailbox_;
-    std::optional<ExitWatch> exit_watch_;
-};
-
-Server::Server(EventLoop& loop, Fd listener, Result<std::string> sysfs_root,
-               ServiceFactory make_service)
+Server::Server(EventLoop& loop, Fd listener, Result<std::string> sysfs_root)
     : loop_(loop),
       listener_(std::move(listener)),
       listener_watch_(loop, listener_.get()),
       spare_descriptor_(duplicate(listener_.get()).value_or(Fd())),
       sysfs_root_(std::move(sysfs_root)),
-      make_service_(std::move(make_service)),
       accept_pause_(loop, [this] { listen(); }),
       linger_(loop, [this] { end_lingering(); }),
       tick_(loop, [this] { tick(); }) {
@@ -158,7 +129,7 @@ Status Server::prepare_for(const request::Hello& hello, Access access) {
     }
     remove_device("it was idle");
     URXE_TRY(sysfs_root_);
-    auto device = Device::bring_up(loop_, hello.options, *sysfs_root_, make_service_);
+    auto device = Device::bring_up(loop_, hello.options, *sysfs_root_);
     URXE_TRY(device);
     device_ = std::move(*device);
     tick();
@@ -176,12 +147,6 @@ Status Server::yield_to_version(const std::string& version, Access access) {
     return {};
 }
 
-void Server::hand_to_service(std::unique_ptr<Mailbox> mailbox) {
-    if (Service* service = device_->service()) {
-        service->accept(std::make_unique<HandedConnection>(*this, std::move(mailbox)));
-    }
-}
-
 void Server::remove_device(const std::string& reason) {
     if (!device_) {
         return;
@@ -197,9 +162,8 @@ void Server::remove_device(const std::string& reason) {
 }
 
 bool Server::is_device_held() const {
-    return service_connections_ != 0 || std::ranges::any_of(clients_, [](const auto& entry) {
-               return entry.second->holds_device();
-           });
+    return std::ranges::any_of(clients_,
+                               [](const auto& entry) { return entry.second->holds_device(); });
 }
 
 void Server::review_lifetime() {

@@ -11,8 +11,7 @@ namespace urxe::broker {
 class Server {
 public:
     // If there is no `sysfs_root`, whoever needs the device is told why.
-    Server(EventLoop& loop, Fd listener, Result<std::string> sysfs_root,
-           ServiceFactory make_service);
+    Server(EventLoop& loop, Fd listener, Result<std::string> sysfs_root);
     Server(const Server&) = delete;
     Server& operator=(const Server&) = delete;
     ~Server();
@@ -31,15 +30,12 @@ public:
     // using makes way.
     Status prepare_for(const request::Hello& hello, Access access);
     Status yield_to_version(const std::string& version, Access access);
-    void hand_to_service(std::unique_ptr<Mailbox> mailbox);
     void remove_device(const std::string& reason);
 
     // To be called when the device may have gained its first user, or lost its last.
     void review_lifetime();
 
 private:
-    class HandedConnection;
-
     void listen();
     void accept();
     void turn_away();
@@ -54,12 +50,10 @@ private:
     Watch listener_watch_;
     Fd spare_descriptor_;  // makes room to tell a newcomer that there is none
     Result<std::string> sysfs_root_;
-    ServiceFactory make_service_;
     Timer accept_pause_;
     Timer linger_;
     Timer tick_;
     Groups groups_;
-    std::size_t service_connections_ = 0;
     std::uint32_t clients_seen_ = 0;
     std::unique_ptr<Device> device_;
     std::map<ClientId, std::unique_ptr<Client>> clients_;

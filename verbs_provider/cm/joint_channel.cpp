@@ -16,12 +16,6 @@ namespace {
 // Marks the handles that only the kernel has: its connection requests and its memberships.
 constexpr std::uint32_t kernel_mark = 1U << 31;
 
-std::uint32_t handle_of(const cm::Command& command) {
-    const std::size_t offset = handle_offset(command.number).value_or(0);
-    return cm::from_bytes<std::uint32_t>(
-        command.body.subspan(std::min(offset, command.body.size())));
-}
-
 template <class T>
 void edit_response(const cm::Command& command, auto edit) {
     const MutableBytes response = response_of(command).value_or(MutableBytes());
@@ -157,8 +151,7 @@ Status JointChannel::migrate(const cm::Command& command, std::uint32_t handle) {
         return count_events(command, true,
                             kernel_.take_over(former->kernel_, handle & ~kernel_mark));
     }
-    URXE_TRY(EventChannel::explained(
-        own_.channel->take_over(*former->own_.channel, former->own_.descriptor.get(), command)));
+    URXE_TRY(EventChannel::explained(own_.channel->take_over(*former->own_.channel, command)));
     const auto twin = former->find_twin(handle);
     if (!twin) {
         return {};

@@ -8,27 +8,6 @@
 
 namespace urxe::provider {
 
-std::optional<std::size_t> handle_offset(std::uint32_t command) {
-    switch (command) {
-        case RDMA_USER_CM_CMD_CREATE_ID:
-        case RDMA_USER_CM_CMD_GET_EVENT: return std::nullopt;
-        case RDMA_USER_CM_CMD_BIND_IP: return offsetof(rdma_ucm_bind_ip, id);
-        case RDMA_USER_CM_CMD_RESOLVE_IP: return offsetof(rdma_ucm_resolve_ip, id);
-        case RDMA_USER_CM_CMD_CONNECT: return offsetof(rdma_ucm_connect, id);
-        case RDMA_USER_CM_CMD_ACCEPT: return offsetof(rdma_ucm_accept, id);
-        case RDMA_USER_CM_CMD_JOIN_IP_MCAST: return offsetof(rdma_ucm_join_ip_mcast, id);
-        case RDMA_USER_CM_CMD_JOIN_MCAST: return offsetof(rdma_ucm_join_mcast, id);
-        case RDMA_USER_CM_CMD_DESTROY_ID:
-        case RDMA_USER_CM_CMD_LEAVE_MCAST:
-        case RDMA_USER_CM_CMD_MIGRATE_ID:
-        case RDMA_USER_CM_CMD_INIT_QP_ATTR:
-        case RDMA_USER_CM_CMD_SET_OPTION:
-        case RDMA_USER_CM_CMD_QUERY_ROUTE:
-        case RDMA_USER_CM_CMD_QUERY: return sizeof(std::uint64_t);  // after a pointer
-        default: return 0;
-    }
-}
-
 std::optional<KernelChannel> KernelChannel::open() {
     // In a spelling that the shim lets pass.
     Fd node(::open("/dev/./infiniband/rdma_cm", O_RDWR | O_CLOEXEC | O_NONBLOCK));

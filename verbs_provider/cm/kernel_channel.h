@@ -23,9 +23,6 @@ inline std::uint64_t address_of(auto& response) {
     return reinterpret_cast<std::uintptr_t>(&response);
 }
 
-// Where in a command's body the handle lies that it acts on, if it has one.
-std::optional<std::size_t> handle_offset(std::uint32_t command);
-
 // It never blocks.
 class KernelChannel {
 public:

@@ -1,13 +1,43 @@
-// The pointers inside an rdma_cm command.
+// The pointers and the handles inside an rdma_cm command.
 #pragma once
 
 #include "net/control/cm/abi.h"
+
+#include <optional>
 
 namespace urxe::provider {
 
 template <class T>
 T* pointer_to(std::uint64_t address) {
     return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr): the ABI's way
+}
+
+// Where in a command's body the handle lies that it acts on, if it has one.
+inline std::optional<std::size_t> handle_offset(std::uint32_t command) {
+    switch (command) {
+        case RDMA_USER_CM_CMD_CREATE_ID:
+        case RDMA_USER_CM_CMD_GET_EVENT: return std::nullopt;
+        case RDMA_USER_CM_CMD_BIND_IP: return offsetof(rdma_ucm_bind_ip, id);
+        case RDMA_USER_CM_CMD_RESOLVE_IP: return offsetof(rdma_ucm_resolve_ip, id);
+        case RDMA_USER_CM_CMD_CONNECT: return offsetof(rdma_ucm_connect, id);
+        case RDMA_USER_CM_CMD_ACCEPT: return offsetof(rdma_ucm_accept, id);
+        case RDMA_USER_CM_CMD_JOIN_IP_MCAST: return offsetof(rdma_ucm_join_ip_mcast, id);
+        case RDMA_USER_CM_CMD_JOIN_MCAST: return offsetof(rdma_ucm_join_mcast, id);
+        case RDMA_USER_CM_CMD_DESTROY_ID:
+        case RDMA_USER_CM_CMD_LEAVE_MCAST:
+        case RDMA_USER_CM_CMD_MIGRATE_ID:
+        case RDMA_USER_CM_CMD_INIT_QP_ATTR:
+        case RDMA_USER_CM_CMD_SET_OPTION:
+        case RDMA_USER_CM_CMD_QUERY_ROUTE:
+        case RDMA_USER_CM_CMD_QUERY: return sizeof(std::uint64_t);  // after a pointer
+        default: return 0;
+    }
+}
+
+inline std::uint32_t handle_of(const cm::Command& command) {
+    const std::size_t offset = handle_offset(command.number).value_or(0);
+    return cm::from_bytes<std::uint32_t>(
+        command.body.subspan(std::min(offset, command.body.size())));
 }
 
 // Empty for a command that expects no response.

@@ -1,7 +1,7 @@
 #include "verbs_provider/verbs/event_queue.h"
 
+#include "net/os/event_signal.h"
 #include "net/os/log.h"
-#include "verbs_provider/backend/event_signal.h"
 #include "verbs_provider/backend/node_table.h"
 #include "verbs_provider/backend/shim.h"
 

@@ -11,6 +11,7 @@
 #include <rdma/rdma_verbs.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -328,9 +329,38 @@ static void removal(void) {
     CHECK(rdma_get_cm_event(server, &event) == -1 && errno == EAGAIN);
     dismantle(&active);
     dismantle(&passive);
+
+    /* The channels serve the next device, beside an ID of the one that is gone. */
+    struct rdma_cm_id* old_listener = listener;
+    CHECK(fcntl(server->fd, F_SETFL, 0) == 0);
+    rdma_free_devices(rdma_get_devices(NULL));
+    listen_on(server);
+    connect_pair();
+    exchange(1);
+    CHECK(rdma_destroy_id(old_listener) == 0);
+    disconnect_pair();
     CHECK(rdma_destroy_id(listener) == 0);
     rdma_destroy_event_channel(server);
     rdma_destroy_event_channel(client);
+}
+
+static int count_descriptors(void) {
+    int open_ones = 0;
+    for (int fd = 0; fd < sysconf(_SC_OPEN_MAX) && fd < 1 << 16; ++fd) {
+        open_ones += syscall(SYS_fcntl, fd, F_GETFD) >= 0;
+    }
+    return open_ones;
+}
+
+static void one_descriptor(void) {
+    const int before = count_descriptors();
+    for (int i = 0; i < 20; ++i) {
+        struct rdma_event_channel* channel = rdma_create_event_channel();
+        CHECK(channel != NULL);
+        struct pollfd idle = {.fd = channel->fd, .events = POLLIN | POLLOUT};
+        CHECK(poll(&idle, 1, 0) == 0);
+    }
+    CHECK(count_descriptors() == before + 20);
 }
 
 static void one_pd(void) {
@@ -382,10 +412,19 @@ int main(int argc, char** argv) {
         const char* name;
         void (*play)(void);
     } scenarios[] = {
-        {"pollable", pollable},   {"migrate", migrate}, {"unacknowledged", unacknowledged},
-        {"interrupt", interrupt}, {"threads", threads}, {"duplicate", duplicate},
-        {"forked", forked},       {"killed", killed},   {"last-data", last_data},
-        {"removal", removal},     {"one-pd", one_pd},   {"cycles", cycles},
+        {"pollable", pollable},
+        {"migrate", migrate},
+        {"unacknowledged", unacknowledged},
+        {"interrupt", interrupt},
+        {"threads", threads},
+        {"duplicate", duplicate},
+        {"forked", forked},
+        {"killed", killed},
+        {"last-data", last_data},
+        {"removal", removal},
+        {"one-pd", one_pd},
+        {"cycles", cycles},
+        {"one-descriptor", one_descriptor},
     };
     CHECK(argc > 1);
     count = argc > 2 ? atoi(argv[2]) : 1;

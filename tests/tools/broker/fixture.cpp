@@ -56,7 +56,7 @@ Limits limits(std::string_view text) {
 }
 
 Burst datagram(Qpn destination, Bytes payload) {
-    return {{.service = urxe::Service::ud, .destination = destination, .qkey = 7, .source = Qpn(9)},
+    return {{.service = Service::ud, .destination = destination, .qkey = 7, .source = Qpn(9)},
             Payload(payload)};
 }
 

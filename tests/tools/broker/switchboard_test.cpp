@@ -141,7 +141,7 @@ TEST_CASE_METHOD(Fixture, "The ACK that a process still owed when it ended reach
         const shm::Segment segment = must(shm::Segment::open(owing->segment()));
         const shm::Area area = segment.area_of(block).value();
         const auto acks = must(segment.map_acks(area));
-        (*acks)[0].connect({gid("127.0.0.1"), gid("127.0.0.1")}, urxe::Service::rc, requester);
+        (*acks)[0].connect({gid("127.0.0.1"), gid("127.0.0.1")}, Service::rc, requester);
         (*acks)[0].note(Psn(77), 5, must(segment.map_page(area))->ack_epoch);
     }
     owing.reset();

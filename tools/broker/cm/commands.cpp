@@ -2,7 +2,7 @@
 //
 // Only the program's side knows how many events reached the program. So it, and not the broker,
 // fills in the responses of DESTROY_ID, LEAVE_MCAST and MIGRATE_ID.
-#include "tools/broker/cm/client.h"
+#include "tools/broker/cm/process_ids.h"
 
 namespace urxe::cm {
 namespace {
@@ -47,7 +47,8 @@ template <class Response>
 Status respond(const auto& call, const Response& response) {
     URXE_TRY(check_room<Response>(call.command));
     const Bytes bytes = bytes_of(response);
-    call.reply.response.assign(bytes.first(std::min<std::size_t>(bytes.size(), call.command.room)));
+    call.reply.response.assign(bytes.begin(), bytes.end());
+    call.reply.response.resize(std::min<std::size_t>(bytes.size(), call.command.room));
     return {};
 }
 
@@ -128,7 +129,7 @@ Status write_event(Id& id, const WriteEvent& body) {
 }  // namespace
 
 template <class Body>
-Status Client::with_id(const Call& call, auto act) {
+Status ProcessIds::with_id(const Call& call, auto act) {
     auto body = body_of<Body>(call.command);
     URXE_TRY(body);
     auto id = find(body->id, call.channel);
@@ -137,7 +138,7 @@ Status Client::with_id(const Call& call, auto act) {
 }
 
 template <class Body>
-Status Client::join(const Call& call) {
+Status ProcessIds::join(const Call& call) {
     return with_id<Body>(call, [&](Id& id, const Body& body) -> Status {
         URXE_TRY(check_room<rdma_ucm_create_id_resp>(call.command));
         if (memberships_.size() >= max_memberships) {
@@ -146,13 +147,14 @@ Status Client::join(const Call& call) {
         }
         auto group = SocketAddress::parse(bytes_of(body.addr));
         URXE_TRY(group);
-        URXE_TRY(id.join(*group, next_membership_, body.uid));
-        memberships_[next_membership_] = body.id;
-        return respond(call, rdma_ucm_create_id_resp{next_membership_++});
+        const std::uint32_t membership = call.request.free_handle;
+        URXE_TRY(id.join(*group, membership, body.uid));
+        memberships_[membership] = body.id;
+        return respond(call, rdma_ucm_create_id_resp{membership});
     });
 }
 
-Status Client::run(const Call& call) {
+Status ProcessIds::run(const Call& call) {
     const auto simply = [&]<class Body>(Status (*act)(Id&, const Body&)) {
         return with_id<Body>(call, act);
     };
@@ -184,54 +186,51 @@ Status Client::run(const Call& call) {
     }
 }
 
-Status Client::create_id(const Call& call) {
+Status ProcessIds::create_id(const Call& call) {
     auto body = body_of<rdma_ucm_create_id>(call.command);
     URXE_TRY(body);
     URXE_TRY(check_room<rdma_ucm_create_id_resp>(call.command));
     auto type = qp_type_of(*body);
     URXE_TRY(type);
-    auto handle = insert(std::make_unique<Id>(*manager_, body->ps, *type), call.channel, body->uid);
-    URXE_TRY(handle);
-    return respond(call, rdma_ucm_create_id_resp{*handle});
+    URXE_TRY(insert(call, std::make_unique<Id>(*manager_, body->ps, *type), body->uid));
+    return respond(call, rdma_ucm_create_id_resp{call.request.free_handle});
 }
 
-Status Client::destroy_id(const Call& call) {
+Status ProcessIds::destroy_id(const Call& call) {
     return with_id<rdma_ucm_destroy_id>(call, [&](Id& /*id*/, const auto& body) {
         erase(body.id);
         return Status{};
     });
 }
 
-Status Client::migrate_id(const Call& call) {
+Status ProcessIds::migrate_id(const Call& call) {
     const auto former = channels_.find(call.request.former_channel);
     if (former == channels_.end()) {
         return fail(EINVAL, "the descriptor to migrate from is not an event channel");
     }
-    return with_id<rdma_ucm_migrate_id>(
-        {call.request, former->second, call.command, call.reply}, [&](Id& id, const auto&) {
-            id.migrate(call.channel);
-            call.reply.emptied = former->second.take_emptied() ? 1 : 0;
-            return Status{};
-        });
+    return with_id<rdma_ucm_migrate_id>({call.request, former->second, call.command, call.reply},
+                                        [&](Id& id, const auto&) {
+                                            id.migrate(call.channel);
+                                            return Status{};
+                                        });
 }
 
-Status Client::get_event(const Call& call) {
+Status ProcessIds::get_event(const Call& call) {
     URXE_TRY(check_room<EventRecord>(call.command));
     auto event = call.channel.pop();
     if (!event) {
         return Failure(Error{.code = EAGAIN});
     }
     if (event->request) {
-        auto handle = insert(std::move(event->request), call.channel, 0);
-        URXE_TRY(handle);
-        event->record.id = *handle;
+        URXE_TRY(insert(call, std::move(event->request), 0));
+        event->record.id = call.request.free_handle;
     }
     call.reply.owner = event->owner->handle();
-    call.reply.reason.assign(event->reason);
+    call.reply.remark = std::move(event->reason);
     return respond(call, event->record);
 }
 
-Status Client::set_option(const Call& call) {
+Status ProcessIds::set_option(const Call& call) {
     return with_id<rdma_ucm_set_option>(call, [&](Id& id, const auto& body) -> Status {
         if (body.level != RDMA_OPTION_ID) {
             return fail(ENOSYS, "rdma_cm options of level {} are not for RoCE", body.level);
@@ -240,14 +239,14 @@ Status Client::set_option(const Call& call) {
     });
 }
 
-Status Client::query_route(const Call& call) {
+Status ProcessIds::query_route(const Call& call) {
     return with_id<rdma_ucm_query>(call, [&](const Id& id, const auto&) {
-        return respond(call, describe_route(id.endpoint(), manager_->host().guid()));
+        return respond(call, describe_route(id.endpoint(), manager_->adapter().guid()));
     });
 }
 
-Status Client::query(const Call& call) {
-    const std::uint64_t guid = manager_->host().guid();
+Status ProcessIds::query(const Call& call) {
+    const std::uint64_t guid = manager_->adapter().guid();
     return with_id<rdma_ucm_query>(call, [&](const Id& id, const auto& body) -> Status {
         const Endpoint& endpoint = id.endpoint();
         switch (body.option) {
@@ -259,14 +258,14 @@ Status Client::query(const Call& call) {
     });
 }
 
-Status Client::init_qp_attributes(const Call& call) {
+Status ProcessIds::init_qp_attributes(const Call& call) {
     return with_id<rdma_ucm_init_qp_attr>(call, [&](const Id& id, const auto& body) {
-        return qp_attributes(manager_->host().port(), id.endpoint(), body.qp_state)
+        return qp_attributes(manager_->adapter().port(), id.endpoint(), body.qp_state)
             .and_then([&](const auto& attributes) { return respond(call, attributes); });
     });
 }
 
-Status Client::leave(const Call& call) {
+Status ProcessIds::leave(const Call& call) {
     auto body = body_of<rdma_ucm_destroy_id>(call.command);
     URXE_TRY(body);
     const auto membership = memberships_.find(body->id);

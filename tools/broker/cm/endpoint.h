@@ -3,7 +3,7 @@
 
 #include "net/control/cm/abi.h"
 #include "rxe/verbs.h"
-#include "tools/broker/cm/host.h"
+#include "tools/broker/cm/adapter.h"
 
 #include <optional>
 

@@ -38,13 +38,13 @@ Id::~Id() {
     }
 }
 
-void Id::hand_over(Channel& channel, std::uint32_t handle, std::uint64_t uid) {
+void Id::hand_over(PendingEvents& channel, std::uint32_t handle, std::uint64_t uid) {
     channel_ = &channel;
     handle_ = handle;
     uid_ = uid;
 }
 
-void Id::migrate(Channel& channel) {
+void Id::migrate(PendingEvents& channel) {
     for (QueuedEvent& event : channel_->withdraw(*this)) {
         channel.push(std::move(event));
     }
@@ -126,7 +126,7 @@ Status Id::resolve_address(const SocketAddress& source, const SocketAddress& des
         return fail(EINVAL, "{} and {} are of different families", endpoint_.local.ip,
                     destination.ip);
     }
-    auto resolution = resolve(manager_->host(), endpoint_.local, destination);
+    auto resolution = resolve(manager_->adapter(), endpoint_.local, destination);
     URXE_TRY(resolution);
     endpoint_.local = binding_.address = resolution->source;
     endpoint_.remote = resolution->destination;

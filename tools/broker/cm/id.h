@@ -1,9 +1,9 @@
 // The broker's side of an rdma_cm_id: what a socket is to TCP.
 #pragma once
 
-#include "tools/broker/cm/channel.h"
 #include "tools/broker/cm/endpoint.h"
 #include "tools/broker/cm/manager.h"
+#include "tools/broker/cm/pending_events.h"
 
 namespace urxe::cm {
 
@@ -16,8 +16,8 @@ public:
     ~Id();
 
     // Gives the ID to a program, which knows it as `handle` and its own record of it as `uid`.
-    void hand_over(Channel& channel, std::uint32_t handle, std::uint64_t uid);
-    void migrate(Channel& channel);
+    void hand_over(PendingEvents& channel, std::uint32_t handle, std::uint64_t uid);
+    void migrate(PendingEvents& channel);
 
     // id.cpp: addresses and options
     Status set_option(std::uint32_t name, std::uint32_t size, std::uint32_t value);
@@ -45,7 +45,7 @@ public:
     [[nodiscard]] bool is_backlog_full() const { return channel_->count(*this) >= backlog_; }
     [[nodiscard]] const Endpoint& endpoint() const { return endpoint_; }
     [[nodiscard]] std::uint32_t handle() const { return handle_; }
-    [[nodiscard]] Channel* channel() const { return channel_; }
+    [[nodiscard]] PendingEvents* channel() const { return channel_; }
 
 private:
     enum class State : std::uint8_t {
@@ -80,12 +80,12 @@ private:
     void on(event::Disconnected disconnected);
     void on(event::TimewaitOver over);
 
-    [[nodiscard]] const Port& port() const { return manager_->host().port(); }
-    [[nodiscard]] Time now() const { return manager_->host().now(); }
+    [[nodiscard]] const Port& port() const { return manager_->adapter().port(); }
+    [[nodiscard]] Time now() const { return manager_->adapter().now(); }
     [[nodiscard]] bool is_datagram() const { return endpoint_.qp_type == IBV_QPT_UD; }
 
     Manager* manager_;
-    Channel* channel_ = nullptr;  // none while a connection request waits in its listener's
+    PendingEvents* channel_ = nullptr;  // none while a connection request waits in its listener's
     std::uint32_t handle_ = 0;
     std::uint64_t uid_ = 0;  // none until a connection request is accepted
 

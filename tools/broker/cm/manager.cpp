@@ -17,34 +17,34 @@ ibv_qp_type passive_type(Transport transport) {
 
 }  // namespace
 
-Manager::Manager(Host& host, Counters& counters, std::uint32_t seed)
-    : host_(&host),
+Manager::Manager(Adapter& adapter, Counters& counters, std::uint32_t seed)
+    : adapter_(&adapter),
       counters_(&counters),
       random_(seed),
-      agent_(host.guid(), static_cast<std::uint32_t>(random_()), counters),
+      agent_(adapter.guid(), static_cast<std::uint32_t>(random_()), counters),
       ports_(static_cast<std::uint32_t>(random_())) {}
 
 void Manager::receive(const Route& route, Bytes mad) {
-    if (const auto decoded = decode(mad); decoded && host_->port().index_of(route.destination)) {
-        agent_.receive(route, *decoded, host_->now());
+    if (const auto decoded = decode(mad); decoded && adapter_->port().index_of(route.destination)) {
+        agent_.receive(route, *decoded, adapter_->now());
     } else {
         counters_->add(Counter::drop_malformed);
     }
 }
 
 void Manager::advance() {
-    agent_.expire(host_->now());
+    agent_.expire(adapter_->now());
     while (const auto event = agent_.next_event()) {
         dispatch(*event);
     }
     while (const auto datagram = agent_.next_datagram()) {
-        host_->send(datagram->route, encode(datagram->mad));
+        adapter_->send(datagram->route, encode(datagram->mad));
     }
 }
 
 void Manager::release(CommId connection) {
     ids_.erase(connection);
-    agent_.release(connection, host_->now());
+    agent_.release(connection, adapter_->now());
 }
 
 void Manager::dispatch(const Event& event) {
@@ -59,7 +59,7 @@ void Manager::dispatch(const Event& event) {
 
 void Manager::admit(const Event& event, const Req& req) {
     const auto [listener, header] = match(event.route, req.service_id, req.private_data);
-    const std::uint32_t mtu = host_->port().mtu;
+    const std::uint32_t mtu = adapter_->port().mtu;
     if (listener == nullptr) {
         if (awaits_listener(req.service_id)) {
             agent_.postpone(event.id);
@@ -97,7 +97,7 @@ void Manager::admit(const Event& event, const SidrReq& req) {
 
 bool Manager::awaits_listener(std::uint64_t service_id) const {
     const auto service = ServicePort::from_id(service_id);
-    return service && ports_.awaits_listener(*service, host_->now());
+    return service && ports_.awaits_listener(*service, adapter_->now());
 }
 
 Manager::Match Manager::match(const Route& back, std::uint64_t service_id,
@@ -110,7 +110,7 @@ Manager::Match Manager::match(const Route& back, std::uint64_t service_id,
     // Only this device's own requests may name other addresses than their packets do. So no other
     // host can reach a listener on a loopback address, or pose as one.
     const bool as_sent = header->destination == back.source && header->source == back.destination;
-    if (!as_sent && !host_->port().index_of(back.destination)) {
+    if (!as_sent && !adapter_->port().index_of(back.destination)) {
         return {};
     }
     return {ports_.listener(*service, header->destination), *header};

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "rxe/cm/agent.h"
-#include "tools/broker/cm/host.h"
+#include "tools/broker/cm/adapter.h"
 #include "tools/broker/cm/port_table.h"
 
 #include <random>
@@ -12,7 +12,7 @@ namespace urxe::cm {
 // Must outlive its IDs.
 class Manager {
 public:
-    Manager(Host& host, Counters& counters, std::uint32_t seed);
+    Manager(Adapter& adapter, Counters& counters, std::uint32_t seed);
 
     void receive(const Route& route, Bytes mad);
     // Runs timers, hands the agent's events to their IDs, and sends. Due after anything else.
@@ -20,7 +20,7 @@ public:
     [[nodiscard]] Time deadline() const { return agent_.deadline(); }
 
     // For the IDs.
-    [[nodiscard]] const Host& host() const { return *host_; }
+    [[nodiscard]] const Adapter& adapter() const { return *adapter_; }
     Agent& agent() { return agent_; }
     PortTable& ports() { return ports_; }
     Psn random_psn() { return Psn(static_cast<std::uint32_t>(random_())); }
@@ -45,7 +45,7 @@ private:
                               Bytes private_data) const;
     [[nodiscard]] bool awaits_listener(std::uint64_t service_id) const;
 
-    Host* host_;
+    Adapter* adapter_;
     Counters* counters_;
     std::minstd_rand random_;
     Agent agent_;

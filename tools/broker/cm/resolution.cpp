@@ -28,9 +28,9 @@ Result<Gid> source_for_group(const Port& port, const Gid& group) {
     return *gid;
 }
 
-Result<Gid> source_for_host(const Host& host, const SocketAddress& source,
+Result<Gid> source_for_host(const Adapter& adapter, const SocketAddress& source,
                             const SocketAddress& destination) {
-    if (!host.reaches_network()) {
+    if (!adapter.reaches_network()) {
         return fail(ENETUNREACH,
                     "{} is not an address of this device; to reach other hosts, name an interface "
                     "with `urxe run --netdev IF`",
@@ -42,8 +42,8 @@ Result<Gid> source_for_host(const Host& host, const SocketAddress& source,
     if (!source.is_wildcard()) {
         return source.ip;
     }
-    auto routed = host.source_towards(destination);
-    if (routed && !host.port().index_of(*routed)) {
+    auto routed = adapter.source_towards(destination);
+    if (routed && !adapter.port().index_of(*routed)) {
         return fail(ENETUNREACH,
                     "the route to {} leaves from {}, which is not on the interface that --netdev "
                     "names",
@@ -67,8 +67,9 @@ Result<Gid> carrier_of(const Port& port, const SocketAddress& address) {
                 address.ip);
 }
 
-Result<Resolution> resolve(const Host& host, SocketAddress source, SocketAddress destination) {
-    const Port& port = host.port();
+Result<Resolution> resolve(const Adapter& adapter, SocketAddress source,
+                           SocketAddress destination) {
+    const Port& port = adapter.port();
     if (destination.is_wildcard()) {
         destination.ip = source.is_wildcard() ? loopback_like(destination.ip) : source.ip;
     }
@@ -79,7 +80,7 @@ Result<Resolution> resolve(const Host& host, SocketAddress source, SocketAddress
     const auto own = carrier_of(port, destination);
     Result<Gid> chosen = source.ip;
     if (!own && !destination.ip.is_multicast()) {
-        chosen = source_for_host(host, source, destination);
+        chosen = source_for_host(adapter, source, destination);
     } else if (source.is_wildcard()) {
         chosen = own ? Result<Gid>(destination.ip) : source_for_group(port, destination.ip);
     }

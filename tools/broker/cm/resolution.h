@@ -1,7 +1,7 @@
 // Address resolution: from the IP addresses that a program names to the GIDs that carry them.
 #pragma once
 
-#include "tools/broker/cm/host.h"
+#include "tools/broker/cm/adapter.h"
 
 namespace urxe::cm {
 
@@ -14,7 +14,7 @@ struct Resolution {
     Route path;
 };
 
-Result<Resolution> resolve(const Host& host, SocketAddress source, SocketAddress destination);
+Result<Resolution> resolve(const Adapter& adapter, SocketAddress source, SocketAddress destination);
 
 // The interface of one of the port's GIDs, as the scope of a link-local address.
 std::uint32_t interface_of(const Port& port, const Gid& gid);

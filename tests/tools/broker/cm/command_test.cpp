@@ -67,9 +67,9 @@ TEST_CASE_METHOD(OneHost,
             case 6: run_for(300ms); break;
             default: client.run(pick(26), junk);
         }
-        const int tokens = client.tokens[client.request.channel];
+        const bool readable = client.readable[client.request.channel];
         const int error = client.run(RDMA_USER_CM_CMD_GET_EVENT, rdma_ucm_get_event{});
-        REQUIRE(tokens == (error == EAGAIN ? 0 : 1));
+        REQUIRE(readable == (error != EAGAIN));
     }
 }
 

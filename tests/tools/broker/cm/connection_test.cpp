@@ -244,7 +244,7 @@ TEST_CASE_METHOD(OneHost, "the end of a process or a channel disconnects peers a
         doomed.reset();
     }
     SECTION("channel") {
-        doomed->client.serve({.channel = Program::first, .type = Request::Type::close_channel});
+        doomed->client.close_channel(Program::first);
     }
     run_for();
     client.expect(EventType::disconnected);
@@ -258,12 +258,13 @@ TEST_CASE_METHOD(OneHost, "a migrating ID takes its events along, and leaves the
     if (!alone) {
         REQUIRE(server.resolve(server.create(), "::1") == 0);
     }
-    server.request = {.channel = Program::second, .former_channel = Program::first};
+    server.request.channel = Program::second;
+    server.request.former_channel = Program::first;
     CHECK(server.destroy(listener) == EINVAL);
     REQUIRE(server.run(RDMA_USER_CM_CMD_MIGRATE_ID, rdma_ucm_migrate_id{.id = listener}) == 0);
-    CHECK(server.tokens[Program::first] == (alone ? 0 : 1));
+    CHECK(server.readable[Program::first] == !alone);
     const auto passive = server.expect(EventType::connect_request).id;
-    CHECK(server.reply.owner == listener);
+    CHECK(server.reply->owner == listener);
     CHECK(server.accept(passive, parameters(1)) == 0);
 }
 

@@ -3,7 +3,7 @@
 
 #include "tests/catch.h"
 #include "tests/parse_gid.h"
-#include "tools/broker/cm/client.h"
+#include "tools/broker/cm/process_ids.h"
 
 #include <deque>
 
@@ -23,19 +23,19 @@ inline std::string text_of(const sockaddr_in6& sockaddr) {
     return SocketAddress::parse(bytes_of(sockaddr)).value().to_string();
 }
 
-class Device;
+class TestAdapter;
 
 struct World {
     void run_for(Duration span = {});
 
     Time now;
-    std::vector<Device*> devices;
+    std::vector<TestAdapter*> devices;
     std::deque<std::pair<Route, std::vector<std::byte>>> flying;
 };
 
-class Device final : public Host {
+class TestAdapter final : public Adapter {
 public:
-    Device(World& world, std::initializer_list<const char*> addresses) : world_(&world) {
+    TestAdapter(World& world, std::initializer_list<const char*> addresses) : world_(&world) {
         for (const char* text : addresses) {
             table.gids.push_back({gid(text), 1});
         }
@@ -66,7 +66,7 @@ inline void World::run_for(Duration span) {
     const Time end = now + span;
     while (true) {
         Time next = never;
-        for (Device* device : devices) {
+        for (TestAdapter* device : devices) {
             device->manager.advance();
             next = std::min(next, device->manager.deadline());
         }
@@ -78,7 +78,7 @@ inline void World::run_for(Duration span) {
             continue;
         }
         for (const auto& [route, mad] : std::exchange(flying, {})) {
-            for (Device* device : devices) {
+            for (TestAdapter* device : devices) {
                 if (device->table.index_of(route.destination)) {
                     device->manager.receive(route, mad);
                 }
@@ -100,10 +100,9 @@ public:
     static constexpr ChannelId first{0};
     static constexpr ChannelId second{1};
 
-    explicit Program(Device& device) : client(device.manager), device_(&device) {
+    explicit Program(TestAdapter& device) : client(device.manager), device_(&device) {
         for (const ChannelId channel : {first, second}) {
-            client.serve({.channel = channel, .type = Request::Type::open_channel},
-                         [this, channel] { ++tokens[channel]; });
+            client.open_channel(channel, [this, channel](bool now) { readable[channel] = now; });
         }
     }
 
@@ -114,17 +113,20 @@ public:
             rdma_ucm_cmd_hdr header;
             Body body;
         } const written{{number, sizeof body, room}, body};
-        request.command.assign(bytes_of(written));
+        request.command.assign(bytes_of(written).begin(), bytes_of(written).end());
         reply = client.serve(request);
-        const bool migrates = number == RDMA_USER_CM_CMD_MIGRATE_ID;
-        tokens[migrates ? request.former_channel : request.channel] -= reply.emptied;
+        const bool is_new =
+            number == RDMA_USER_CM_CMD_CREATE_ID || number == RDMA_USER_CM_CMD_JOIN_IP_MCAST ||
+            (number == RDMA_USER_CM_CMD_GET_EVENT && reply &&
+             is(from_bytes<EventRecord>(reply->response), EventType::connect_request));
+        request.free_handle += reply && is_new ? 1 : 0;
         device_->world().run_for();
-        return reply.error;
+        return reply ? 0 : reply.error().code;
     }
     template <class Response, class Body>
     Response ask(std::uint32_t number, const Body& body) {
         REQUIRE(run(number, body) == 0);
-        return from_bytes<Response>(reply.response.bytes());
+        return from_bytes<Response>(reply->response);
     }
 
     std::uint32_t create(std::uint16_t space = RDMA_PS_TCP, std::uint8_t type = 0) {
@@ -182,38 +184,40 @@ public:
     }
 
     EventRecord expect(EventType type, int status = 0) {
-        REQUIRE(tokens[request.channel] == 1);
+        REQUIRE(readable[request.channel]);
         const auto record = ask<EventRecord>(RDMA_USER_CM_CMD_GET_EVENT, rdma_ucm_get_event{});
         REQUIRE(record.event == static_cast<std::uint32_t>(type));
         CHECK(static_cast<int>(record.status) == status);
         return record;
     }
     bool is_quiet() {
-        return tokens[request.channel] == 0 &&
+        return !readable[request.channel] &&
                run(RDMA_USER_CM_CMD_GET_EVENT, rdma_ucm_get_event{}) == EAGAIN;
     }
-    [[nodiscard]] std::string reason() const { return std::string(reply.reason.text()); }
+    [[nodiscard]] std::string reason() const {
+        return reply ? reply->remark : reply.error().reason;
+    }
 
     static constexpr std::uint16_t service_port = 7174;
-    std::map<ChannelId, int> tokens;
-    Client client;
+    std::map<ChannelId, bool> readable;
+    ProcessIds client;
     Request request;
-    Reply reply;
+    Result<Reply> reply;
 
 private:
-    Device* device_;
+    TestAdapter* device_;
 };
 
 // One device as it is without --netdev.
 struct OneHost : World {
-    Device device{*this, {"::1", "127.0.0.1", "192.0.2.1"}};
+    TestAdapter device{*this, {"::1", "127.0.0.1", "192.0.2.1"}};
     Program server{device};
     Program client{device};
 };
 
 struct TwoHosts : World {
-    Device here{*this, {"192.0.2.2"}};
-    Device there{*this, {"fe80::1", "192.0.2.1"}};
+    TestAdapter here{*this, {"192.0.2.2"}};
+    TestAdapter there{*this, {"fe80::1", "192.0.2.1"}};
     Program client{here};
     Program server{there};
 };

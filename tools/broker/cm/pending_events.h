@@ -1,4 +1,5 @@
-// An event channel: the events of its IDs, in order, until the program takes them.
+// The broker's side of an event channel: the events of its IDs, in order, until the program takes
+// them.
 #pragma once
 
 #include "net/control/cm/abi.h"
@@ -20,15 +21,17 @@ struct QueuedEvent {
     std::unique_ptr<Id> request;  // the new ID, which is rejected if no program ever takes it
 };
 
-class Channel {
+class PendingEvents {
 public:
     using Events = std::list<QueuedEvent>;
 
-    // `ring` makes the program's descriptor readable.
-    explicit Channel(std::function<void()> ring);
-    Channel(const Channel&) = delete;
-    Channel& operator=(const Channel&) = delete;
-    ~Channel();
+    // Makes the program's descriptor readable, or unreadable.
+    using Signal = std::function<void(bool readable)>;
+
+    PendingEvents();
+    PendingEvents(const PendingEvents&) = delete;
+    PendingEvents& operator=(const PendingEvents&) = delete;
+    ~PendingEvents();
 
     void push(QueuedEvent event);
     std::optional<QueuedEvent> pop();
@@ -37,8 +40,9 @@ public:
 
     [[nodiscard]] std::size_t count(const Id& owner) const;
 
-    // Whether the descriptor is readable with no event left. The caller has it made unreadable.
-    bool take_emptied();
+    void set_signal(Signal signal);
+    // Also due when the program may have cleared the signal, by waiting for it.
+    void update_signal() const;
 
     // A line for the program's log that belongs to no event. It leaves with the next reply.
     void remark(std::string text) { remark_ = std::move(text); }
@@ -47,8 +51,7 @@ public:
 private:
     void uncount(const Id& owner);
 
-    std::function<void()> ring_;
-    bool rung_ = false;
+    Signal signal_;
     std::string remark_;
     Events events_;
     std::unordered_map<const Id*, std::size_t> counts_;

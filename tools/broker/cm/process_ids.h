@@ -2,32 +2,32 @@
 // may be given to it as a request.
 #pragma once
 
-#include "net/control/cm/protocol.h"
+#include "net/control/cm/command.h"
 #include "tools/broker/cm/id.h"
 
 #include <map>
-#include <vector>
 
 namespace urxe::cm {
 
-class Client {
+class ProcessIds {
 public:
-    explicit Client(Manager& manager) : manager_(&manager) {}
+    explicit ProcessIds(Manager& manager) : manager_(&manager) {}
 
-    // `ring` is for a request that opens a channel: it makes that channel's descriptor readable.
-    Reply serve(const Request& request, const std::function<void()>& ring = {});
+    // A channel that is open only gets the new signal.
+    void open_channel(ChannelId channel, PendingEvents::Signal signal);
+    // Destroys its IDs.
+    void close_channel(ChannelId channel);
+    Result<Reply> serve(const Request& request);
     void port_changed(const Port& before);
 
 private:
     struct Call {
         const Request& request;
-        Channel& channel;
+        PendingEvents& channel;
         Command command;
         Reply& reply;
     };
 
-    Status execute(const Request& request, const std::function<void()>& ring, Reply& reply);
-    void close_channel(ChannelId channel);
     Status run(const Call& call);
 
     // Does `act(id, body)` with the ID that the command's body names.
@@ -46,17 +46,15 @@ private:
     Status join(const Call& call);
     Status leave(const Call& call);
 
-    Result<Id*> find(std::uint32_t handle, const Channel& channel);
-    Result<std::uint32_t> insert(std::unique_ptr<Id> id, Channel& channel, std::uint64_t uid);
+    Result<Id*> find(std::uint32_t handle, const PendingEvents& channel);
+    // Gives the ID the call's free handle.
+    Status insert(const Call& call, std::unique_ptr<Id> id, std::uint64_t uid);
     void erase(std::uint32_t handle);
 
     Manager* manager_;
-    std::map<ChannelId, Channel> channels_;
-    // By handle. Handles are used again, since librdmacm has a table that grows with the highest.
-    std::vector<std::unique_ptr<Id>> ids_;
-    std::vector<std::uint32_t> free_handles_;
+    std::map<ChannelId, PendingEvents> channels_;
+    std::map<std::uint32_t, std::unique_ptr<Id>> ids_;    // by handle
     std::map<std::uint32_t, std::uint32_t> memberships_;  // the handle of each one's ID
-    std::uint32_t next_membership_ = 0;
 };
 
 }  // namespace urxe::cm

@@ -32,7 +32,7 @@ struct Event {
         what;
 };
 
-struct Outbox {
+struct Output {
     Counters* counters = nullptr;
     std::deque<Datagram> datagrams;
     std::deque<Event> events;

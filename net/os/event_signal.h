@@ -8,7 +8,7 @@
 
 #include <cstdint>
 
-namespace urxe::provider {
+namespace urxe {
 
 Result<Fd> create_event_signal();
 
@@ -22,4 +22,4 @@ void clear_event_signal(int fd);
 
 bool is_event_signal(int fd);
 
-}  // namespace urxe::provider
+}  // namespace urxe

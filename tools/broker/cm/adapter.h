@@ -7,12 +7,12 @@
 
 namespace urxe::cm {
 
-class Host {
+class Adapter {
 public:
-    Host() = default;
-    Host(const Host&) = delete;
-    Host& operator=(const Host&) = delete;
-    virtual ~Host() = default;
+    Adapter() = default;
+    Adapter(const Adapter&) = delete;
+    Adapter& operator=(const Adapter&) = delete;
+    virtual ~Adapter() = default;
 
     [[nodiscard]] virtual Time now() const = 0;
     [[nodiscard]] virtual std::uint64_t guid() const = 0;

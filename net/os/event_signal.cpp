@@ -1,10 +1,10 @@
-#include "verbs_provider/backend/event_signal.h"
+#include "net/os/event_signal.h"
 
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 
-namespace urxe::provider {
+namespace urxe {
 
 Result<Fd> create_event_signal() {
     Fd timer(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
@@ -32,4 +32,4 @@ bool is_event_signal(int fd) {
     return ::timerfd_gettime(fd, &setting) == 0;
 }
 
-}  // namespace urxe::provider
+}  // namespace urxe

@@ -1,21 +1,19 @@
-#include "tools/broker/cm/channel.h"
+#include "tools/broker/cm/pending_events.h"
 
 #include "tools/broker/cm/id.h"
 
 namespace urxe::cm {
 
-Channel::Channel(std::function<void()> ring) : ring_(std::move(ring)) {}
-Channel::~Channel() = default;
+PendingEvents::PendingEvents() = default;
+PendingEvents::~PendingEvents() = default;
 
-void Channel::push(QueuedEvent event) {
+void PendingEvents::push(QueuedEvent event) {
     ++counts_[event.owner];
     events_.push_back(std::move(event));
-    if (!std::exchange(rung_, true)) {
-        ring_();
-    }
+    update_signal();
 }
 
-std::optional<QueuedEvent> Channel::pop() {
+std::optional<QueuedEvent> PendingEvents::pop() {
     if (events_.empty()) {
         return std::nullopt;
     }
@@ -25,7 +23,8 @@ std::optional<QueuedEvent> Channel::pop() {
     return event;
 }
 
-Channel::Events Channel::withdraw(const Id& owner, std::optional<std::uint32_t> membership) {
+PendingEvents::Events PendingEvents::withdraw(const Id& owner,
+                                              std::optional<std::uint32_t> membership) {
     const auto is_wanted = [&](const EventRecord& record) {
         return !membership || (is(record, EventType::multicast_join) && record.id == *membership);
     };
@@ -42,19 +41,29 @@ Channel::Events Channel::withdraw(const Id& owner, std::optional<std::uint32_t> 
             taken.splice(taken.end(), events_, event);
         }
     }
+    if (!taken.empty() && events_.empty()) {
+        update_signal();
+    }
     return taken;
 }
 
-std::size_t Channel::count(const Id& owner) const {
+std::size_t PendingEvents::count(const Id& owner) const {
     const auto found = counts_.find(&owner);
     return found == counts_.end() ? 0 : found->second;
 }
 
-bool Channel::take_emptied() {
-    return events_.empty() && std::exchange(rung_, false);
+void PendingEvents::set_signal(Signal signal) {
+    signal_ = std::move(signal);
+    update_signal();
 }
 
-void Channel::uncount(const Id& owner) {
+void PendingEvents::update_signal() const {
+    if (signal_) {
+        signal_(!events_.empty());
+    }
+}
+
+void PendingEvents::uncount(const Id& owner) {
     if (--counts_.at(&owner) == 0) {
         counts_.erase(&owner);
     }

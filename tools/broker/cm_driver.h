@@ -1,0 +1,51 @@
+// Runs the connection manager, which does no I/O, on a device's port and in the broker's loop.
+#pragma once
+
+#include "net/control/protocol.h"
+#include "tools/broker/cm/process_ids.h"
+#include "tools/broker/event_loop.h"
+
+namespace urxe::broker {
+
+class Device;
+
+class CmDriver final : private cm::Adapter {
+public:
+    CmDriver(EventLoop& loop, Device& device);
+
+    void open_channel(ClientId process, cm::ChannelId channel, Fd signal);
+    void close_channel(ClientId process, cm::ChannelId channel);
+    Result<cm::Reply> serve(ClientId process, const cm::Request& request);
+    // Rejects or disconnects all that the process had.
+    void forget(ClientId process);
+
+    // One UD packet for QP1. Its Q_Key and its payload are unchecked.
+    void receive(const Route& route, const Burst& datagram);
+    // The device's port is already the new one.
+    void port_changed(const Port& before);
+    // The device is being removed. Peers on other hosts are still told.
+    void disconnect_all();
+
+private:
+    [[nodiscard]] Time now() const override { return EventLoop::now(); }
+    [[nodiscard]] std::uint64_t guid() const override;
+    [[nodiscard]] const Port& port() const override;
+    [[nodiscard]] bool reaches_network() const override;
+    [[nodiscard]] Result<Gid> source_towards(const cm::SocketAddress& destination) const override;
+    void send(const Route& route, Bytes mad) override;
+
+    cm::ProcessIds& ids_of(ClientId process);
+    void advance();
+    void send_waiting();
+
+    Device& device_;
+    cm::Manager manager_;
+    std::map<ClientId, cm::ProcessIds> processes_;
+    Timer deadline_;
+    // MADs leave when the work that made them is complete.
+    std::vector<event::Datagram> waiting_;
+    Timer departure_;
+    Psn next_psn_;
+};
+
+}  // namespace urxe::broker
