@@ -64,8 +64,11 @@ Ledger::Member::~Member() {
     ledger_.drop_unused_groups();
 }
 
-Status Ledger::Member::charge(const Cost& cost) {
-    return ledger_.charge(*entry_, cost);
+Status Ledger::Member::charge(const Cost& cost, std::uint64_t serial) {
+    if (serial != 0 && entry_->tally->has_granted(serial)) {
+        return {};
+    }
+    return ledger_.charge(*entry_, cost, serial);
 }
 
 Ledger::Ledger() {
@@ -165,7 +168,7 @@ GroupReport Ledger::describe(const std::string& path, const Group& group) const 
     return report;
 }
 
-Status Ledger::charge(const Entry& entry, const Cost& cost) {
+Status Ledger::charge(const Entry& entry, const Cost& cost, std::uint64_t serial) {
     const Amounts wanted = amounts_of(cost);
     std::vector<std::pair<Group*, Amounts>> granted;
     for (const auto found : groups_above(entry.path)) {
@@ -186,6 +189,7 @@ Status Ledger::charge(const Entry& entry, const Cost& cost) {
         granted.emplace_back(&group, sums);
     }
     entry.tally->add(cost);
+    entry.tally->note_grant(serial);
     for (auto& [group, sums] : granted) {
         std::ranges::transform(group->peak, sums, group->peak.begin(), std::ranges::max);
     }

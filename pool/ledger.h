@@ -49,7 +49,7 @@ public:
         ~Member();
 
         // Adds all of the cost to the tally, or refuses with EAGAIN and adds none.
-        Status charge(const Cost& cost);
+        Status charge(const Cost& cost, std::uint64_t serial = 0);
 
     private:
         Ledger& ledger_;
@@ -89,7 +89,7 @@ private:
     std::vector<Groups::iterator> groups_above(std::string_view path);
     [[nodiscard]] Amounts usage(std::string_view path) const;
     [[nodiscard]] GroupReport describe(const std::string& path, const Group& group) const;
-    Status charge(const Entry& entry, const Cost& cost);
+    Status charge(const Entry& entry, const Cost& cost, std::uint64_t serial);
     void make_throwaway_groups(std::string_view path);
     void drop_unused_groups();
     void mark_if_limited(const Entry& entry);

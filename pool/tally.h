@@ -25,12 +25,16 @@ public:
     void set_limited(bool limited) { limited_ = limited ? 1 : 0; }
     void add(const Cost& cost);
     [[nodiscard]] std::uint64_t held(std::size_t key) const { return held_[key]; }
+    // The process numbers its requests, so that one that it repeats to a new broker counts once.
+    [[nodiscard]] bool has_granted(std::uint64_t serial) const { return last_grant_ == serial; }
+    void note_grant(std::uint64_t serial) { last_grant_ = serial; }
     // The most that the process added by itself since the last call.
     std::uint64_t take_peak(std::size_t key) { return peak_[key].exchange(0); }
 
 private:
     PerKey<std::atomic<std::uint64_t>> held_{};
     PerKey<std::atomic<std::uint64_t>> peak_{};
+    std::atomic<std::uint64_t> last_grant_ = 0;
     std::atomic<std::uint32_t> limited_ = 0;
 };
 

@@ -7,34 +7,34 @@ namespace urxe::broker {
 Result<Control> Control::connect(const std::string& instance) {
     Result<Greeted> greeted = dial(Role::control, {.instance = instance}, IfAbsent::give_up);
     URXE_TRY(greeted);
-    return Control(std::move(greeted->channel));
+    return Control(std::move(greeted->socket));
 }
 
 Result<Control> Control::connect_or_start(const std::string& instance) {
     Result<Greeted> greeted = dial(Role::control, {.instance = instance});
     URXE_TRY(greeted);
-    return Control(std::move(greeted->channel));
+    return Control(std::move(greeted->socket));
 }
 
-Control::Control(std::unique_ptr<Channel> channel) : channel_(std::move(channel)) {}
+Control::Control(std::unique_ptr<BrokerSocket> socket) : socket_(std::move(socket)) {}
 Control::Control(Control&&) noexcept = default;
 Control& Control::operator=(Control&&) noexcept = default;
 Control::~Control() = default;
 
 Result<DeviceReport> Control::device() {
-    return channel_->call<DeviceReport>(request::ShowDevice{});
+    return socket_->call<DeviceReport>(request::ShowDevice{});
 }
 
 Result<std::vector<ProcessStatus>> Control::processes() {
-    auto reports = channel_->call_for_list<ProcessReport>(request::ShowProcesses{});
+    auto reports = socket_->call_for_list<ProcessReport>(request::ShowProcesses{});
     URXE_TRY(reports);
     std::vector<ProcessStatus> processes;
     for (ProcessReport& report : *reports) {
         processes.push_back({.process = std::move(report)});
     }
     while (!std::ranges::all_of(processes, &ProcessStatus::answered) &&
-           channel_->has_input(std::chrono::seconds(1))) {
-        auto list = channel_->receive().and_then(Channel::expect<reply::QpList>);
+           socket_->has_input(std::chrono::seconds(1))) {
+        auto list = socket_->receive().and_then(BrokerSocket::expect<reply::QpList>);
         URXE_TRY(list);
         for (ProcessStatus& status : processes) {
             if (status.process.id == list->process) {
@@ -47,46 +47,46 @@ Result<std::vector<ProcessStatus>> Control::processes() {
 }
 
 Status Control::remove_device() {
-    URXE_TRY(channel_->call(request::RemoveDevice{}));
+    URXE_TRY(socket_->call(request::RemoveDevice{}));
     return {};
 }
 
 Status Control::configure_group(const std::string& path, const Limits& limits) {
-    URXE_TRY(channel_->call(request::ConfigureGroup{path, limits}));
+    URXE_TRY(socket_->call(request::ConfigureGroup{path, limits}));
     return {};
 }
 
 Status Control::set_limits(const std::string& path, const Limits& changes) {
-    URXE_TRY(channel_->call(request::SetLimits{path, changes}));
+    URXE_TRY(socket_->call(request::SetLimits{path, changes}));
     return {};
 }
 
 Status Control::remove_group(const std::string& path) {
-    URXE_TRY(channel_->call(request::RemoveGroup{path}));
+    URXE_TRY(socket_->call(request::RemoveGroup{path}));
     return {};
 }
 
 Result<std::vector<GroupReport>> Control::groups(const std::optional<std::string>& path) {
-    return channel_->call_for_list<GroupReport>(request::ShowGroups{path});
+    return socket_->call_for_list<GroupReport>(request::ShowGroups{path});
 }
 
 Status Control::set_packet_faults(const FaultSpec& spec) {
-    URXE_TRY(channel_->call(request::SetPacketFaults{spec}));
+    URXE_TRY(socket_->call(request::SetPacketFaults{spec}));
     return {};
 }
 
 Status Control::hold_port_down(bool down) {
-    URXE_TRY(channel_->call(request::HoldPortDown{down}));
+    URXE_TRY(socket_->call(request::HoldPortDown{down}));
     return {};
 }
 
 Status Control::fail_qp(Qpn qp) {
-    URXE_TRY(channel_->call(request::FailQp{qp}));
+    URXE_TRY(socket_->call(request::FailQp{qp}));
     return {};
 }
 
 Status Control::fail_creation(Kind kind, std::uint64_t nth) {
-    URXE_TRY(channel_->call(request::FailCreation{kind, nth}));
+    URXE_TRY(socket_->call(request::FailCreation{kind, nth}));
     return {};
 }
 

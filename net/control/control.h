@@ -8,7 +8,7 @@
 
 namespace urxe::broker {
 
-class Channel;
+class BrokerSocket;
 
 struct ProcessStatus {
     ProcessReport process;
@@ -46,9 +46,9 @@ public:
     Status fail_creation(Kind kind, std::uint64_t nth);
 
 private:
-    explicit Control(std::unique_ptr<Channel> channel);
+    explicit Control(std::unique_ptr<BrokerSocket> socket);
 
-    std::unique_ptr<Channel> channel_;
+    std::unique_ptr<BrokerSocket> socket_;
 };
 
 }  // namespace urxe::broker

@@ -19,6 +19,7 @@ using namespace std::chrono_literals;
 constexpr int max_attempts = 100;
 constexpr int max_attempts_on_taken_port = 60;
 constexpr int max_spawns = 8;
+constexpr int max_deferrals = 10;
 
 // Blocking, and not one of the standard streams: a program that has closed those still prints.
 Result<Fd> connect_to(const Address& address, uid_t owner) {
@@ -50,25 +51,26 @@ Result<Fd> connect_through(int spare) {
     return duplicate(near.get());
 }
 
-Result<Greeted> greet(Fd socket, Role role, const DeviceOptions& options,
-                      const std::string& secret) {
-    auto channel = std::make_unique<Channel>(std::move(socket));
+Result<Greeted> greet(Fd socket, Role role, const DeviceOptions& options, const std::string& secret,
+                      const DeviceFiles* survivor) {
+    auto connection = std::make_unique<BrokerSocket>(std::move(socket));
     const std::string limits_file = options.instance.empty() ? saved_limits_file() : "";
     // A broker that has no room refuses without waiting for this.
-    const Status sent =
-        channel->send(request::Hello{protocol_version(), role, options, limits_file, secret});
+    const Status sent = connection->send(
+        request::Hello{protocol_version(), role, options, limits_file, secret,
+                       survivor != nullptr ? std::optional(survivor->lend()) : std::nullopt});
     if (!sent && sent.error().code != ENODEV) {
         return Failure(sent.error());
     }
-    Result<Reply> answer = channel->receive();
+    Result<Reply> answer = connection->receive();
     URXE_TRY(answer);
-    return Greeted{std::move(channel), std::move(*answer)};
+    return Greeted{std::move(connection), std::move(*answer)};
 }
 
 bool may_pass(const Error& error, int attempt) {
     switch (error.code) {
         case ECONNREFUSED:  // the name is bound, and nobody listens yet
-        case EAGAIN:        // the backlog is full
+        case EAGAIN:        // the backlog is full, or the broker waits for a survivor
         case ECONNRESET: return attempt < max_attempts;
         // An idle device keeps its port for a second, and the processes of a removed one have yet
         // to close its UDP sockets.
@@ -83,18 +85,20 @@ bool may_pass(const Error& error, int attempt) {
 class Dialler {
 public:
     Dialler(const Identity& identity, const Address& address, Role role,
-            const DeviceOptions& options, IfAbsent if_absent)
+            const DeviceOptions& options, IfAbsent if_absent, const DeviceFiles* survivor)
         : identity_(identity),
           address_(address),
           role_(role),
           options_(options),
-          if_absent_(if_absent) {}
+          if_absent_(if_absent),
+          survivor_(survivor) {}
 
     Result<Greeted> attempt() {
         Result<Fd> socket = connect();
         URXE_TRY(socket);
         const auto began = std::chrono::steady_clock::now();
-        Result<Greeted> greeted = greet(std::move(*socket), role_, options_, identity_.secret);
+        Result<Greeted> greeted =
+            greet(std::move(*socket), role_, options_, identity_.secret, survivor_);
         // A broker that hangs up is leaving. One that took this long is stuck, and would be again.
         if (!greeted && greeted.error().code == ENODEV &&
             std::chrono::steady_clock::now() - began < 10s) {
@@ -144,6 +148,11 @@ private:
                         "`urxe run` gives it a device of its own",
                         identity_.owner);
         }
+        // Under `urxe run` the keeper is about to do it, and has less to lose by it.
+        if (survivor_ != nullptr && role_ == Role::session && !identity_.secret.empty() &&
+            deferrals_++ < max_deferrals) {
+            return fail(EAGAIN, "the device has no broker yet");
+        }
         if (spawns_ == max_spawns) {
             return fail(EIO, "the broker exits as soon as it starts; `urxe broker` shows why");
         }
@@ -157,17 +166,20 @@ private:
     Role role_;
     const DeviceOptions& options_;
     IfAbsent if_absent_;
+    const DeviceFiles* survivor_;
+    int deferrals_ = 0;
     int spare_ = find_spare_connection(options_.instance);
     int spawns_ = 0;
 };
 
 }  // namespace
 
-Result<Greeted> dial(Role role, const DeviceOptions& options, IfAbsent if_absent) {
+Result<Greeted> dial(Role role, const DeviceOptions& options, IfAbsent if_absent,
+                     const DeviceFiles* survivor) {
     const Identity identity = Identity::current();
     Result<Address> address = Address::of(options.instance, identity.owner);
     URXE_TRY(address);
-    Dialler dialler(identity, *address, role, options, if_absent);
+    Dialler dialler(identity, *address, role, options, if_absent, survivor);
     for (int attempt = 0;; ++attempt) {
         Result<Greeted> greeted = dialler.attempt();
         if (greeted) {

@@ -1,7 +1,7 @@
 // Reaching a broker: connecting, starting one if there is none, and greeting it.
 #pragma once
 
-#include "net/control/channel.h"
+#include "net/control/broker_socket.h"
 
 namespace urxe::broker {
 
@@ -11,11 +11,13 @@ enum class IfAbsent : std::uint8_t {
 };
 
 struct Greeted {
-    std::unique_ptr<Channel> channel;
+    std::unique_ptr<BrokerSocket> socket;
     Reply answer;
 };
 
 // Tries again when it races with a broker that is leaving, or with another client that starts one.
-Result<Greeted> dial(Role role, const DeviceOptions& options, IfAbsent if_absent = IfAbsent::start);
+// A survivor of a broker brings its files, and gets EIDRM if the device has ended without it.
+Result<Greeted> dial(Role role, const DeviceOptions& options, IfAbsent if_absent = IfAbsent::start,
+                     const DeviceFiles* survivor = nullptr);
 
 }  // namespace urxe::broker

@@ -17,7 +17,7 @@
 
 namespace urxe::broker {
 
-// One process of the device. Never used twice by one broker.
+// One process of the device. Never used twice by one device.
 enum class ClientId : std::uint32_t {};
 
 // An XRC domain that was opened from a file. A process numbers its own domains below these.
@@ -41,7 +41,8 @@ namespace event {
 struct PortChanged {
     Port port;
 };
-// The port has a new address. Comes before the PortChanged that lists it.
+// The port has a new address, and a PortChanged that lists it follows. Or the device has a new
+// broker, and this replaces the shard's socket for the address.
 struct SocketAdded {
     BlockSocket socket;
 };
@@ -83,6 +84,7 @@ struct TargetRequest {
     Route route;                           // to the requester
     std::optional<Sequencing> sequencing;  // absent if it follows on this process's last request
     Datagram request;
+    std::uint64_t turn = 0;  // counts the requests that came with a sequencing
 };
 // A target whose requests this process had was reset, has failed or is gone.
 struct TargetDisconnected {
@@ -94,7 +96,7 @@ struct TargetEvent {
     Qpn placeholder;
     ibv_event_type type{};
 };
-// The last event: `urxe down`, or the broker died.
+// The last event: `urxe down`.
 struct Removed {
     std::string reason;
 };

@@ -2,9 +2,13 @@
 //
 // A connection starts with Hello. After that a request gets the reply that its comment names, or
 // Refused; one that names none gets no reply. Events travel on a session's second socket.
+//
+// If the broker dies, a request that has no reply yet goes to the next one. Where a second time
+// would do harm it has a `serial`, and a broker answers the same serial with the same reply.
 #pragma once
 
 #include "net/control/cm/command.h"
+#include "net/control/device_files.h"
 #include "net/control/events.h"
 #include "net/control/packet.h"
 #include "net/control/reports.h"
@@ -19,6 +23,7 @@ std::string protocol_version();
 enum class Role : std::uint8_t {
     session,  // a process that uses the device
     lease,    // keeps the device alive
+    keeper,   // a lease that also holds the DeviceFiles
     spare,    // only asks for more connections, and needs no device
     control,  // looks and administers, whatever the device's options are
 };
@@ -27,15 +32,16 @@ enum class Role : std::uint8_t {
 enum class ShareId : std::uint32_t {};
 
 namespace request {
-// -> SessionOpened for a session, Done for spare and control, else Welcome. Whatever the version,
-// this is the first kind of request and starts with the version, and Refused is the first kind of
-// reply.
+// -> SessionOpened for a session, or SessionResumed for a survivor's, Done for spare and control,
+// else Welcome. Whatever the version, this is the first kind of request and starts with the
+// version, and Refused is the first kind of reply.
 struct Hello {
     std::string version;
     Role role = Role::control;
     DeviceOptions options;
     std::string limits_file;  // where this user's limits are saved; empty for a private device
     std::string secret;
+    std::optional<DeviceFiles> survivor;  // from a session or a keeper whose broker has died
 };
 
 // From a spare connection. The broker takes the socket as a new connection of another user's.
@@ -58,6 +64,7 @@ struct CloseShare {
 struct Charge {
     ShareId share{};
     Cost cost;
+    std::uint64_t serial_in_share = 0;
 };
 // -> BlockGrant. The broker first takes back the session's blocks beyond those that it has
 // received.
@@ -85,22 +92,25 @@ struct Report {
 };
 // -> Done. The broker adds its own packets to this capture file while the session lasts.
 struct ShareCapture {
-    Fd file;
+    LentFd file;
 };
 // -> DomainOpened
 struct OpenDomain {
     Fd file;
     std::int32_t flags = 0;
+    std::uint64_t serial = 0;
 };
 // -> Done
 struct CloseDomain {
     DomainId domain{};
+    std::uint64_t serial = 0;
 };
 // -> TargetHeld. Without a target, makes one.
 struct HoldTarget {
     DomainId domain{};
     std::optional<Qpn> target;
     Qpn placeholder;
+    std::uint64_t serial = 0;
 };
 // -> Done
 struct ReleaseTarget {
@@ -113,6 +123,7 @@ struct ModifyTarget {
     ibv_qp_attr attributes{};
     std::uint32_t mask = 0;
     Route route;  // with IBV_QP_AV
+    std::uint64_t serial = 0;
 };
 // -> TargetAttributes
 struct QueryTarget {
@@ -131,6 +142,14 @@ struct TargetRaised {
     std::uint64_t connection = 0;
     ibv_event_type type{};
 };
+// A survivor repeats its last TargetProgress for each target, which the dead broker may have
+// missed.
+struct LastProgress {
+    TargetProgress progress;
+    std::uint64_t turn = 0;
+};
+// A survivor has said all that only it knew.
+struct Resumed {};
 // -> Done. For a channel that is open, it only sets the signal right.
 struct OpenCmChannel {
     cm::ChannelId channel{};
@@ -143,6 +162,7 @@ struct CloseCmChannel {
 // -> cm::Reply
 struct RunCmCommand {
     cm::Request command;
+    std::uint64_t serial = 0;
 };
 
 // From a lease or from control. All but HoldGroup, ShowDevice and ShowProcesses are refused unless
@@ -204,7 +224,7 @@ using Request = std::variant<
     request::FailCreation, request::OpenDomain, request::CloseDomain, request::HoldTarget,
     request::ReleaseTarget, request::ModifyTarget, request::QueryTarget, request::Relay,
     request::TargetProgress, request::TargetRaised, request::Connect, request::OpenCmChannel,
-    request::CloseCmChannel, request::RunCmCommand>;
+    request::CloseCmChannel, request::RunCmCommand, request::LastProgress, request::Resumed>;
 
 namespace reply {
 struct Refused {
@@ -213,16 +233,20 @@ struct Refused {
 struct Done {};
 struct Welcome {
     DeviceInfo info;
+    std::optional<DeviceFiles> files;  // for a keeper that has none
 };
 struct SessionOpened {
     DeviceInfo info;
     Port port;
-    Fd page;  // a ProcessPage
+    std::uint64_t page = 0;  // where in the journal its ProcessPage is
     Fd events;
-    Fd segment;
+    DeviceFiles files;
+};
+struct SessionResumed {
+    Fd events;
 };
 struct ShareOpened {
-    Fd tally;
+    std::uint64_t tally = 0;  // where in the journal
 };
 struct QpList {
     ClientId process{};
@@ -243,7 +267,7 @@ struct TargetAttributes {
 using Reply = std::variant<reply::Refused, reply::Done, reply::Welcome, reply::SessionOpened,
                            reply::ShareOpened, BlockGrant, GroupReport, DeviceReport, ProcessReport,
                            reply::QpList, reply::DomainOpened, reply::TargetHeld,
-                           reply::TargetAttributes, cm::Reply>;
+                           reply::TargetAttributes, cm::Reply, reply::SessionResumed>;
 
 // `Message` is Request, Reply or Event.
 template <class Message>

@@ -2,61 +2,68 @@
 
 #include "net/control/dial.h"
 #include "net/control/process_page.h"
+#include "net/control/session_state.h"
 #include "net/control/shared_account.h"
 #include "net/control/user_paths.h"
 #include "net/os/event_signal.h"
 
 #include <fcntl.h>
 
-#include <bitset>
-
 namespace urxe::broker {
 
-struct Session::State {
-    State(std::unique_ptr<Channel> channel, reply::SessionOpened opened, Mapping mapping)
-        : requests(std::move(channel)),
-          events(std::move(opened.events)),
-          segment(std::move(opened.segment)),
-          page(std::move(mapping)),
-          device(std::move(opened.info)),
-          port(std::move(opened.port)) {}
+Session::State::State(DeviceOptions chosen, std::unique_ptr<BrokerSocket> socket,
+                      reply::SessionOpened opened, Mapping mapping)
+    : options(std::move(chosen)),
+      requests(std::move(socket)),
+      events(std::move(opened.events)),
+      files(std::move(opened.files)),
+      page(std::move(mapping)),
+      device(std::move(opened.info)),
+      port(std::move(opened.port)) {
+    requests->set_recovery([this] { return find_broker(); });
+}
 
-    // For a request without a reply. If the broker is gone, the next event says so.
-    void tell(Request request) const { static_cast<void>(requests->send(std::move(request))); }
-
-    void close() {
-        // A program that closed the socket closed this too, and may have reused its number.
-        if (!requests->is_open()) {
-            static_cast<void>(segment.release());
-        }
-        segment.reset();
-        requests->close();
-        events.close();
+// A program that closed the socket closed this too, and may have reused its number.
+void Session::State::let_go(Fd& file) const {
+    if (file && !requests->is_open()) {
+        static_cast<void>(file.release());
     }
+    file.reset();
+}
 
-    std::unique_ptr<Channel> requests;
-    Channel events;
-    Fd segment;
-    Mapping page;
-    DeviceInfo device;
-    Port port;
-    std::bitset<block_count> blocks;
-    std::map<cm::ChannelId, std::shared_ptr<const cm::ChannelSignal>> cm_channels;
-    std::uint32_t shares_opened = 0;
-    pid_t owner = getpid();
-    bool abandoned = false;
-    bool removed = false;
-};
+void Session::State::close_journal() {
+    for (Fd* file : {&files.journal.received, &capture, &next_events, &retry_timer}) {
+        let_go(*file);
+    }
+    if (files.marker) {
+        let_go(files.marker->received);
+    }
+}
+
+void Session::State::close() {
+    close_journal();
+    let_go(files.segment.received);
+    requests->close();
+    events.close();
+}
 
 Result<std::unique_ptr<Session>> Session::open(const DeviceOptions& options) {
-    Result<Greeted> greeted = dial(Role::session, options);
-    URXE_TRY(greeted);
-    auto opened = Channel::expect<reply::SessionOpened>(std::move(greeted->answer));
-    URXE_TRY(opened);
-    Result<Mapping> page = Mapping::of_shared_memory(opened->page, sizeof(ProcessPage));
-    URXE_TRY(page);
-    return std::unique_ptr<Session>(new Session(std::make_unique<State>(
-        std::move(greeted->channel), std::move(*opened), std::move(*page))));
+    for (;;) {
+        Result<Greeted> greeted = dial(Role::session, options);
+        URXE_TRY(greeted);
+        auto opened = BrokerSocket::expect<reply::SessionOpened>(std::move(greeted->answer));
+        URXE_TRY(opened);
+        URXE_TRY(opened->files.sign());
+        // If the broker died before that, the next one may have taken this process for dead.
+        if (greeted->socket->has_input()) {
+            continue;
+        }
+        Result<Mapping> page =
+            Mapping::of_part(opened->files.journal.received, opened->page, sizeof(ProcessPage));
+        URXE_TRY(page);
+        return std::unique_ptr<Session>(new Session(std::make_unique<State>(
+            options, std::move(greeted->socket), std::move(*opened), std::move(*page))));
+    }
 }
 
 Session::Session(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -72,6 +79,7 @@ void Session::hang_up() {
     state_->removed = true;
     state_->requests->hang_up();
     state_->events.close();
+    state_->close_journal();
     for (const auto& [channel, signal] : std::exchange(state_->cm_channels, {})) {
         if (signal->ids != 0) {
             raise_event_signal(signal->descriptor, plain_signal);
@@ -93,10 +101,11 @@ const Port& Session::initial_port() const {
 }
 
 const Fd& Session::segment() const {
-    return state_->segment;
+    return state_->files.segment.received;
 }
 
 void Session::set_waiter(Waiter* waiter) {
+    state_->waiter = waiter;
     state_->requests->set_waiter(waiter);
 }
 
@@ -123,8 +132,9 @@ Result<Session::OpenAccount> Session::open_account(const std::string& cgroup) {
 Result<std::unique_ptr<Account>> Session::adopt_account(const Fd& token) {
     Result<std::string> path = read_account_token(token);
     URXE_TRY(path);
-    auto account = SharedAccount::open(*state_->requests, state_->page.as<ProcessPage>(),
-                                       state_->abandoned, ShareId{state_->shares_opened}, *path);
+    auto account = SharedAccount::open(*state_->requests, state_->files.journal.received,
+                                       state_->page.as<ProcessPage>(), state_->abandoned,
+                                       ShareId{state_->shares_opened}, *path);
     URXE_TRY(account);
     ++state_->shares_opened;
     return account;
@@ -141,11 +151,13 @@ Result<BlockGrant> Session::acquire_block(std::optional<Block> first) {
 
 Status Session::join(const Gid& group) {
     URXE_TRY(state_->requests->call(request::Join{group}));
+    state_->groups.insert(group);
     return {};
 }
 
 // Destructors call this. If the broker is not told, it sends datagrams that find no QP.
 void Session::leave(const Gid& group) noexcept {
+    state_->groups.erase(group);
     try {
         state_->tell(request::Leave{group});
     } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
@@ -161,19 +173,22 @@ Result<DomainId> Session::open_domain(int file, int flags) {
     Fd path(::open(fmt::format("/proc/thread-self/fd/{}", file).c_str(), O_PATH | O_CLOEXEC));
     Result<Fd> copy = path ? std::move(path) : duplicate(file);
     URXE_TRY(copy);
-    return state_->requests->call<reply::DomainOpened>(request::OpenDomain{std::move(*copy), flags})
+    return state_->requests
+        ->call<reply::DomainOpened>(
+            request::OpenDomain{std::move(*copy), flags, ++state_->last_serial})
         .map([](const reply::DomainOpened& opened) { return opened.domain; });
 }
 
 // This and `release_target` wait, so that what any process asks next finds it done. They fail only
-// if the broker is gone, and then there is nothing to give back.
+// if the device is gone, and then there is nothing to give back.
 void Session::close_domain(DomainId domain) {
-    static_cast<void>(state_->requests->call(request::CloseDomain{domain}));
+    static_cast<void>(state_->requests->call(request::CloseDomain{domain, ++state_->last_serial}));
 }
 
 Result<Qpn> Session::hold_target(DomainId domain, std::optional<Qpn> target, Qpn placeholder) {
     return state_->requests
-        ->call<reply::TargetHeld>(request::HoldTarget{domain, target, placeholder})
+        ->call<reply::TargetHeld>(
+            request::HoldTarget{domain, target, placeholder, ++state_->last_serial})
         .map([](const reply::TargetHeld& held) { return held.target; });
 }
 
@@ -183,8 +198,8 @@ void Session::release_target(Qpn target, Qpn placeholder) {
 
 Status Session::modify_target(Qpn target, const ibv_qp_attr& attributes, int mask,
                               const Route& route) {
-    URXE_TRY(state_->requests->call(
-        request::ModifyTarget{target, attributes, static_cast<std::uint32_t>(mask), route}));
+    URXE_TRY(state_->requests->call(request::ModifyTarget{
+        target, attributes, static_cast<std::uint32_t>(mask), route, ++state_->last_serial}));
     return {};
 }
 
@@ -199,7 +214,9 @@ void Session::relay(const Route& route, const Burst& burst) {
 
 void Session::report_progress(Qpn target, std::uint64_t connection,
                               std::optional<Sequencing> reached) {
-    state_->tell(request::TargetProgress{target, connection, reached});
+    const request::TargetProgress progress{target, connection, reached};
+    state_->targets[target].progress = progress;
+    state_->tell(progress);
 }
 
 void Session::report_event(Qpn target, std::uint64_t connection, ibv_event_type type) {
@@ -224,7 +241,8 @@ void Session::close_cm_channel(cm::ChannelId channel) noexcept {
 }
 
 Result<cm::Reply> Session::run_cm_command(cm::Request command) {
-    return state_->requests->call<cm::Reply>(request::RunCmCommand{std::move(command)});
+    return state_->requests->call<cm::Reply>(
+        request::RunCmCommand{std::move(command), ++state_->last_serial});
 }
 
 void Session::inquire(Qpn qp) {
@@ -243,12 +261,13 @@ void Session::report(std::uint32_t ticket, std::span<const QpReport> reports) {
 Status Session::share_capture(const Fd& file) {
     Result<Fd> copy = duplicate(file.get());
     URXE_TRY(copy);
-    URXE_TRY(state_->requests->call(request::ShareCapture{std::move(*copy)}));
+    URXE_TRY(state_->requests->call(request::ShareCapture{{copy->get()}}));
+    state_->capture = std::move(*copy);
     return {};
 }
 
 int Session::event_descriptor() const {
-    return state_->events.descriptor();
+    return state_->retry_timer ? state_->retry_timer.get() : state_->events.descriptor();
 }
 
 std::optional<Event> Session::next_event() {
@@ -261,11 +280,32 @@ std::optional<Event> Session::next_event() {
     if (!event && event.error().code == EAGAIN) {
         return std::nullopt;
     }
+    if (!event && event.error().code == EPIPE) {
+        // The caller first finishes with the events that it has: a new broker must learn their
+        // effects.
+        if (std::exchange(state_->has_given_event, false)) {
+            return std::nullopt;
+        }
+        const Status followed = state_->follow_events();
+        if (followed) {
+            return state_->retry_pause.count() == 0 ? next_event() : std::nullopt;
+        }
+        event = Failure(followed.error());
+    }
     // After a lost event, a peer could wait for this process for ever. So the session ends.
     if (!event) {
-        event = event::Removed{event.error().code == EPIPE ? "its broker has gone"
-                                                           : event.error().reason};
+        event = event::Removed{event.error().reason};
     }
+    if (const auto* request = std::get_if<event::TargetRequest>(&*event)) {
+        // A dead broker's request is as good as lost: the new one knows how far this process came.
+        if (state_->next_events) {
+            return next_event();
+        }
+        state_->targets[request->request.header.destination].turn = request->turn;
+    } else if (const auto* gone = std::get_if<event::TargetDisconnected>(&*event)) {
+        state_->targets.erase(gone->target);
+    }
+    state_->has_given_event = true;
     // A block whose grant was lost goes to another process, and so may its socket.
     if (const auto* added = std::get_if<event::SocketAdded>(&*event);
         added != nullptr && !state_->blocks.test(static_cast<std::size_t>(added->socket.block))) {

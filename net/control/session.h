@@ -18,7 +18,8 @@
 namespace urxe::broker {
 
 // The device lives as long as any session does. Calls are synchronous, and the caller serialises
-// them. Once the broker is gone they fail with ENODEV.
+// them. If the broker dies, the next call or `next_event` joins a new one, and starts it if need
+// be. Once the device is removed they fail with ENODEV.
 class Session {
 public:
     // Starts the broker if there is none.
@@ -90,7 +91,8 @@ public:
     // Has the broker add to a capture the packets that only it sees.
     Status share_capture(const Fd& file);
 
-    // Readable when `next_event`, which never blocks, has something. -1 after the last event.
+    // Readable when `next_event` has something to do. -1 after the last event. That call waits only
+    // to replace a dead broker, and may put another file behind the descriptor.
     [[nodiscard]] int event_descriptor() const;
     std::optional<Event> next_event();
 

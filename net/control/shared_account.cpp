@@ -9,13 +9,13 @@ using TokenText = std::array<char, max_group_path_length + 1>;
 
 }  // namespace
 
-Result<std::unique_ptr<Account>> SharedAccount::open(Channel& channel, const ProcessPage& page,
-                                                     const bool& abandoned, ShareId share,
-                                                     const std::string& path) {
-    auto opened = channel.call<reply::ShareOpened>(request::OpenShare{share, path});
+Result<std::unique_ptr<Account>> SharedAccount::open(BrokerSocket& socket, const Fd& journal,
+                                                     const ProcessPage& page, const bool& abandoned,
+                                                     ShareId share, const std::string& path) {
+    auto opened = socket.call<reply::ShareOpened>(request::OpenShare{share, path});
     URXE_TRY(opened);
-    auto account = std::make_unique<SharedAccount>(channel, page, abandoned, share);
-    Result<Mapping> tally = Mapping::of_shared_memory(opened->tally, sizeof(Tally));
+    auto account = std::make_unique<SharedAccount>(socket, page, abandoned, share);
+    Result<Mapping> tally = Mapping::of_part(journal, opened->tally, sizeof(Tally));
     URXE_TRY(tally);
     account->tally_ = std::move(*tally);
     return account;
@@ -23,14 +23,14 @@ Result<std::unique_ptr<Account>> SharedAccount::open(Channel& channel, const Pro
 
 SharedAccount::~SharedAccount() {
     try {
-        static_cast<void>(channel_.send(request::CloseShare{share_}));
+        static_cast<void>(socket_.send(request::CloseShare{share_}));
     } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it ends with the session
     }
 }
 
 Status SharedAccount::charge(const Cost& cost) {
     if (abandoned_ || page_.must_ask || !tally_.as<Tally>().add_if_unlimited(cost)) {
-        URXE_TRY(channel_.call(request::Charge{share_, cost}));
+        URXE_TRY(socket_.call(request::Charge{share_, cost, ++requests_}));
     }
     return {};
 }

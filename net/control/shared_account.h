@@ -1,7 +1,7 @@
 // A context's account as one process sees it: a tally that it shares with the broker.
 #pragma once
 
-#include "net/control/channel.h"
+#include "net/control/broker_socket.h"
 #include "net/control/process_page.h"
 #include "net/os/mapping.h"
 #include "pool/charge.h"
@@ -12,23 +12,25 @@ namespace urxe::broker {
 class SharedAccount final : public Account {
 public:
     // `abandoned` turns true in a forked child, where the tally is still the parent's.
-    static Result<std::unique_ptr<Account>> open(Channel& channel, const ProcessPage& page,
-                                                 const bool& abandoned, ShareId share,
-                                                 const std::string& path);
+    static Result<std::unique_ptr<Account>> open(BrokerSocket& socket, const Fd& journal,
+                                                 const ProcessPage& page, const bool& abandoned,
+                                                 ShareId share, const std::string& path);
 
-    SharedAccount(Channel& channel, const ProcessPage& page, const bool& abandoned, ShareId share)
-        : channel_(channel), page_(page), abandoned_(abandoned), share_(share) {}
+    SharedAccount(BrokerSocket& socket, const ProcessPage& page, const bool& abandoned,
+                  ShareId share)
+        : socket_(socket), page_(page), abandoned_(abandoned), share_(share) {}
     ~SharedAccount() override;
 
     Status charge(const Cost& cost) override;
     void uncharge(const Cost& cost) noexcept override;
 
 private:
-    Channel& channel_;
+    BrokerSocket& socket_;
     const ProcessPage& page_;
     const bool& abandoned_;
     ShareId share_;
     Mapping tally_;
+    std::uint64_t requests_ = 0;
 };
 
 // An account is the path that it was opened with, and its token is a sealed file that holds it.

@@ -1,5 +1,8 @@
 #include "net/control/spawn.h"
 
+#include "net/os/children.h"
+#include "net/os/fd.h"
+
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
@@ -13,6 +16,7 @@
 #include <climits>
 #include <csignal>
 #include <cstdlib>
+#include <memory>
 #include <vector>
 
 // glibc's other name for clone, which the sanitizers do not take for a fork.
@@ -52,7 +56,7 @@ struct Launch {
     char* const* environment;
 };
 
-// Runs in a short-lived child that shares the program's memory, and exits with an errno. Only here
+// Runs in a child that may share the program's memory, and returns an errno. Only here
 // is the listening socket open, so no fork by another thread can capture it. The system calls are
 // raw, because what wraps them would take this child's descriptors for the program's.
 [[gnu::no_sanitize_address, gnu::no_sanitize_thread]] int bind_and_launch(void* argument) {
@@ -73,21 +77,70 @@ struct Launch {
 }
 
 // Returns an errno. A child without an exit signal is seen only by a wait that asks for such.
-int run_unseen(Launch& launch) {
+int launch_as_orphan(Launch& launch) {
     constexpr std::size_t stack_size = std::size_t{128} * 1024;
     std::vector<std::max_align_t> stack(stack_size / sizeof(std::max_align_t));
+    const pid_t child = __clone(bind_and_launch, &stack.back(), CLONE_VM | CLONE_VFORK, &launch);
+    if (child < 0) {
+        return errno;
+    }
+    int status = 0;
+    waitpid(child, &status, __WALL);
+    return WEXITSTATUS(status);
+}
+
+[[noreturn]] void launch_and_stay(Launch& launch, int report) {
+    constexpr int first_spare = inherited_listener + 1;
+    report = static_cast<int>(syscall(SYS_fcntl, report, F_DUPFD_CLOEXEC, first_spare));
+    std::signal(SIGCHLD, SIG_DFL);
+    const int error = bind_and_launch(&launch);
+    syscall(SYS_close, inherited_listener);
+    syscall(SYS_write, report, &error, sizeof error);
+    if (syscall(SYS_close_range, 0, ~0U, 0) != 0) {  // before Linux 5.9
+        for (long fd = sysconf(_SC_OPEN_MAX); fd-- > 0;) {
+            syscall(SYS_close, fd);
+        }
+    }
+    syscall(SYS_chdir, "/");
+    prctl(PR_SET_NAME, "urxe-parent");
+    while (syscall(SYS_wait4, -1, nullptr, 0, nullptr) > 0) {
+    }
+    syscall(SYS_exit_group, 0);
+    __builtin_unreachable();
+}
+
+// An orphan would come back to this process, whose `wait` would then never end. So the broker gets
+// a parent that stays for as long as it does.
+int launch_with_parent(Launch& launch) {
+    static std::atomic<pid_t> last_parent;
+    std::array<int, 2> ends{};
+    if (pipe2(ends.data(), O_CLOEXEC) != 0) {
+        return errno;
+    }
+    const Fd reading(ends[0]);
+    Fd writing(ends[1]);
+    const pid_t parent = fork_unseen();
+    if (parent == 0) {
+        launch_and_stay(launch, writing.get());
+    }
+    int error = parent < 0 ? errno : ECHILD;
+    writing.reset();
+    if (parent > 0 && read(reading.get(), &error, sizeof error) > 0) {
+        if (const pid_t ended = error != 0 ? parent : last_parent.exchange(parent); ended != 0) {
+            waitpid(ended, nullptr, static_cast<int>(__WCLONE) | (error != 0 ? 0 : WNOHANG));
+        }
+    }
+    return error;
+}
+
+int run_unseen(Launch& launch) {
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    const pid_t child = __clone(bind_and_launch, &stack.back(), CLONE_VM | CLONE_VFORK, &launch);
-    int status = 0;
-    const int error = child < 0 ? errno : 0;
-    if (child > 0) {
-        waitpid(child, &status, __WALL);
-    }
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    return error != 0 ? error : WEXITSTATUS(status);
+    const std::unique_ptr<sigset_t, void (*)(sigset_t*)> restore(
+        &before, [](sigset_t* mask) { pthread_sigmask(SIG_SETMASK, mask, nullptr); });
+    return adopts_orphans() ? launch_with_parent(launch) : launch_as_orphan(launch);
 }
 
 }  // namespace

@@ -102,6 +102,21 @@ std::optional<Event> Agent::next_event() {
     return pop(output_.events);
 }
 
+const Connection* Agent::find(CommId id) const {
+    const auto found = connections_.find(id);
+    return found == connections_.end() ? nullptr : &found->second;
+}
+
+Status Agent::restore(CommId id, const std::function<Status(Connection&)>& fill) {
+    Connection connection(output_, id, {}, 0);
+    URXE_TRY(fill(connection));
+    if (connection.state() >= State::closed || !connections_.emplace(id, connection).second) {
+        return fail(EINVAL, "a saved connection is not an open one");
+    }
+    index(id, connection);
+    return {};
+}
+
 CommId Agent::create(const Route& route, std::optional<std::uint64_t> transaction) {
     while (next_id_ == 0 || connections_.contains(CommId{next_id_})) {
         ++next_id_;

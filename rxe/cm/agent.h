@@ -5,6 +5,7 @@
 #include "rxe/cm/connection.h"
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <set>
 #include <unordered_map>
@@ -52,6 +53,13 @@ public:
     // Connections and SIDR exchanges that are not over.
     [[nodiscard]] std::size_t size() const { return connections_.size(); }
 
+    // For a user that saves the connections: those that have changed or ended since it last asked.
+    std::set<CommId> take_changed() { return std::exchange(changed_, {}); }
+    // Null if it has ended.
+    [[nodiscard]] const Connection* find(CommId id) const;
+    // Makes the connection again, with the fields that `fill` gives it.
+    Status restore(CommId id, const std::function<Status(Connection&)>& fill);
+
 private:
     // What the repeats of a REQ or a SIDR REQ have in common.
     struct Origin {
@@ -98,6 +106,7 @@ private:
     std::map<Connection::RemoteQp, CommId> by_remote_qp_;
     std::set<std::pair<Time, CommId>> deadlines_;
     std::size_t open_requests_ = 0;
+    std::set<CommId> changed_;
 
     std::map<Origin, Mad> last_words_;
     std::deque<Origin> last_word_order_;
@@ -110,6 +119,7 @@ Status Agent::change(CommId id, Change&& apply) {
         return fail(EINVAL, "the connection is over: it was rejected, timed out or disconnected");
     }
     Connection& connection = found->second;
+    changed_.insert(id);
     unindex(id, connection);
     Status status;
     if constexpr (std::is_void_v<std::invoke_result_t<Change, Connection&>>) {

@@ -5,6 +5,7 @@
 #include "rxe/cm/output.h"
 
 #include <optional>
+#include <tuple>
 
 namespace urxe::cm {
 
@@ -82,6 +83,14 @@ public:
     [[nodiscard]] std::optional<RemoteQp> remote_qp() const;
     // Once a passive end is closed: what a late repeat of its request is to be told, if anything.
     [[nodiscard]] std::optional<Message> last_word() const;
+
+    // All of its state, for whoever saves it.
+    auto fields() {
+        return std::tie(remote_id_, route_, transaction_, state_, passive_, released_,
+                        disconnect_wanted_, transport_, local_qpn_, remote_qpn_, remote_guid_,
+                        kept_, retry_interval_, retry_limit_, retries_, excused_until_,
+                        grace_until_, deadline_);
+    }
 
 private:
     void send(const Message& message);

@@ -267,6 +267,16 @@ class Device:
         """The process id of the running device's broker."""
         return int(json.loads(self.urxe("status", "--json").stdout)["broker_pid"])
 
+    def running_broker(self) -> int:
+        """0 while there is none."""
+        status = self.host.start(self.host.urxe, "status", "--json")
+        return int(json.loads(status.stdout).get("broker_pid") or 0) if status.wait() == 0 else 0
+
+    def replace_broker(self) -> None:
+        """Kills the broker, and waits for the one that its survivors start."""
+        os.kill(killed := self.broker(), signal.SIGKILL)
+        wait_until(lambda: self.running_broker() not in (0, killed), "a new broker")
+
     def counters(self) -> dict[str, int]:
         totals: dict[str, int] = json.loads(self.urxe("stats", "--json").stdout)
         return totals

@@ -1,5 +1,6 @@
 """Runs programs/mix.c, which checks every byte of a seeded mix of operations."""
 
+import contextlib
 import os
 import random
 import re
@@ -47,37 +48,41 @@ def finish(ends: Sequence[Process]) -> None:
 
 
 def kill_one(device: Device, seed: int) -> int:
-    """Kills an end or the broker, while the ends connect, work and reconnect.
+    """Kills an end, the broker, or both, while the ends connect, work and reconnect.
 
     Returns the most milliseconds that a survivor waited for its error completion.
     """
     dice = random.Random(seed)
-    victim = dice.choice(("listener", "joiner", "broker"))
-    options: list[Word] = ["-k", "-S", seed, "-r", 10**9, "-n", dice.choice((1, 30, 10**9))]
-    if victim != "broker":
-        options += ["-t", SHORT_TIMEOUT]
+    victims = dice.choice((["end"], ["end"], ["broker"], ["broker", "end"], ["end", "broker"]))
+    options: list[Word] = ["-k", "-S", seed, "-t", SHORT_TIMEOUT]
+    if "end" in victims:
+        options += ["-r", 10**9, "-n", dice.choice((1, 30, 10**9))]
+    elif dice.random() < 0.5:
+        options += ["-r", 20, "-n", 5]
     ends = start(device, *options)
     for end in ends:
         end.wait_for_output("^open$")
-    survivors = list(ends)
-    pid = device.broker() if victim == "broker" else survivors.pop(victim == "joiner").pid
+    dice.shuffle(ends)
+    pids = [ends[0].pid if victim == "end" else device.running_broker() for victim in victims]
     time.sleep(dice.uniform(0, 0.01))
-    os.kill(pid, signal.SIGKILL)
+    for pid in filter(None, pids):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
 
-    waits = [0]
-    for survivor in survivors:
-        if survivor.wait() != BROKEN:
-            raise AssertionError(f"seed {seed}, after the {victim} was killed: {survivor}")
-        waits += map(int, re.findall(r"failed after (\d+) ms", survivor.stdout))
-    if max(waits) > 1000 * (SHORT_BUDGET + SLACK):
-        raise AssertionError(f"seed {seed}, an error came {max(waits)} ms after the {victim} died")
-    # One end may hear of it first from the other.
-    heard = any("event: local catastrophic error" in end.stdout for end in survivors)
-    if heard != (victim == "broker"):
-        raise AssertionError(f"seed {seed}, the wrong events for the {victim}: {survivors[0]}")
+    wait = 0
+    if "end" not in victims:
+        finish(ends)
+    elif ends[1].wait() != BROKEN:
+        raise AssertionError(f"seed {seed}, after the kill of {victims}: {ends[1]}")
+    else:
+        wait = max(map(int, re.findall(r"failed after (\d+) ms", ends[1].stdout)), default=0)
+    if wait > 1000 * (SHORT_BUDGET + SLACK):
+        raise AssertionError(f"seed {seed}, an error came {wait} ms after the kill of {victims}")
+    if "event: local catastrophic error" in ends[1].stdout:
+        raise AssertionError(f"seed {seed}, the kill of {victims} removed the device: {ends[1]}")
     for end in ends:
         end.end()
-    return max(waits)
+    return wait
 
 
 def kill_many(host: Host, link: str, seeds: range) -> int:

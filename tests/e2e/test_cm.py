@@ -1,9 +1,6 @@
 # labels: sanitize
 """librdmacm programs on one device."""
 
-import os
-import signal
-
 import harness
 import meetings
 from harness import Word, needs, program
@@ -48,13 +45,6 @@ class EventChannel(harness.TestCase):
         user = device.start(SCENARIOS, "removal")
         user.wait_for_output("^connected$")
         device.urxe("down")
-        user.succeed()
-
-    def test_the_death_of_the_broker_is_a_removal_too(self) -> None:
-        device = self.host.device()
-        user = device.start(SCENARIOS, "removal")
-        user.wait_for_output("^connected$")
-        os.kill(device.broker(), signal.SIGKILL)
         user.succeed()
 
 

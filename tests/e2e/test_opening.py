@@ -19,12 +19,6 @@ def start_opening(device: Device) -> Process:
     return opener
 
 
-def running_broker(device: Device) -> int:
-    """0 while there is none."""
-    status = device.host.start(device.host.urxe, "status", "--json")
-    return int(json.loads(status.stdout).get("broker_pid") or 0) if status.wait() == 0 else 0
-
-
 class Opening(TestCase):
     def test_a_program_that_is_killed_in_it_leaves_no_charge(self) -> None:
         dice = random.Random(1)
@@ -45,13 +39,13 @@ class Opening(TestCase):
         holder.succeed()
         wait_until(lambda: not device.processes(), "urxe's processes to end")
 
-    def test_a_program_whose_broker_is_killed_in_it_gets_a_new_device(self) -> None:
+    def test_a_program_whose_broker_is_killed_in_it_goes_on(self) -> None:
         device = self.host.device()
         opener = start_opening(device)
         killed = {0}
 
         def new_broker() -> int:
-            broker = running_broker(device)
+            broker = device.running_broker()
             return 0 if broker in killed else broker
 
         for _ in range(ROUNDS):

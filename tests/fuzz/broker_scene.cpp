@@ -98,7 +98,7 @@ Request control_request(Input& input) {
 }  // namespace
 
 BrokerScene::BrokerScene(const std::string& sysfs_root)
-    : server_(loop_, open_listener(), sysfs_root) {
+    : server_(loop_, open_listener(), "", sysfs_root) {
     for (Fd& file : files_) {
         file = create_shared_memory("fuzz", 1).value();
     }
@@ -142,7 +142,7 @@ Request BrokerScene::session_request(Input& input) const {
         case 3:
             return request::AcquireBlock{choice % 4U,
                                          choice < 128 ? std::nullopt : std::optional(blocks[1])};
-        case 4: return request::ShareCapture{copy_of(files_[1])};
+        case 4: return request::ShareCapture{{.received = copy_of(files_[1])}};
         case 5: return request::Join{group};
         case 6: return request::Leave{group};
         case 7:
@@ -150,8 +150,9 @@ Request BrokerScene::session_request(Input& input) const {
                                        {.service = Service::ud, .destination = multicast_qpn},
                                        std::vector<std::byte>(choice)}};
         case 8: return request::Inquire{any_qp(input)};
-        case 9: return request::Report{choice % 8U, {{.number = any_qp(input)}}};
-        case 10: return request::ShareCapture{copy_of(files_[choice % 2])};
+        case 9:
+            return request::Report{choice % 8U | (choice & 8U) << 28, {{.number = any_qp(input)}}};
+        case 10: return request::ShareCapture{{.received = copy_of(files_[choice % 2])}};
         default: return target_request(input);
     }
 }
@@ -223,8 +224,8 @@ void BrokerScene::finish() {
     }
     Client& control = clients_.back();
     greet(control);
-    broker::Device* device = server_.device();
-    for (int turns = 0; device != nullptr && !device->switchboard().describe_processes().empty();
+    broker::SharedDevice* device = server_.device();
+    for (int turns = 0; device != nullptr && !device->process_table().describe_processes().empty();
          device = server_.device()) {
         sim::expect(++turns < 100, "a process outlives its connection");
         turn();
@@ -235,7 +236,7 @@ void BrokerScene::finish() {
             sim::expect(key.current == 0, "a charge is left in {}", group.path);
         }
     }
-    sim::expect(device == nullptr || (device->switchboard().owner_of(blocks[1]) == nullptr &&
+    sim::expect(device == nullptr || (device->process_table().owner_of(blocks[1]) == nullptr &&
                                       device->xrc().find(first_target) == nullptr),
                 "a block or a target outlives its processes");
 }

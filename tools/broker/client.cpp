@@ -10,6 +10,9 @@
 namespace urxe::broker {
 namespace {
 
+// Tells the ticket of a connection that looks from that of a process.
+constexpr std::uint32_t control_ticket = 1U << 31;
+
 Failure no_device() {
     return fail(ESRCH, "no device is running");
 }
@@ -42,7 +45,7 @@ Client::Client(Server& server, ClientId id, std::int32_t pid, Access access, Fd 
 
 Client::~Client() {
     if (role_ == Role::session) {
-        server_.device()->remove_process(id_);
+        server_.device()->remove_process(process_);
     }
 }
 
@@ -65,9 +68,7 @@ void Client::lose_device(const std::string& reason) {
 }
 
 void Client::take_report(ClientId from, request::Report report) {
-    if (role_ == Role::session) {
-        switchboard().pass_on_reports(id_, report.reports);
-    } else if (wants_reports_) {
+    if (wants_reports_) {
         send(reply::QpList{from, std::move(report.reports), report.last});
     }
 }
@@ -124,11 +125,19 @@ bool Client::dispatch(Message& message) {
         }
     } else if constexpr (requires { this->serve(message); }) {
         if (role_ == Role::session) {
+            if constexpr (requires { message.serial; }) {
+                const LastReply& last = process_table().process(process_).last_reply;
+                if (message.serial != 0 && message.serial == last.serial) {
+                    mailbox_->send({last.bytes});
+                    return true;
+                }
+                serial_ = message.serial;
+            }
             serve(message);
             return true;
         }
     } else if constexpr (requires { this->administer(message); }) {
-        if (role_ == Role::lease || role_ == Role::control) {
+        if (role_ == Role::lease || role_ == Role::keeper || role_ == Role::control) {
             // A lease stays in its process through a setuid.
             if (is_open_to_guests<Message> ||
                 (role_ == Role::control && access_ == Access::owner)) {
@@ -156,8 +165,8 @@ Client::Next Client::greet(Packet packet) {
         }
         return Next::end;
     }
-    const Result<Request> request = decode<Request>(std::move(packet));
-    const auto* hello = request ? std::get_if<request::Hello>(&*request) : nullptr;
+    Result<Request> request = decode<Request>(std::move(packet));
+    auto* hello = request ? std::get_if<request::Hello>(&*request) : nullptr;
     if (hello == nullptr) {
         return Next::end;
     }
@@ -168,14 +177,14 @@ Client::Next Client::greet(Packet packet) {
     }
     send(std::move(*greeting));
     role_ = hello->role;
-    holds_device_ = role_ == Role::session || role_ == Role::lease;
+    holds_device_ = role_ != Role::spare && role_ != Role::control;
     server_.review_lifetime();
     return Next::go_on;
 }
 
-Result<Reply> Client::admit(const request::Hello& hello) {
+Result<Reply> Client::admit(request::Hello& hello) {
     if (access_ == Access::none) {
-        if (!server_.knows_secret(hello.secret)) {
+        if (!server_.knows_secret(hello.secret) && !server_.is_survivor(hello)) {
             return fail(EKEYREJECTED,
                         "the device belongs to user {}, and this process is not under a command of "
                         "that user's that still runs; `urxe run` gives it a device of its own",
@@ -186,22 +195,60 @@ Result<Reply> Client::admit(const request::Hello& hello) {
     secret_ = hello.secret;
     URXE_TRY(server_.prepare_for(hello, access_));
     switch (hello.role) {
-        case Role::session: return open_session();
+        case Role::session:
+            return hello.survivor ? resume_session(hello.survivor->process) : open_session();
         case Role::spare:
         case Role::control: return reply::Done{};
-        default: return reply::Welcome{server_.device()->info()};
+        default: break;
     }
+    reply::Welcome welcome{server_.device()->info()};
+    if (hello.role == Role::keeper && !hello.survivor) {
+        Result<DeviceFiles> files = server_.files_for({});
+        URXE_TRY(files);
+        welcome.files = std::move(*files);
+    }
+    return welcome;
 }
 
 Result<Reply> Client::open_session() {
-    reply::SessionOpened opened{server_.device()->info(), server_.device()->port()};
-    URXE_TRY(switchboard().add(id_, pid_, opened, [this] { read_all_and_end(); }));
+    Result<DeviceFiles> files = server_.files_for({});
+    URXE_TRY(files);
+    Result<Process*> added = process_table().add(pid_);
+    URXE_TRY(added);
+    Process& process = **added;
+    files->process = process.id;
+    return reply::SessionOpened{server_.device()->info(), server_.device()->port(),
+                                process.page.offset, attach(process), std::move(*files)};
+}
+
+Result<Reply> Client::resume_session(ClientId process) {
+    Process* absent = process_table().find(process);
+    if (absent == nullptr || !absent->unclaimed_events) {
+        return fail(EIDRM, "its broker has ended this process's session");
+    }
+    absent->pid = pid_;
+    return reply::SessionResumed{attach(*absent)};
+}
+
+// Returns the process's end of its event socket.
+Fd Client::attach(Process& process) {
+    process_ = process.id;
+    process.events->watch().when(Readiness::hung_up, [this] { read_all_and_end(); });
     exit_watch_.emplace(server_.loop(), mailbox_->descriptor(), [this] { read_all_and_end(); });
-    return opened;
+    return std::move(process.unclaimed_events);
 }
 
 void Client::send(Reply reply) {
-    mailbox_->send(encode(std::move(reply)));
+    Packet packet = encode(std::move(reply));
+    if (SharedDevice* device = server_.device()) {
+        if (const std::uint64_t serial = std::exchange(serial_, 0); serial != 0) {
+            device->journal().put(
+                Table::last_replies, process_,
+                process_table().find(process_)->last_reply = {serial, packet.bytes});
+        }
+        device->journal().commit();
+    }
+    mailbox_->send(std::move(packet));
 }
 
 template <class T>
@@ -221,33 +268,27 @@ void Client::answer(Result<T> result) {
 }
 
 void Client::serve(request::OpenShare& request) {
-    answer(open_share(request.share, request.path));
+    answer(process_table().open_share(process_, request.share, request.path));
 }
 
 void Client::serve(request::CloseShare& request) {
-    shares_.erase(request.share);
+    process_table().close_share(process_, request.share);
 }
 
 void Client::serve(request::Charge& request) {
-    const auto share = shares_.find(request.share);
-    if (share == shares_.end()) {
-        return answer<void>(fail(EBADF, "the account is not open"));
-    }
-    answer(switchboard().admit(request.cost).and_then([&] {
-        return share->second->charge(request.cost);
-    }));
+    answer(process_table().charge(process_, request));
 }
 
 void Client::serve(request::AcquireBlock& request) {
-    answer(switchboard().acquire_block(id_, request));
+    answer(process_table().acquire_block(process_, request));
 }
 
 void Client::serve(request::Join& request) {
-    answer(switchboard().join(id_, request.group));
+    answer(process_table().join(process_, request.group));
 }
 
 void Client::serve(request::Leave& request) {
-    switchboard().leave(id_, request.group);
+    process_table().leave(process_, request.group);
 }
 
 void Client::serve(request::Multicast& request) {
@@ -256,9 +297,9 @@ void Client::serve(request::Multicast& request) {
 
 void Client::serve(request::Inquire& request) {
     if (request.qp.block() == broker_block) {
-        switchboard().pass_on_reports(id_, std::array{xrc().report(request.qp)});
+        process_table().pass_on_reports(process_, std::array{xrc().report(request.qp)});
     } else {
-        switchboard().inquire(id_, request.qp);
+        process_table().inquire(process_, request.qp);
     }
 }
 
@@ -269,43 +310,48 @@ void Client::serve(request::Report& request) {
             report = xrc().report(report.number);
         }
     }
-    if (Client* asker = server_.find(ClientId{request.ticket})) {
-        asker->take_report(id_, std::move(request));
+    if ((request.ticket & control_ticket) == 0) {
+        if (process_table().find(ClientId{request.ticket}) != nullptr) {
+            process_table().pass_on_reports(ClientId{request.ticket}, request.reports);
+        }
+    } else if (Client* asker = server_.find(ClientId{request.ticket & ~control_ticket})) {
+        asker->take_report(process_, std::move(request));
     }
 }
 
 void Client::serve(request::ShareCapture& request) {
-    answer(server_.device()->captures().add(id_, std::move(request.file)));
+    answer(server_.device()->captures().add(process_, std::move(request.file.received)));
 }
 
 void Client::serve(request::OpenDomain& request) {
-    answer(xrc().domains().open(id_, std::move(request.file), request.flags).map([](DomainId id) {
-        return reply::DomainOpened{id};
-    }));
+    answer(
+        xrc().domains().open(process_, std::move(request.file), request.flags).map([](DomainId id) {
+            return reply::DomainOpened{id};
+        }));
 }
 
 void Client::serve(request::CloseDomain& request) {
-    xrc().domains().close(id_, request.domain);
+    xrc().domains().close(process_, request.domain);
     send(reply::Done{});
 }
 
 void Client::serve(request::HoldTarget& request) {
-    answer(xrc().hold(id_, request).map([](Qpn target) { return reply::TargetHeld{target}; }));
+    answer(xrc().hold(process_, request).map([](Qpn target) { return reply::TargetHeld{target}; }));
 }
 
 void Client::serve(request::ReleaseTarget& request) {
-    xrc().release(id_, request);
+    xrc().release(process_, request);
     send(reply::Done{});
 }
 
 void Client::serve(request::ModifyTarget& request) {
-    answer(xrc().find_held(id_, request.target).and_then([&](XrcTarget* target) {
+    answer(xrc().find_held(process_, request.target).and_then([&](XrcTarget* target) {
         return target->modify(request, server_.device()->port());
     }));
 }
 
 void Client::serve(request::QueryTarget& request) {
-    answer(xrc().find_held(id_, request.target).map([](const XrcTarget* target) {
+    answer(xrc().find_held(process_, request.target).map([](const XrcTarget* target) {
         return reply::TargetAttributes{target->query()};
     }));
 }
@@ -316,7 +362,7 @@ void Client::serve(request::Relay& request) {
 
 void Client::serve(request::TargetProgress& request) {
     if (XrcTarget* target = xrc().find(request.target)) {
-        target->learn(id_, request);
+        target->learn(process_, request);
     }
 }
 
@@ -326,38 +372,60 @@ void Client::serve(request::TargetRaised& request) {
     }
 }
 
+void Client::serve(request::LastProgress& request) {
+    if (XrcTarget* target = xrc().find(request.progress.target)) {
+        target->learn(process_, request);
+    }
+}
+
+void Client::serve(request::Resumed& /*request*/) {
+    xrc().resume_after(process_);
+}
+
 void Client::serve(request::OpenCmChannel& request) {
     if (!is_event_signal(request.signal.received.get())) {
         return answer<void>(fail(EBADF, "the event channel's descriptor has been closed"));
     }
-    server_.device()->cm().open_channel(id_, request.channel, std::move(request.signal.received));
+    server_.device()->cm().open_channel(process_, request.channel,
+                                        std::move(request.signal.received));
     send(reply::Done{});
 }
 
 void Client::serve(request::CloseCmChannel& request) {
-    server_.device()->cm().close_channel(id_, request.channel);
+    server_.device()->cm().close_channel(process_, request.channel);
     send(reply::Done{});
 }
 
 void Client::serve(request::RunCmCommand& request) {
-    answer(server_.device()->cm().serve(id_, request.command));
+    answer(server_.device()->cm().serve(process_, request.command));
 }
 
 void Client::administer(request::ConfigureGroup& request) {
-    answer(server_.groups().configure(request.path, request.limits));
+    answer(server_.groups().configure(request.path, request.limits).map([this] {
+        server_.save_groups();
+    }));
 }
 
 void Client::administer(request::HoldGroup& request) {
-    const auto unused = static_cast<ShareId>(shares_.size());
-    answer(open_share(unused, request.path).map([](const reply::ShareOpened&) {}));
+    // It charges nothing, so its tally need not be in the journal.
+    answer(
+        create_shared_memory("urxe-tally", sizeof(Tally))
+            .and_then([](const Fd& file) { return Mapping::of_shared_memory(file, sizeof(Tally)); })
+            .and_then([&](Mapping&& tally) {
+                return server_.groups().open_share(request.path, {0, std::move(tally)});
+            })
+            .map([this](std::unique_ptr<Share>&& share) {
+                held_groups_.push_back(std::move(share));
+            }));
 }
 
 void Client::administer(request::SetLimits& request) {
-    answer(server_.groups().set(request.path, request.changes));
+    answer(
+        server_.groups().set(request.path, request.changes).map([this] { server_.save_groups(); }));
 }
 
 void Client::administer(request::RemoveGroup& request) {
-    answer(server_.groups().remove(request.path));
+    answer(server_.groups().remove(request.path).map([this] { server_.save_groups(); }));
 }
 
 void Client::administer(request::ShowGroups& request) {
@@ -375,9 +443,9 @@ void Client::administer(request::ShowProcesses& /*request*/) {
     if (server_.device() == nullptr) {
         return answer<void>(no_device());
     }
-    answer<std::vector<ProcessReport>>(switchboard().describe_processes());
+    answer<std::vector<ProcessReport>>(process_table().describe_processes());
     wants_reports_ = true;
-    switchboard().ask_all_for_reports(id_);
+    process_table().ask_all_for_reports(static_cast<std::uint32_t>(id_) | control_ticket);
 }
 
 void Client::administer(request::RemoveDevice& /*request*/) {
@@ -389,7 +457,7 @@ void Client::administer(request::RemoveDevice& /*request*/) {
 }
 
 void Client::administer(request::SetPacketFaults& request) {
-    answer(need_device().map([&] { switchboard().set_packet_faults(request.spec); }));
+    answer(need_device().map([&] { process_table().set_packet_faults(request.spec); }));
 }
 
 void Client::administer(request::HoldPortDown& request) {
@@ -400,7 +468,7 @@ void Client::administer(request::FailQp& request) {
     answer(need_device().and_then([&] {
         XrcTarget* target = xrc().find(request.qp);
         if (target == nullptr) {
-            return switchboard().fail_qp(request.qp);
+            return process_table().fail_qp(request.qp);
         }
         target->fail_with(IBV_EVENT_QP_FATAL);
         return Status();
@@ -408,26 +476,19 @@ void Client::administer(request::FailQp& request) {
 }
 
 void Client::administer(request::FailCreation& request) {
-    answer(need_device().map([&] { switchboard().fail_creation(request.kind, request.nth); }));
+    answer(need_device().map([&] { process_table().fail_creation(request.kind, request.nth); }));
 }
 
 Status Client::need_device() const {
     return server_.device() != nullptr ? Status{} : no_device();
 }
 
-Result<reply::ShareOpened> Client::open_share(ShareId share, const std::string& path) {
-    Result<Groups::Opened> opened = server_.groups().open_share(path);
-    URXE_TRY(opened);
-    shares_[share] = std::move(opened->share);
-    return reply::ShareOpened{std::move(opened->tally)};
-}
-
 SharedXrc& Client::xrc() {
     return server_.device()->xrc();
 }
 
-Switchboard& Client::switchboard() {
-    return server_.device()->switchboard();
+ProcessTable& Client::process_table() {
+    return server_.device()->process_table();
 }
 
 }  // namespace urxe::broker

@@ -8,9 +8,10 @@
 
 namespace urxe::broker {
 
+struct Process;
 class Server;
 class SharedXrc;
-class Switchboard;
+class ProcessTable;
 
 // For a lack of descriptors, it says that they are the broker's.
 reply::Refused refusal(Error error);
@@ -49,8 +50,10 @@ private:
     template <class Message>
     bool dispatch(Message& message);
     Next greet(Packet packet);
-    Result<Reply> admit(const request::Hello& hello);
+    Result<Reply> admit(request::Hello& hello);
     Result<Reply> open_session();
+    Result<Reply> resume_session(ClientId process);
+    Fd attach(Process& process);
 
     void send(Reply reply);
     template <class T>
@@ -75,6 +78,8 @@ private:
     void serve(request::Relay& request);
     void serve(request::TargetProgress& request);
     void serve(request::TargetRaised& request);
+    void serve(request::LastProgress& request);
+    void serve(request::Resumed& request);
     void serve(request::OpenCmChannel& request);
     void serve(request::CloseCmChannel& request);
     void serve(request::RunCmCommand& request);
@@ -92,9 +97,8 @@ private:
     void administer(request::FailQp& request);
     void administer(request::FailCreation& request);
 
-    Result<reply::ShareOpened> open_share(ShareId share, const std::string& path);
     [[nodiscard]] Status need_device() const;
-    Switchboard& switchboard();
+    ProcessTable& process_table();
     SharedXrc& xrc();
 
     Server& server_;
@@ -107,7 +111,9 @@ private:
     bool holds_device_ = false;
     bool wants_reports_ = false;
     std::optional<ExitWatch> exit_watch_;
-    std::map<ShareId, std::unique_ptr<Share>> shares_;
+    ClientId process_{};        // of a session, which keeps it from one broker to the next
+    std::uint64_t serial_ = 0;  // of the request that is being served, if it has one
+    std::vector<std::unique_ptr<Share>> held_groups_;
 };
 
 }  // namespace urxe::broker

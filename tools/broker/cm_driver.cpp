@@ -2,11 +2,11 @@
 
 #include "net/os/event_signal.h"
 #include "rxe/cm/codec.h"
-#include "tools/broker/device.h"
+#include "tools/broker/shared_device.h"
 
 namespace urxe::broker {
 
-CmDriver::CmDriver(EventLoop& loop, Device& device)
+CmDriver::CmDriver(EventLoop& loop, SharedDevice& device)
     : device_(device),
       manager_(*this, device.counters(), std::random_device()()),
       deadline_(loop, [this] { advance(); }),
@@ -95,16 +95,19 @@ void CmDriver::send(const Route& route, Bytes mad) {
 }
 
 cm::ProcessIds& CmDriver::ids_of(ClientId process) {
-    return processes_.try_emplace(process, manager_).first->second;
+    return processes_.try_emplace(process, manager_, static_cast<std::uint32_t>(process))
+        .first->second;
 }
 
 void CmDriver::advance() {
     manager_.advance();
+    save_changes();
     deadline_.set(manager_.deadline());
 }
 
 void CmDriver::send_waiting() {
     for (const event::Datagram& datagram : std::exchange(waiting_, {})) {
+        device_.journal().commit();
         device_.send_management(datagram.route, datagram.burst());
     }
 }

@@ -7,11 +7,13 @@
 
 namespace urxe::broker {
 
-class Device;
+class SharedDevice;
 
 class CmDriver final : private cm::Adapter {
 public:
-    CmDriver(EventLoop& loop, Device& device);
+    CmDriver(EventLoop& loop, SharedDevice& device);
+    // Due once the processes are restored.
+    Status restore();
 
     void open_channel(ClientId process, cm::ChannelId channel, Fd signal);
     void close_channel(ClientId process, cm::ChannelId channel);
@@ -37,12 +39,14 @@ private:
     cm::ProcessIds& ids_of(ClientId process);
     void advance();
     void send_waiting();
+    void save_changes();
+    Status restore_ids_and_events();
 
-    Device& device_;
+    SharedDevice& device_;
     cm::Manager manager_;
     std::map<ClientId, cm::ProcessIds> processes_;
     Timer deadline_;
-    // MADs leave when the work that made them is complete.
+    // MADs leave when the work that made them is in the journal.
     std::vector<event::Datagram> waiting_;
     Timer departure_;
     Psn next_psn_;

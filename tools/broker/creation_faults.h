@@ -4,6 +4,7 @@
 #include "pool/charge.h"
 
 #include <algorithm>
+#include <tuple>
 
 namespace urxe::broker {
 
@@ -25,6 +26,8 @@ public:
         }
         return {};
     }
+
+    auto fields() { return std::tie(countdowns_); }
 
 private:
     PerKind<std::uint64_t> countdowns_{};

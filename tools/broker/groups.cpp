@@ -3,6 +3,14 @@
 #include "tools/broker/saved_limits.h"
 
 namespace urxe::broker {
+namespace {
+
+struct SavedGroups {
+    std::vector<std::pair<std::string, Limits>> limits;
+    std::vector<std::pair<std::string, Limits>> defaults;
+};
+
+}  // namespace
 
 Status Groups::use_file(const std::string& file) {
     if (!file.empty()) {
@@ -12,6 +20,35 @@ Status Groups::use_file(const std::string& file) {
         ledger_.set_limits(limits_);
     }
     file_ = file;
+    lacks_file_ = false;
+    return {};
+}
+
+void Groups::use_file_if_restored(const std::string& file) {
+    if (std::exchange(lacks_file_, false)) {
+        file_ = file;
+    }
+}
+
+void Groups::save(Journal& journal) const {
+    journal.put(
+        Table::groups, 0,
+        SavedGroups{{limits_.begin(), limits_.end()}, {defaults_.begin(), defaults_.end()}});
+}
+
+Status Groups::restore(const Journal& journal) {
+    SavedGroups saved;
+    URXE_TRY(journal.get(Table::groups, 0, saved));
+    limits_.clear();
+    for (const auto& [path, limits] : saved.limits) {
+        URXE_TRY(
+            normalise_group_path(path).map([&](const auto& group) { limits_[group] = limits; }));
+    }
+    ledger_.set_limits(limits_);
+    for (const auto& [path, defaults] : saved.defaults) {
+        URXE_TRY(configure(path, defaults));
+    }
+    lacks_file_ = file_.empty();
     return {};
 }
 
@@ -22,8 +59,10 @@ Status Groups::set(const std::string& path, const Limits& changes) {
 }
 
 Status Groups::configure(const std::string& path, const Limits& defaults) {
-    return normalise_group_path(path).map(
-        [&](const std::string& group) { ledger_.set_defaults(group, defaults); });
+    return normalise_group_path(path).map([&](const std::string& group) {
+        defaults_[group] = defaults;
+        ledger_.set_defaults(group, defaults);
+    });
 }
 
 Status Groups::remove(const std::string& path) {
@@ -33,6 +72,7 @@ Status Groups::remove(const std::string& path) {
     if (limits_.contains(*group)) {
         URXE_TRY(change([&](LimitsByPath& limits) { limits.erase(*group); }));
     }
+    defaults_.erase(*group);
     ledger_.clear_defaults(*group);
     return {};
 }
@@ -46,15 +86,10 @@ Result<std::vector<GroupReport>> Groups::show(const std::optional<std::string>& 
         .map([](const GroupReport& report) { return std::vector{report}; });
 }
 
-Result<Groups::Opened> Groups::open_share(const std::string& path) {
-    Result<std::string> group = normalise_group_path(path);
-    URXE_TRY(group);
-    Result<Fd> memory = create_shared_memory("urxe-tally", sizeof(Tally));
-    URXE_TRY(memory);
-    Result<Mapping> tally = Mapping::of_shared_memory(*memory, sizeof(Tally));
-    URXE_TRY(tally);
-    return Opened{std::make_unique<Share>(ledger_, std::move(*group), std::move(*tally)),
-                  std::move(*memory)};
+Result<std::unique_ptr<Share>> Groups::open_share(const std::string& path, Journal::Page tally) {
+    return normalise_group_path(path).map([&](std::string&& group) {
+        return std::make_unique<Share>(ledger_, std::move(group), std::move(tally));
+    });
 }
 
 Status Groups::change(const std::function<void(LimitsByPath&)>& edit) {

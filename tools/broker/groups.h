@@ -1,8 +1,8 @@
 // The broker's ledger, joined to the file of saved limits and to the pages that clients count in.
 #pragma once
 
-#include "net/os/mapping.h"
 #include "pool/ledger.h"
+#include "tools/broker/journal.h"
 
 #include <functional>
 #include <memory>
@@ -12,13 +12,14 @@ namespace urxe::broker {
 // One client's tally in the ledger.
 class Share {
 public:
-    Share(Ledger& ledger, std::string path, Mapping tally)
-        : tally_(std::move(tally)), member_(ledger, std::move(path), tally_.as<Tally>()) {}
+    Share(Ledger& ledger, std::string path, Journal::Page tally)
+        : tally_(std::move(tally)), member_(ledger, std::move(path), tally_.mapping.as<Tally>()) {}
 
-    Status charge(const Cost& cost) { return member_.charge(cost); }
+    [[nodiscard]] const Journal::Page& tally() const { return tally_; }
+    Status charge(const Cost& cost, std::uint64_t serial) { return member_.charge(cost, serial); }
 
 private:
-    Mapping tally_;
+    Journal::Page tally_;
     Ledger::Member member_;
 };
 
@@ -34,18 +35,21 @@ public:
     Result<std::vector<GroupReport>> show(const std::optional<std::string>& path);
     void sample_peaks() { ledger_.sample_peaks(); }
 
-    struct Opened {
-        std::unique_ptr<Share> share;
-        Fd tally;
-    };
-    Result<Opened> open_share(const std::string& path);
+    Result<std::unique_ptr<Share>> open_share(const std::string& path, Journal::Page tally);
+
+    void save(Journal& journal) const;
+    Status restore(const Journal& journal);
+    // A journal does not name the file: other users' processes can write to it.
+    void use_file_if_restored(const std::string& file);
 
 private:
     Status change(const std::function<void(LimitsByPath&)>& edit);
 
     Ledger ledger_;
     std::string file_;
+    bool lacks_file_ = false;
     LimitsByPath limits_;
+    LimitsByPath defaults_;
 };
 
 }  // namespace urxe::broker

@@ -64,18 +64,18 @@ void fill_first_entries(std::vector<GidEntry>& table, const std::vector<GidEntry
     }
 }
 
-struct Host {
+struct HostAddresses {
     std::vector<HostAddress> addresses;
     unsigned flags = 0;  // of the interface that was asked about
 };
 
-Result<Host> read_host(const std::string& interface) {
+Result<HostAddresses> read_host(const std::string& interface) {
     ifaddrs* first = nullptr;
     if (getifaddrs(&first) != 0) {
         return fail_errno("cannot list the network interfaces");
     }
     const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> list(first, freeifaddrs);
-    Host host;
+    HostAddresses host;
     std::multimap<int, HostAddress> by_rank;
     for (const ifaddrs* item = first; item != nullptr; item = item->ifa_next) {
         if (item->ifa_name == interface) {
@@ -111,7 +111,7 @@ void add_if_usable(std::vector<GidEntry>& addresses, const GidEntry& entry) {
 }
 
 // Shared memory needs no interface, so the loopback addresses work even where the host lacks them.
-Attachment whole_host(const Host& host) {
+Attachment whole_host(const HostAddresses& host) {
     Attachment attachment{.ifindex = loopback_ifindex, .addresses = loopback_addresses()};
     for (const HostAddress& address : host.addresses) {
         if (address.interface_up) {
@@ -121,7 +121,7 @@ Attachment whole_host(const Host& host) {
     return attachment;
 }
 
-Attachment one_interface(const Host& host, const std::string& name) {
+Attachment one_interface(const HostAddresses& host, const std::string& name) {
     const std::uint32_t ifindex = name.size() < IFNAMSIZ ? if_nametoindex(name.c_str()) : 0;
     Attachment attachment{.present = ifindex != 0,
                           .up = (host.flags & IFF_UP) != 0 && (host.flags & has_carrier) != 0,
@@ -150,9 +150,9 @@ std::string interface_name(const DeviceOptions& options) {
 
 Result<Attachment> survey_interfaces(const DeviceOptions& options) {
     const std::string name = interface_name(options);
-    Result<Host> host = read_host(name);
+    Result<HostAddresses> host = read_host(name);
     if (options.netdev.empty() && options.link == LinkChoice::automatic) {
-        return whole_host(host.value_or(Host{}));
+        return whole_host(host.value_or(HostAddresses{}));
     }
     URXE_TRY(host);
     Attachment attachment = one_interface(*host, name);

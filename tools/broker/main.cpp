@@ -56,7 +56,7 @@ void raise_descriptor_limit() {
     }
 }
 
-// Returns the signals that ask for an orderly exit. They are blocked, and no others.
+// Returns the signals that ask it to exit. They are blocked, and no others.
 sigset_t reset_signals() {
     for (int number = 1; number < NSIG; ++number) {
         std::signal(number, number == SIGPIPE || number == SIGXFSZ ? SIG_IGN : SIG_DFL);
@@ -105,18 +105,25 @@ Fd start_janitor(const std::string& directory, Fd& listener) {
     return writing;
 }
 
-void run(Fd listener, Result<std::string> sysfs_root, const sigset_t& endings) {
+// A signal ends the broker and not the device, which other jobs may be using. The job that is being
+// stopped gets a moment to end first, so that its peers are told and it starts no new broker.
+void run(Fd listener, const std::string& instance, Result<std::string> sysfs_root,
+         const sigset_t& endings) {
     EventLoop loop;
+    Timer end(loop, [] { _exit(EXIT_SUCCESS); });
     const Fd signals(signalfd(-1, &endings, SFD_CLOEXEC));
-    const Watch signal_watch(loop, signals.get(), [&loop] { loop.stop(); });
-    const Server server(loop, std::move(listener), std::move(sysfs_root));
+    Watch signal_watch(loop, signals.get());
+    signal_watch.when(Readiness::readable, [&] {
+        signal_watch.when(Readiness::readable, {});
+        end.set_after(std::chrono::milliseconds(200));
+    });
+    const Server server(loop, std::move(listener), instance, std::move(sysfs_root));
     loop.run();
 }
 
 int serve() {
-    const char* instance = std::getenv("URXE_INSTANCE");
-    Result<Fd> listener =
-        Address::of(instance != nullptr ? instance : "").and_then(obtain_listener);
+    const std::string instance = read_variable("URXE_INSTANCE");
+    Result<Fd> listener = Address::of(instance).and_then(obtain_listener);
     if (!listener) {
         log::error("{}", listener.error().reason);
         return EXIT_FAILURE;
@@ -131,7 +138,7 @@ int serve() {
     const auto sysfs_root = [](const RuntimeDirectory& made) {
         return fmt::format("{}/{}", made.path(), random_hex(16));
     };
-    run(std::move(*listener), directory.map(sysfs_root), endings);
+    run(std::move(*listener), instance, directory.map(sysfs_root), endings);
     janitor.reset();
     wait(nullptr);
     if (directory) {

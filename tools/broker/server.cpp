@@ -2,6 +2,7 @@
 
 #include "net/control/address.h"
 #include "net/os/log.h"
+#include "tools/broker/survivors.h"
 
 namespace urxe::broker {
 namespace {
@@ -11,6 +12,10 @@ using namespace std::chrono_literals;
 // Long enough for a script's next command to find the device, and its counters, still there.
 constexpr Duration linger_time = 1s;
 constexpr Duration tick_period = 1s;
+// A survivor that runs comes sooner. One that is stopped has its files borrowed.
+constexpr Duration time_before_search = 50ms;
+constexpr Duration time_for_survivors = 3s;
+constexpr Duration absentee_period = 50ms;
 constexpr std::size_t max_strangers = 64;
 
 std::string describe(const DeviceOptions& options) {
@@ -20,15 +25,19 @@ std::string describe(const DeviceOptions& options) {
 
 }  // namespace
 
-Server::Server(EventLoop& loop, Fd listener, Result<std::string> sysfs_root)
+Server::Server(EventLoop& loop, Fd listener, std::string instance, Result<std::string> sysfs_root)
     : loop_(loop),
       listener_(std::move(listener)),
       listener_watch_(loop, listener_.get()),
       spare_descriptor_(duplicate(listener_.get()).value_or(Fd())),
+      instance_(std::move(instance)),
+      marker_(claim_marker(listener_)),
+      awaits_survivors_until_(marker_ ? Time{} : EventLoop::now() + time_for_survivors),
       sysfs_root_(std::move(sysfs_root)),
       accept_pause_(loop, [this] { listen(); }),
       linger_(loop, [this] { end_lingering(); }),
-      tick_(loop, [this] { tick(); }) {
+      tick_(loop, [this] { tick(); }),
+      absentees_(loop, [this] { review_absentees(); }) {
     listen();
     linger_.set_after(linger_time);
 }
@@ -110,10 +119,108 @@ void Server::drop(ClientId id) {
     leave_if_unneeded();
 }
 
-Status Server::prepare_for(const request::Hello& hello, Access access) {
+bool Server::is_survivor(const request::Hello& hello) {
+    return device_ && hello.survivor &&
+           is_same_file(hello.survivor->journal.received, device_->journal().file());
+}
+
+Result<DeviceFiles> Server::files_for(ClientId process) {
+    Result<Fd> journal = duplicate(device_->journal().file().get());
+    URXE_TRY(journal);
+    Result<Fd> segment = duplicate(device_->segment().get());
+    URXE_TRY(segment);
+    DeviceFiles files{
+        process, {.received = std::move(*journal)}, {.received = std::move(*segment)}};
+    if (marker_) {
+        Result<Fd> marker = duplicate(marker_.get());
+        URXE_TRY(marker);
+        files.marker = LentFd{.received = std::move(*marker)};
+    }
+    return files;
+}
+
+void Server::save_groups() {
+    if (device_) {
+        groups_.save(device_->journal());
+    }
+}
+
+Status Server::receive_survivor(request::Hello& hello) {
+    if (!is_survivor(hello)) {
+        if (is_device_held() || !are_ours(*hello.survivor)) {
+            return fail(EIDRM, "its broker died, and another device has taken its place");
+        }
+        remove_device("it was idle");
+        if (Status taken = take_over(*hello.survivor); !taken) {
+            return fail(taken.error().code == EBADMSG ? EIDRM : taken.error().code, "{}",
+                        taken.error().reason);
+        }
+    }
+    if (!marker_ && hello.survivor->marker) {
+        marker_ = std::move(hello.survivor->marker->received);
+    }
+    return {};
+}
+
+// A newcomer must not get a fresh device while the processes of the last one live.
+Status Server::await_survivors() {
+    if (!marker_) {
+        marker_ = claim_marker(listener_);
+    }
+    const Time now = EventLoop::now();
+    if (marker_ || device_ || now >= awaits_survivors_until_) {
+        return {};
+    }
+    if (now >= awaits_survivors_until_ - time_for_survivors + time_before_search &&
+        !std::exchange(has_searched_, true)) {
+        const std::vector<DeviceFiles> found = borrow_device_files(instance_);
+        for (const DeviceFiles& files : found) {
+            if (take_over(files)) {
+                return {};
+            }
+        }
+        if (!found.empty() && std::ranges::none_of(found, &DeviceFiles::can_be_resumed)) {
+            awaits_survivors_until_ = {};
+            return {};
+        }
+    }
+    linger_.set_after(linger_time);
+    return fail(EAGAIN,
+                "the device's last broker has died, and none of its processes has come yet");
+}
+
+Status Server::take_over(const DeviceFiles& files) {
+    URXE_TRY(sysfs_root_);
+    auto device = SharedDevice::take_over({loop_, groups_, *sysfs_root_}, instance_, files);
+    URXE_TRY(device);
+    device_ = std::move(*device);
+    awaits_survivors_until_ = {};
+    linger_.set(never);
+    review_absentees();
+    tick();
+    return {};
+}
+
+void Server::review_absentees() {
+    if (device_ && device_->review_absentees()) {
+        absentees_.set_after(absentee_period);
+    }
+    review_lifetime();
+}
+
+Status Server::prepare_for(request::Hello& hello, Access access) {
+    if (hello.survivor) {
+        return receive_survivor(hello);
+    }
+    if (hello.role != Role::spare) {
+        URXE_TRY(await_survivors());
+    }
     const bool held = is_device_held();
     if (!held && access == Access::owner) {
         URXE_TRY(groups_.use_file(hello.limits_file));
+        save_groups();
+    } else if (access == Access::owner && hello.role == Role::control) {
+        groups_.use_file_if_restored(hello.limits_file);
     }
     if (hello.role == Role::spare || hello.role == Role::control) {
         return {};
@@ -129,7 +236,7 @@ Status Server::prepare_for(const request::Hello& hello, Access access) {
     }
     remove_device("it was idle");
     URXE_TRY(sysfs_root_);
-    auto device = Device::bring_up(loop_, hello.options, *sysfs_root_);
+    auto device = SharedDevice::bring_up({loop_, groups_, *sysfs_root_}, hello.options);
     URXE_TRY(device);
     device_ = std::move(*device);
     tick();
@@ -158,12 +265,14 @@ void Server::remove_device(const std::string& reason) {
         client->lose_device("the device is gone: " + reason);
     }
     device_.reset();
+    absentees_.set(never);
     linger_.set_after(linger_time);
 }
 
 bool Server::is_device_held() const {
-    return std::ranges::any_of(clients_,
-                               [](const auto& entry) { return entry.second->holds_device(); });
+    return absentees_.is_set() || std::ranges::any_of(clients_, [](const auto& entry) {
+               return entry.second->holds_device();
+           });
 }
 
 void Server::review_lifetime() {

@@ -4,6 +4,25 @@
 
 namespace urxe::broker {
 
+Status SharedXrc::restore() {
+    URXE_TRY(domains_.restore());
+    for (const std::uint64_t key : around_.journal.keys(Table::xrc_targets)) {
+        const Qpn number(static_cast<std::uint32_t>(key));
+        if (number.block() != broker_block || number <= gsi_qpn) {
+            return Journal::damaged();
+        }
+        URXE_TRY(targets_.try_emplace(number, around_, DomainId{}, number).first->second.restore());
+        numbers_tried_ = number.value();
+    }
+    return {};
+}
+
+void SharedXrc::resume_after(ClientId process) {
+    for (auto& [number, target] : targets_) {
+        target.resume_after(process);
+    }
+}
+
 // The numbers rotate, so that a stale packet finds nothing.
 Result<Qpn> SharedXrc::create(DomainId domain) {
     constexpr std::uint32_t first = gsi_qpn.value() + 1;

@@ -7,15 +7,19 @@ namespace urxe::broker {
 
 class SharedXrc {
 public:
-    SharedXrc(Switchboard& switchboard, Counters& counters)
-        : around_{switchboard, domains_, counters} {}
+    SharedXrc(ProcessTable& process_table, Journal& journal, Counters& counters)
+        : domains_(journal), around_{process_table, domains_, journal, counters} {}
+    // Due once the processes are restored.
+    Status restore();
+    // The process has come back, and has repeated its progress.
+    void resume_after(ClientId process);
 
     XrcDomains& domains() { return domains_; }
 
     // Makes a target, unless the request names one.
     Result<Qpn> hold(ClientId process, const request::HoldTarget& request);
     void release(ClientId process, const request::ReleaseTarget& request);
-    // Due while the switchboard still has the process.
+    // Due while the process table still has the process.
     void forget(ClientId process);
 
     [[nodiscard]] XrcTarget* find(Qpn number);

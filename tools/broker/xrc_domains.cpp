@@ -7,12 +7,15 @@ namespace urxe::broker {
 
 Result<DomainId> XrcDomains::open(ClientId process, Fd file, int flags) {
     constexpr std::size_t most_domains = 1024;  // each takes one of the broker's descriptors
-    struct stat status{};
-    if (fstat(file.get(), &status) != 0) {
+    struct statx status{};
+    if (statx(file.get(), "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &status) != 0) {
         return fail_errno("cannot identify the XRC domain's file");
     }
-    const std::pair inode(status.st_dev, status.st_ino);
-    auto entry = std::ranges::find(domains_, inode, [](auto& each) { return each.second.inode; });
+    const FileIdentity identity = {
+        std::uint64_t{status.stx_dev_major} << 32 | status.stx_dev_minor, status.stx_ino,
+        static_cast<std::uint64_t>(status.stx_btime.tv_sec) << 32 | status.stx_btime.tv_nsec};
+    auto entry =
+        std::ranges::find(domains_, identity, [](auto& each) { return each.second.identity; });
     if (entry != domains_.end()) {
         if ((flags & O_EXCL) != 0) {
             return fail(EEXIST, "the file has an XRC domain already, and oflags has O_EXCL");
@@ -22,9 +25,11 @@ Result<DomainId> XrcDomains::open(ClientId process, Fd file, int flags) {
     } else if (domains_.size() == most_domains) {
         return fail(ENOMEM, "{} files have an XRC domain, which is the limit", most_domains);
     } else {
-        entry = domains_.emplace(DomainId{++last_identity_}, Domain{inode, std::move(file)}).first;
+        entry =
+            domains_.emplace(DomainId{++last_identity_}, Domain{identity, std::move(file)}).first;
     }
     entry->second.openings.insert(process);
+    save(entry->first);
     return entry->first;
 }
 
@@ -34,16 +39,32 @@ void XrcDomains::close(ClientId process, DomainId domain) {
     }
     std::multiset<ClientId>& openings = domains_.at(domain).openings;
     openings.erase(openings.find(process));
-    if (openings.empty()) {
+    save(domain);
+}
+
+void XrcDomains::close_all(ClientId process) {
+    for (auto next = domains_.begin(); next != domains_.end();) {
+        if (auto& [id, domain] = *next++; domain.openings.erase(process) != 0) {
+            save(id);
+        }
+    }
+}
+
+void XrcDomains::save(DomainId domain) {
+    if (Domain& state = domains_.at(domain); !state.openings.empty()) {
+        journal_.put(Table::xrc_domains, domain, state);
+    } else {
+        journal_.erase(Table::xrc_domains, domain);
         domains_.erase(domain);
     }
 }
 
-void XrcDomains::close_all(ClientId process) {
-    for (auto& [id, domain] : domains_) {
-        domain.openings.erase(process);
+Status XrcDomains::restore() {
+    for (const std::uint64_t key : journal_.keys(Table::xrc_domains)) {
+        URXE_TRY(journal_.get(Table::xrc_domains, key, domains_[DomainId{key}]));
+        last_identity_ = key;
     }
-    std::erase_if(domains_, [](const auto& entry) { return entry.second.openings.empty(); });
+    return {};
 }
 
 bool XrcDomains::is_open(ClientId process, DomainId domain) const {

@@ -21,11 +21,58 @@ bool XrcTarget::is_held_by(ClientId process) const {
     return first != holders_.end() && first->first == process;
 }
 
+void XrcTarget::save() {
+    if (is_held()) {
+        around_.journal.put(Table::xrc_targets, number_.value(), *this);
+    } else {
+        around_.journal.erase(Table::xrc_targets, number_.value());
+    }
+}
+
+Status XrcTarget::restore() {
+    URXE_TRY(around_.journal.get(Table::xrc_targets, number_.value(), *this));
+    const auto is_known = [this](ClientId id) { return around_.process_table.find(id) != nullptr; };
+    if (!is_held() || !std::ranges::all_of(holders_, is_known, &Holder::first) ||
+        !std::ranges::all_of(stand_ins_, is_known)) {
+        return Journal::damaged();
+    }
+    around_.connections = std::max(around_.connections, connection_);
+    awaits_executor_ = outstanding_ > 0;
+    return {};
+}
+
+void XrcTarget::learn(ClientId from, const request::LastProgress& last) {
+    if (!awaits_executor_ || from != executor_ || last.turn != turn_ ||
+        last.progress.connection != connection_) {
+        return;
+    }
+    if (last.progress.sequencing) {
+        sequencing_ = *last.progress.sequencing;
+    } else {
+        fail_with(IBV_EVENT_QP_FATAL);
+    }
+}
+
+void XrcTarget::resume_after(ClientId process) {
+    if (awaits_executor_ && process == executor_) {
+        awaits_executor_ = false;
+        outstanding_ = 0;
+        save();
+        forward_waiting();
+    }
+}
+
+void XrcTarget::hold(const Holder& holder) {
+    holders_.insert(holder);
+    save();
+}
+
 void XrcTarget::release(const Holder& holder) {
     holders_.erase(holder);
     if (!is_held()) {
         disconnect();
     }
+    save();
 }
 
 void XrcTarget::forget(ClientId process) {
@@ -35,8 +82,10 @@ void XrcTarget::forget(ClientId process) {
         disconnect();
     } else if (executor_ == process) {
         outstanding_ = 0;  // it has acknowledged nothing that it did not report
+        awaits_executor_ = false;
         forward_waiting();
     }
+    save();
 }
 
 Status XrcTarget::modify(const request::ModifyTarget& change, const Port& port) {
@@ -50,6 +99,7 @@ Status XrcTarget::modify(const request::ModifyTarget& change, const Port& port) 
     if ((mask & IBV_QP_STATE) != 0) {
         enter(change.attributes.qp_state);
     }
+    save();
     return {};
 }
 
@@ -73,17 +123,19 @@ void XrcTarget::enter(ibv_qp_state next) {
         route_ = {};
         sequencing_ = {};
     }
+    save();
 }
 
 void XrcTarget::disconnect() {
     for (const ClientId process : std::exchange(stand_ins_, {})) {
-        around_.switchboard.process(process).tell(event::TargetDisconnected{number_});
+        around_.process_table.process(process).tell(event::TargetDisconnected{number_});
     }
     while (!waiting_.empty()) {
         take_waiting();
     }
     connection_ = 0;
     outstanding_ = 0;
+    awaits_executor_ = false;
 }
 
 ibv_qp_attr XrcTarget::query() const {
@@ -117,7 +169,7 @@ void XrcTarget::fail_with(ibv_event_type type) {
 
 void XrcTarget::raise(ibv_event_type type) const {
     for (const auto& [process, placeholder] : holders_) {
-        around_.switchboard.process(process).tell(event::TargetEvent{number_, placeholder, type});
+        around_.process_table.process(process).tell(event::TargetEvent{number_, placeholder, type});
     }
 }
 
@@ -136,15 +188,15 @@ void XrcTarget::receive(event::Datagram request) {
 
 // Where no process of the domain can have the SRQ, any holder will do to refuse the request.
 ClientId XrcTarget::executor_of(const Header& request) const {
-    const Process* owner = around_.switchboard.owner_of(Qpn(request.srqn).block());
+    const Process* owner = around_.process_table.owner_of(Qpn(request.srqn).block());
     return owner != nullptr && around_.domains.is_open(owner->id, domain_)
                ? owner->id
                : holders_.begin()->first;
 }
 
 void XrcTarget::forward_waiting() {
-    while (!waiting_.empty() && outstanding_ < most_outstanding_requests) {
-        const Process& next = around_.switchboard.process(executor_of(waiting_.front().header));
+    while (!awaits_executor_ && !waiting_.empty() && outstanding_ < most_outstanding_requests) {
+        const Process& next = around_.process_table.process(executor_of(waiting_.front().header));
         if (outstanding_ > 0 && next.id != executor_) {
             return;
         }
@@ -156,8 +208,13 @@ void XrcTarget::forward_waiting() {
         executor_ = next.id;
         stand_ins_.insert(next.id);
         const auto sequencing = outstanding_++ == 0 ? std::optional(sequencing_) : std::nullopt;
+        if (sequencing) {
+            ++turn_;
+            save();
+            around_.journal.commit();
+        }
         next.tell(event::TargetRequest{domain_, connection_, attributes_, route_, sequencing,
-                                       std::move(request)});
+                                       std::move(request), turn_});
     }
 }
 
@@ -177,7 +234,9 @@ void XrcTarget::learn(ClientId from, const request::TargetProgress& progress) {
         return;
     }
     sequencing_ = *progress.sequencing;
-    --outstanding_;
+    if (--outstanding_ == 0) {
+        save();
+    }
     forward_waiting();
 }
 
@@ -188,6 +247,7 @@ void XrcTarget::learn(const request::TargetRaised& raised) {
     if (raised.type != IBV_EVENT_COMM_EST) {
         fail_with(raised.type);
     } else if (attributes_.qp_state == IBV_QPS_RTR && !std::exchange(established_, true)) {
+        save();
         raise(raised.type);
     }
 }

@@ -2,7 +2,7 @@
 // a time: the one whose SRQ the requests name.
 #pragma once
 
-#include "tools/broker/switchboard.h"
+#include "tools/broker/process_table.h"
 #include "tools/broker/xrc_domains.h"
 
 namespace urxe::broker {
@@ -11,8 +11,9 @@ class XrcTarget {
 public:
     // What all targets of a device have in common.
     struct Surroundings {
-        Switchboard& switchboard;
+        ProcessTable& process_table;
         const XrcDomains& domains;
+        Journal& journal;
         Counters& counters;
         std::size_t waiting_bytes = 0;
         std::uint64_t connections = 0;
@@ -28,7 +29,7 @@ public:
     // The target ends its connection when the last holder goes, and must then be destroyed.
     [[nodiscard]] bool is_held() const { return !holders_.empty(); }
     [[nodiscard]] bool is_held_by(ClientId process) const;
-    void hold(const Holder& holder) { holders_.insert(holder); }
+    void hold(const Holder& holder);
     void release(const Holder& holder);
     // The process has gone, perhaps in the middle of a request.
     void forget(ClientId process);
@@ -43,7 +44,17 @@ public:
     void learn(ClientId from, const request::TargetProgress& progress);
     void learn(const request::TargetRaised& raised);
 
+    // What a new broker needs. It forwards nothing until the executor has said how far it came.
+    auto fields() {
+        return std::tie(domain_, holders_, attributes_, route_, connection_, established_,
+                        sequencing_, stand_ins_, executor_, turn_, outstanding_);
+    }
+    Status restore();
+    void learn(ClientId from, const request::LastProgress& last);
+    void resume_after(ClientId process);
+
 private:
+    void save();
     [[nodiscard]] bool is_connected() const { return connection_ != 0; }
     void enter(ibv_qp_state next);
     void disconnect();
@@ -66,6 +77,8 @@ private:
     std::set<ClientId> stand_ins_;
     ClientId executor_{};  // has all the outstanding requests
     std::uint32_t outstanding_ = 0;
+    std::uint64_t turn_ = 0;  // counts the times at which an executor got the sequencing
+    bool awaits_executor_ = false;
     std::list<event::Datagram> waiting_;
 };
 

@@ -5,6 +5,7 @@
 #include "tools/urxe/commands.h"
 #include "tools/urxe/launch/environment.h"
 #include "tools/urxe/launch/flags.h"
+#include "tools/urxe/launch/keeper.h"
 #include "tools/urxe/launch/process.h"
 
 #include <sys/wait.h>
@@ -24,7 +25,7 @@ struct RunArguments {
 
 // Brings the device up with its groups. A throw-away group becomes the command's.
 Result<broker::Lease> take_device(Settings& settings) {
-    auto lease = broker::Lease::take(settings.options.device);
+    auto lease = broker::Lease::take_lasting(settings.options.device);
     URXE_TRY(lease);
     if (!settings.groups.empty()) {
         auto control = broker::Control::connect(settings.options.device.instance);
@@ -67,12 +68,12 @@ Result<int> run(const RunArguments& arguments) {
     auto variables = variables_for(*settings);
     URXE_TRY(variables);
     set_variables(*variables);
+    URXE_TRY(start_keeper(std::move(*lease)));
 
     if (settings->options.check) {
         return run_checked(arguments.words).map(exit_like);
     }
     // With no process in between, signals, job control and the exit status need no passing on.
-    URXE_TRY(keep_descriptors_until_exit());
     return exec_program(arguments.words);
 }
 

@@ -121,7 +121,7 @@ void make_spares() {
         }
         if (auto greeted =
                 dial(Role::spare, options.device, is_owner ? IfAbsent::start : IfAbsent::give_up)) {
-            shim().keep_spare(greeted->channel->release().release(), former);
+            shim().keep_spare(greeted->socket->release().release(), former);
         }
     }
 }

@@ -344,6 +344,47 @@ static void removal(void) {
     rdma_destroy_event_channel(client);
 }
 
+/* Waits for the end of its input with one connection established, and a request not yet taken. */
+static void pause_halfway(void) {
+    static struct end first[2];
+    connect_pair();
+    first[0] = active;
+    first[1] = passive;
+    dial();
+    CHECK(poll(&(struct pollfd){.fd = server->fd, .events = POLLIN}, 1, -1) == 1);
+    puts("halfway");
+    fflush(stdout);
+    while (getchar() != EOF) {
+    }
+
+    CHECK(rdma_bind_addr(new_id(client), (struct sockaddr*)&service) == -1 && errno == EADDRINUSE);
+    answer(0);
+    expect(client, RDMA_CM_EVENT_ESTABLISHED);
+    expect(server, RDMA_CM_EVENT_ESTABLISHED);
+    exchange(1);
+    disconnect_pair();
+    active = first[0];
+    passive = first[1];
+    exchange(2);
+    disconnect_pair();
+    connect_pair();
+}
+
+static void outlive_peer(void) {
+    const pid_t peer = fork();
+    if (peer == 0) {
+        CHECK(client = rdma_create_event_channel());
+        dial();
+        expect(client, RDMA_CM_EVENT_ESTABLISHED);
+        pause();
+    }
+    answer(0);
+    expect(server, RDMA_CM_EVENT_ESTABLISHED);
+    printf("peer %d\n", peer);
+    fflush(stdout);
+    expect(server, RDMA_CM_EVENT_DISCONNECTED);
+}
+
 static int count_descriptors(void) {
     int open_ones = 0;
     for (int fd = 0; fd < sysconf(_SC_OPEN_MAX) && fd < 1 << 16; ++fd) {
@@ -424,6 +465,8 @@ int main(int argc, char** argv) {
         {"removal", removal},
         {"one-pd", one_pd},
         {"cycles", cycles},
+        {"pause-halfway", pause_halfway},
+        {"outlive-peer", outlive_peer},
         {"one-descriptor", one_descriptor},
     };
     CHECK(argc > 1);

@@ -11,6 +11,18 @@
 namespace urxe::broker::test {
 namespace {
 
+TEST_CASE("Blocks run out, and one that was given back comes last") {
+    BlockTable table(5000);
+    const Block returned = table.next_free(false).value();
+    std::vector<Block> blocks;
+    while (const std::optional<Block> block = table.next_free(false)) {
+        table.insert(*block, {});
+        blocks.push_back(*block);
+    }
+    CHECK(blocks.size() == block_count - 2);
+    CHECK(blocks.back() == returned);
+}
+
 TEST_CASE("Packets find 4,000 shards that come and go in any order") {
     constexpr std::size_t shards = 4000;
     rlimit limit{};

@@ -37,14 +37,10 @@ TEST_CASE_METHOD(Fixture, "The broker leaves soon after its last user, and leave
     CHECK(fs::is_empty(runtime_folder));
 }
 
-TEST_CASE_METHOD(Fixture, "A broker that is killed removes the device, and leaves nothing") {
+TEST_CASE_METHOD(Fixture, "A broker that is killed leaves no files") {
     const auto session = open();
     kill(report().broker_pid, GENERATE(SIGKILL, SIGTERM));
-    expect_event<event::Removed>(*session);
-    CHECK_FALSE(session->next_event());
-    CHECK(error_of(session->acquire_block()).code == ENODEV);
     CHECK(eventually([&] { return fs::is_empty(runtime_folder); }));
-    CHECK(open()->acquire_block());
 }
 
 TEST_CASE_METHOD(Fixture, "Removing the device ends its sessions, and the next one is fresh") {

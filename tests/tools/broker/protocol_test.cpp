@@ -89,23 +89,23 @@ TEST_CASE_METHOD(Fixture, "Junk ends its own connection, and no other") {
 }
 
 TEST_CASE_METHOD(Fixture, "A request that is out of place ends the connection") {
-    const auto lease = must(dial(Role::lease, options)).channel;
+    const auto lease = must(dial(Role::lease, options)).socket;
     const auto session = must(dial(Role::session, options));
-    Channel ungreeted(connect_without_greeting(must(Address::of(options.instance))));
+    BrokerSocket ungreeted(connect_without_greeting(must(Address::of(options.instance))));
     CHECK(error_of(ungreeted.call(request::ShowDevice{})).code == ENODEV);
-    CHECK(error_of(session.channel->call(request::RemoveDevice{})).code == ENODEV);
+    CHECK(error_of(session.socket->call(request::RemoveDevice{})).code == ENODEV);
     CHECK(error_of(lease->call(request::AcquireBlock{})).code == ENODEV);
 }
 
 TEST_CASE_METHOD(Fixture, "Nothing that a process keeps through a setuid lets it administer") {
-    const auto lease = must(dial(Role::lease, options)).channel;
+    const auto lease = must(dial(Role::lease, options)).socket;
     CHECK(error_of(lease->call(request::RemoveDevice{})).code == EPERM);
     CHECK(error_of(lease->call(request::ConfigureGroup{"/a", limits("qp=1")})).code == EPERM);
 
-    const auto spare = must(dial(Role::spare, options)).channel;
+    const auto spare = must(dial(Role::spare, options)).socket;
     std::array<int, 2> ends{};
     REQUIRE(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends.data()) == 0);
-    Channel second{Fd(ends[0])};
+    BrokerSocket second{Fd(ends[0])};
     must(spare->send(request::Connect{Fd(ends[1])}));
     must(second.call(request::Hello{protocol_version(), Role::control}));
     CHECK(error_of(second.call(request::HoldPortDown{true})).code == EPERM);
@@ -115,7 +115,7 @@ TEST_CASE_METHOD(Fixture, "Nothing that a process keeps through a setuid lets it
 
 TEST_CASE_METHOD(Fixture, "A busy broker refuses another version, and an idle one yields to it") {
     const auto greet_as_another_version = [&] {
-        Channel channel(connect_without_greeting(must(Address::of(options.instance))));
+        BrokerSocket channel(connect_without_greeting(must(Address::of(options.instance))));
         Packet hello = encode<Request>(request::Hello{.version = "99"});
         hello.bytes.resize(hello.bytes.size() + 3);
         must(send_packet(channel.descriptor(), hello));
@@ -145,7 +145,7 @@ TEST_CASE_METHOD(Fixture, "Neither side talks to another user") {
             if (setuid(nobody) != 0) {
                 return -1;
             }
-            Channel channel(connect_without_greeting(address));
+            BrokerSocket channel(connect_without_greeting(address));
             return error_of(channel.call(request::Hello{protocol_version()})).code;
         });
         CHECK(other.wait() == EKEYREJECTED);
@@ -156,7 +156,7 @@ TEST_CASE_METHOD(Fixture, "Neither side talks to another user") {
             if (setuid(nobody) != 0) {
                 return -1;
             }
-            Channel first(connect_without_greeting(address));
+            BrokerSocket first(connect_without_greeting(address));
             std::array<Fd, 100> later;
             std::ranges::generate(later, [&] { return connect_without_greeting(address); });
             return error_of(first.receive()).reason.find("closed") != std::string::npos ? 0 : 1;

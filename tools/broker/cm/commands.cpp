@@ -134,6 +134,7 @@ Status ProcessIds::with_id(const Call& call, auto act) {
     URXE_TRY(body);
     auto id = find(body->id, call.channel);
     URXE_TRY(id);
+    (*id)->note_change();
     return act(**id, *body);
 }
 
@@ -274,7 +275,7 @@ Status ProcessIds::leave(const Call& call) {
     }
     auto id = find(membership->second, call.channel);
     URXE_TRY(id);
-    call.channel.withdraw(**id, body->id);
+    (*id)->leave(body->id);
     memberships_.erase(membership);
     return {};
 }

@@ -25,9 +25,34 @@ constexpr std::array<std::string_view, 6> state_names = {
 }  // namespace
 
 Id::Id(Manager& manager, std::uint16_t space, ibv_qp_type qp_type)
-    : manager_(&manager), binding_{.owner = this, .space = space}, endpoint_{.qp_type = qp_type} {}
+    : Id(manager, ++manager.changes().last_key) {
+    binding_.space = space;
+    endpoint_.qp_type = qp_type;
+    note_change();
+}
+
+Id::Id(Manager& manager, std::uint64_t key)
+    : manager_(&manager), key_(key), binding_{.owner = this} {}
+
+Status Id::resume(PendingEvents* channel) {
+    if (state_ > State::connecting || (channel == nullptr && (uid_ != 0 || binding_.listening))) {
+        return fail(EINVAL, "a saved rdma_cm ID is in no possible state");
+    }
+    channel_ = channel;
+    if (state_ != State::idle && binding_.address.port != 0) {
+        manager_->ports().restore(binding_);
+    }
+    if (state_ == State::connecting) {
+        manager_->adopt(connection_, *this);
+    }
+    if (has_server_) {
+        remember_server();
+    }
+    return {};
+}
 
 Id::~Id() {
+    manager_->changes().ids[key_] = nullptr;
     manager_->ports().unbind(binding_);
     forget_server();
     if (state_ == State::connecting) {
@@ -42,6 +67,7 @@ void Id::hand_over(PendingEvents& channel, std::uint32_t handle, std::uint64_t u
     channel_ = &channel;
     handle_ = handle;
     uid_ = uid;
+    note_change();
 }
 
 void Id::migrate(PendingEvents& channel) {
@@ -166,7 +192,14 @@ Status Id::join(const SocketAddress& group, std::uint32_t membership, std::uint6
     record.id = membership;
     record.param.ud = {.qp_num = multicast_qpn.value(), .qkey = datagram_qkey, .ah_attr = *vector};
     channel_->push({.owner = this, .record = record});
+    memberships_.insert(membership);
     return {};
+}
+
+void Id::leave(std::uint32_t membership) {
+    channel_->withdraw(*this, membership);
+    memberships_.erase(membership);
+    note_change();
 }
 
 Status Id::write_event(const WriteEvent& event) {

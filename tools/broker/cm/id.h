@@ -10,6 +10,8 @@ namespace urxe::cm {
 class Id {
 public:
     Id(Manager& manager, std::uint16_t space, ibv_qp_type qp_type);
+    // To be given its saved `fields`, and then to `resume`.
+    Id(Manager& manager, std::uint64_t key);
     Id(const Id&) = delete;
     Id& operator=(const Id&) = delete;
     // Frees the port, and rejects or disconnects.
@@ -26,6 +28,7 @@ public:
     Status resolve_address(const SocketAddress& source, const SocketAddress& destination);
     Status resolve_route();
     Status join(const SocketAddress& group, std::uint32_t membership, std::uint64_t uid);
+    void leave(std::uint32_t membership);
     Status write_event(const WriteEvent& event);
     void port_changed(const Port& before);
 
@@ -46,6 +49,18 @@ public:
     [[nodiscard]] const Endpoint& endpoint() const { return endpoint_; }
     [[nodiscard]] std::uint32_t handle() const { return handle_; }
     [[nodiscard]] PendingEvents* channel() const { return channel_; }
+    [[nodiscard]] const std::set<std::uint32_t>& memberships() const { return memberships_; }
+
+    // For whoever saves it. That does not include the channel.
+    [[nodiscard]] std::uint64_t key() const { return key_; }
+    void note_change() { manager_->changes().ids[key_] = this; }
+    auto fields() {
+        return std::tie(handle_, uid_, state_, binding_.space, binding_.address, binding_.reuse,
+                        binding_.family_only, binding_.listening, binding_.awaited_until, endpoint_,
+                        type_of_service_, backlog_, connection_, has_server_, memberships_);
+    }
+    // Takes up its port and its connection again. A request that waits has no channel.
+    Status resume(PendingEvents* channel);
 
 private:
     enum class State : std::uint8_t {
@@ -85,6 +100,7 @@ private:
     [[nodiscard]] bool is_datagram() const { return endpoint_.qp_type == IBV_QPT_UD; }
 
     Manager* manager_;
+    std::uint64_t key_;
     PendingEvents* channel_ = nullptr;  // none while a connection request waits in its listener's
     std::uint32_t handle_ = 0;
     std::uint64_t uid_ = 0;  // none until a connection request is accepted
@@ -96,6 +112,7 @@ private:
     std::uint32_t backlog_ = 0;
     CommId connection_{};
     bool has_server_ = false;  // is counted among the manager's servers
+    std::set<std::uint32_t> memberships_;
 };
 
 }  // namespace urxe::cm

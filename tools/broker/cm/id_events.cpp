@@ -92,6 +92,7 @@ void Id::admit(const Event& event, const IpHeader& header, const SidrReq& req) {
 }
 
 void Id::receive(const Event& event) {
+    note_change();
     std::visit(
         [&]<class What>(const What& what) {
             if constexpr (!std::is_same_v<What, Req> && !std::is_same_v<What, SidrReq>) {

@@ -3,6 +3,7 @@
 
 #include "rxe/cm/agent.h"
 #include "tools/broker/cm/adapter.h"
+#include "tools/broker/cm/changes.h"
 #include "tools/broker/cm/port_table.h"
 
 #include <random>
@@ -22,6 +23,7 @@ public:
     // For the IDs.
     [[nodiscard]] const Adapter& adapter() const { return *adapter_; }
     Agent& agent() { return agent_; }
+    Changes& changes() { return changes_; }
     PortTable& ports() { return ports_; }
     Psn random_psn() { return Psn(static_cast<std::uint32_t>(random_())); }
     void adopt(CommId connection, Id& id) { ids_.emplace(connection, &id); }
@@ -52,6 +54,7 @@ private:
     PortTable ports_;
     std::unordered_map<CommId, Id*> ids_;
     Servers servers_;
+    Changes changes_;
 };
 
 }  // namespace urxe::cm

@@ -4,12 +4,15 @@
 
 namespace urxe::cm {
 
-PendingEvents::PendingEvents() = default;
+PendingEvents::PendingEvents(Changes& changes, const Name& name)
+    : changes_(&changes), name_(name) {}
 PendingEvents::~PendingEvents() = default;
 
 void PendingEvents::push(QueuedEvent event) {
     ++counts_[event.owner];
-    events_.push_back(std::move(event));
+    event.key = event.key != 0 ? event.key : ++changes_->last_key;
+    const QueuedEvent& queued = events_.emplace_back(std::move(event));
+    changes_->events[queued.key] = &queued;
     update_signal();
 }
 
@@ -19,7 +22,7 @@ std::optional<QueuedEvent> PendingEvents::pop() {
     }
     QueuedEvent event = std::move(events_.front());
     events_.pop_front();
-    uncount(*event.owner);
+    uncount(event);
     return event;
 }
 
@@ -37,7 +40,7 @@ PendingEvents::Events PendingEvents::withdraw(const Id& owner,
         }
         --unseen;
         if (is_wanted(event->record)) {
-            uncount(owner);
+            uncount(*event);
             taken.splice(taken.end(), events_, event);
         }
     }
@@ -63,9 +66,10 @@ void PendingEvents::update_signal() const {
     }
 }
 
-void PendingEvents::uncount(const Id& owner) {
-    if (--counts_.at(&owner) == 0) {
-        counts_.erase(&owner);
+void PendingEvents::uncount(QueuedEvent& event) {
+    changes_->events[std::exchange(event.key, 0)] = nullptr;
+    if (--counts_.at(event.owner) == 0) {
+        counts_.erase(event.owner);
     }
 }
 

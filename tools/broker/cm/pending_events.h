@@ -3,6 +3,8 @@
 #pragma once
 
 #include "net/control/cm/abi.h"
+#include "net/control/cm/command.h"
+#include "tools/broker/cm/changes.h"
 
 #include <functional>
 #include <list>
@@ -12,13 +14,12 @@
 
 namespace urxe::cm {
 
-class Id;
-
 struct QueuedEvent {
     const Id* owner = nullptr;  // for a connection request, the listener
     EventRecord record{};
     std::string reason;
     std::unique_ptr<Id> request;  // the new ID, which is rejected if no program ever takes it
+    std::uint64_t key = 0;
 };
 
 class PendingEvents {
@@ -28,11 +29,20 @@ public:
     // Makes the program's descriptor readable, or unreadable.
     using Signal = std::function<void(bool readable)>;
 
-    PendingEvents();
+    // Whose channel it is.
+    struct Name {
+        std::uint32_t process = 0;
+        ChannelId channel{};
+    };
+
+    PendingEvents(Changes& changes, const Name& name);
     PendingEvents(const PendingEvents&) = delete;
     PendingEvents& operator=(const PendingEvents&) = delete;
     ~PendingEvents();
 
+    [[nodiscard]] const Name& name() const { return name_; }
+
+    // An event that has a key keeps it.
     void push(QueuedEvent event);
     std::optional<QueuedEvent> pop();
     // Takes out the events of one ID: all of them, or those of one multicast membership.
@@ -49,8 +59,10 @@ public:
     std::string take_remark() { return std::exchange(remark_, {}); }
 
 private:
-    void uncount(const Id& owner);
+    void uncount(QueuedEvent& event);
 
+    Changes* changes_;
+    Name name_;
     Signal signal_;
     std::string remark_;
     Events events_;

@@ -38,6 +38,10 @@ Status PortTable::listen(Binding& binding) {
     return {};
 }
 
+void PortTable::restore(const Binding& binding) {
+    bindings_.emplace(key_of(binding), &binding);
+}
+
 void PortTable::unbind(const Binding& binding) {
     for (auto [entry, end] = bindings_.equal_range(key_of(binding)); entry != end; ++entry) {
         if (entry->second == &binding) {

@@ -30,6 +30,8 @@ public:
     Status bind(Binding& binding);
     // A listener shares its address with no one, whatever `reuse` says.
     Status listen(Binding& binding);
+    // For one that was bound under an earlier broker.
+    void restore(const Binding& binding);
     // Does nothing if it is not bound.
     void unbind(const Binding& binding);
 

@@ -9,7 +9,26 @@ constexpr std::size_t max_ids = 1U << 20;
 }  // namespace
 
 void ProcessIds::open_channel(ChannelId channel, PendingEvents::Signal signal) {
-    channels_[channel].set_signal(std::move(signal));
+    events_of(channel).set_signal(std::move(signal));
+}
+
+PendingEvents& ProcessIds::events_of(ChannelId channel) {
+    return channels_
+        .try_emplace(channel, manager_->changes(), PendingEvents::Name{process_, channel})
+        .first->second;
+}
+
+Status ProcessIds::restore(ChannelId channel, std::unique_ptr<Id> id) {
+    const std::uint32_t handle = id->handle();
+    if (ids_.contains(handle)) {
+        return fail(EEXIST, "two saved rdma_cm IDs have the handle {}", handle);
+    }
+    URXE_TRY(id->resume(&events_of(channel)));
+    for (const std::uint32_t membership : id->memberships()) {
+        memberships_[membership] = handle;
+    }
+    ids_[handle] = std::move(id);
+    return {};
 }
 
 void ProcessIds::close_channel(ChannelId channel) {
@@ -78,7 +97,9 @@ Status ProcessIds::insert(const Call& call, std::unique_ptr<Id> id, std::uint64_
 }
 
 void ProcessIds::erase(std::uint32_t handle) {
-    std::erase_if(memberships_, [&](const auto& entry) { return entry.second == handle; });
+    for (const std::uint32_t membership : ids_.at(handle)->memberships()) {
+        memberships_.erase(membership);
+    }
     ids_.erase(handle);
 }
 

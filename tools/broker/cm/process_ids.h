@@ -11,7 +11,8 @@ namespace urxe::cm {
 
 class ProcessIds {
 public:
-    explicit ProcessIds(Manager& manager) : manager_(&manager) {}
+    explicit ProcessIds(Manager& manager, std::uint32_t process = 0)
+        : manager_(&manager), process_(process) {}
 
     // A channel that is open only gets the new signal.
     void open_channel(ChannelId channel, PendingEvents::Signal signal);
@@ -19,6 +20,8 @@ public:
     void close_channel(ChannelId channel);
     Result<Reply> serve(const Request& request);
     void port_changed(const Port& before);
+    // Takes an ID that has its saved fields. Its channel has no signal until it is opened again.
+    Status restore(ChannelId channel, std::unique_ptr<Id> id);
 
 private:
     struct Call {
@@ -28,6 +31,7 @@ private:
         Reply& reply;
     };
 
+    PendingEvents& events_of(ChannelId channel);
     Status run(const Call& call);
 
     // Does `act(id, body)` with the ID that the command's body names.
@@ -52,6 +56,7 @@ private:
     void erase(std::uint32_t handle);
 
     Manager* manager_;
+    std::uint32_t process_;
     std::map<ChannelId, PendingEvents> channels_;
     std::map<std::uint32_t, std::unique_ptr<Id>> ids_;    // by handle
     std::map<std::uint32_t, std::uint32_t> memberships_;  // the handle of each one's ID

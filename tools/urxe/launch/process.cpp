@@ -1,13 +1,7 @@
 #include "tools/urxe/launch/process.h"
 
-#include "net/os/fd.h"
-
-#include <dirent.h>
-#include <fcntl.h>
-#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -23,30 +17,6 @@ namespace {
 constexpr int cannot_execute_status = 126;
 constexpr int not_found_status = 127;
 constexpr int signal_status_base = 128;
-
-// So that no reader of the caller's pipes waits for this process.
-void close_inherited_descriptors() {
-    DIR* listing = ::opendir("/proc/self/fd");
-    while (const dirent* entry = listing != nullptr ? ::readdir(listing) : nullptr) {
-        char* end = nullptr;
-        const auto fd = static_cast<int>(std::strtol(entry->d_name, &end, 10));
-        if (*end == '\0' && ::fcntl(fd, F_GETFD) == 0) {
-            ::close(fd);
-        }
-    }
-}
-
-// `pidfd` may be missing: an old kernel or a seccomp filter refuses it.
-[[noreturn]] void wait_for_end(pid_t process, const Fd& pidfd) {
-    constexpr int polling_period_ms = 200;
-    ::prctl(PR_SET_NAME, "urxe-keeper");
-    close_inherited_descriptors();
-    [[maybe_unused]] const int moved = ::chdir("/");
-    pollfd ended = {.fd = pidfd.get(), .events = POLLIN};
-    while (::poll(&ended, 1, pidfd ? -1 : polling_period_ms) <= 0 && ::getpgid(process) >= 0) {
-    }
-    ::_exit(0);
-}
 
 // Takes the signal's default action now, although it is blocked.
 void take_default_action(int signal) {
@@ -99,30 +69,6 @@ int exec_program(const std::vector<std::string>& words) {
     fmt::print(stderr, "urxe: {}: {}\n", words.front(),
                searched ? "command not found" : std::strerror(error));
     return error == ENOENT ? not_found_status : cannot_execute_status;
-}
-
-Status keep_descriptors_until_exit() {
-    const pid_t self = ::getpid();
-    const Fd pidfd(static_cast<int>(::syscall(SYS_pidfd_open, self, 0)));
-    // Through a child that ends at once, so that the program finds no child that it did not make.
-    const pid_t child = ::fork();
-    if (child == 0) {
-        ::setsid();
-        const pid_t keeper = ::fork();
-        if (keeper == 0) {
-            wait_for_end(self, pidfd);
-        }
-        ::_exit(keeper < 0 ? errno : 0);
-    }
-    int status = 0;
-    if (child > 0) {
-        ::waitpid(child, &status, 0);
-        errno = WEXITSTATUS(status);
-    }
-    if (child < 0 || status != 0) {
-        return fail_errno("cannot start the process that keeps the device alive");
-    }
-    return {};
 }
 
 Result<int> supervise(const std::vector<std::string>& words) {

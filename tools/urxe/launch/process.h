@@ -11,10 +11,6 @@ namespace urxe::cli {
 // Returns only if that fails: says why, and gives the shell's 126 or 127.
 int exec_program(const std::vector<std::string>& words);
 
-// Leaves a detached process that keeps this one's close-on-exec descriptors open until this one
-// has ended, as whatever program.
-Status keep_descriptors_until_exit();
-
 // Runs the program as a child, passes signals on to it, and returns its wait status. Signals stay
 // blocked afterwards.
 Result<int> supervise(const std::vector<std::string>& words);

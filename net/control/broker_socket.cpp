@@ -1,7 +1,9 @@
-#include "net/control/channel.h"
+#include "net/control/broker_socket.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 #include <thread>
 
@@ -30,14 +32,33 @@ Failure closed() {
 
 }  // namespace
 
-Channel::Channel(Fd socket) : socket_(std::move(socket)), inode_(socket_identity(socket_.get())) {}
+BrokerSocket::BrokerSocket(Fd socket)
+    : socket_(std::move(socket)), inode_(socket_identity(socket_.get())) {}
 
-Status Channel::send(Request request) {
+void BrokerSocket::continue_on(int socket) {
+    // Raw, since the shim keeps the program from doing this to urxe's descriptors.
+    syscall(SYS_dup3, socket, socket_.get(), O_CLOEXEC);
+    inode_ = socket_identity(socket_.get());
+}
+
+Result<Reply> BrokerSocket::exchange(const Packet& request) {
+    for (;;) {
+        // If memory ran out after sending, a granted charge would be lost, and its reply would be
+        // taken for the next request's.
+        Packet room = reserve_packet();
+        Result<Reply> reply = send(request).and_then([&] { return receive(std::move(room)); });
+        if (reply || reply.error().code != ENODEV || !find_broker_) {
+            return reply;
+        }
+        URXE_TRY(find_broker_());
+    }
+}
+
+Status BrokerSocket::send(const Packet& packet) {
     const CancellationDeferred deferred;
     if (!is_open()) {
         return closed();
     }
-    const Packet packet = encode(std::move(request));
     for (int pauses_left = 200;;) {
         Status sent = send_packet(socket_.get(), packet);
         const int code = sent ? 0 : sent.error().code;
@@ -54,7 +75,7 @@ Status Channel::send(Request request) {
     }
 }
 
-Result<Reply> Channel::receive(Packet room) {
+Result<Reply> BrokerSocket::receive(Packet room) {
     const CancellationDeferred deferred;
     if (!socket_) {
         return closed();
@@ -70,42 +91,43 @@ Result<Reply> Channel::receive(Packet room) {
     return reply;
 }
 
-bool Channel::has_input(std::chrono::milliseconds timeout) {
+bool BrokerSocket::has_input(std::chrono::milliseconds timeout) {
     return !is_open() || becomes_ready(socket_.get(), POLLIN, timeout);
 }
 
-bool Channel::is_open() {
+bool BrokerSocket::is_open() {
     if (socket_ && socket_identity(socket_.get()) != inode_) {
         static_cast<void>(socket_.release());
     }
     return static_cast<bool>(socket_);
 }
 
-void Channel::hang_up() {
+void BrokerSocket::hang_up() {
     if (is_open()) {
         shutdown(socket_.get(), SHUT_RDWR);
     }
 }
 
-void Channel::close() {
+void BrokerSocket::close() {
     if (is_open()) {
         socket_.reset();
     }
 }
 
 // A second at a time, so that a pause of the whole container uses up only one.
-Status Channel::wait_for(short events) {
+Status BrokerSocket::wait_for(short events) {
     const Waiting waiting(waiter_);
     for (int second = 0; second < patience_seconds; ++second) {
         if (becomes_ready(socket_.get(), events, 1s)) {
             return {};
         }
     }
+    has_timed_out_ = true;
     return lose({ETIMEDOUT, fmt::format("it did not answer for {} seconds", patience_seconds)});
 }
 
 // A late reply would be taken for the next request's, so nothing more may pass.
-Failure Channel::lose(const Error& cause) {
+Failure BrokerSocket::lose(const Error& cause) {
     hang_up();
     return fail(ENODEV, "the device's broker is gone: {}", cause.reason);
 }

@@ -4,23 +4,32 @@
 #include "net/shm/allocator.h"
 #include "tools/broker/block_table.h"
 #include "tools/broker/creation_faults.h"
-#include "tools/broker/network.h"
 #include "tools/broker/process.h"
+#include "tools/broker/udp_sockets.h"
 
 namespace urxe::broker {
 
-class Switchboard {
+class ProcessTable {
 public:
-    // `network` is null for a device without UDP. `counters` are the broker's own.
-    Switchboard(EventLoop& loop, Network* network, shm::Allocator& segment, Counters& counters);
+    // `udp_sockets` is null for a device without UDP. `counters` are the broker's own.
+    ProcessTable(EventLoop& loop, UdpSockets* udp_sockets, shm::Allocator& segment,
+                 Journal& journal, Groups& groups, Counters& counters);
 
-    // Fills in the descriptors of `opened`. `on_deaf` is called when its events cannot be sent.
-    Status add(ClientId id, std::int32_t pid, reply::SessionOpened& opened, Callback on_deaf);
+    Result<Process*> add(std::int32_t pid);
+    // Brings back the journal's processes, all of them absent.
+    Status restore();
+    [[nodiscard]] std::vector<ClientId> absentees() const;
+    Process* find(ClientId id);
     // Frees all that the process had, keeps its counts, and tells its peers. Returns the ACKs that
     // it may not have sent.
     std::vector<LastAck> remove(ClientId id);
     [[nodiscard]] const Process& process(ClientId id) const { return processes_.at(id); }
     Process* owner_of(Block block);
+
+    // Replaces a share of the same number.
+    Result<reply::ShareOpened> open_share(ClientId id, ShareId share, const std::string& path);
+    void close_share(ClientId id, ShareId share);
+    Status charge(ClientId id, const request::Charge& request);
 
     Result<BlockGrant> acquire_block(ClientId id, const request::AcquireBlock& request);
     // Gives each shard a socket on a new address.
@@ -33,16 +42,14 @@ public:
     // To the members of its group. Says whether there are any.
     bool fan_out(const event::Datagram& datagram);
 
-    // A ticket is the id of the client that asks.
+    // A ticket says who asks.
     void inquire(ClientId asker, Qpn qp);
-    void ask_all_for_reports(ClientId asker);
+    void ask_all_for_reports(std::uint32_t ticket);
     void pass_on_reports(ClientId asker, std::span<const QpReport> reports);
 
     void set_packet_faults(const FaultSpec& spec);
     Status fail_qp(Qpn qp);
     void fail_creation(Kind kind, std::uint64_t nth);
-    // Refuses a creation that is to fail.
-    Status admit(const Cost& cost);
 
     void tell_all(const std::function<Event()>& make_event);
 
@@ -52,12 +59,18 @@ public:
 
 private:
     std::vector<LastAck> take_back_blocks(Process& process, std::size_t kept);
-    void mark_pages();
+    Result<Process*> insert(ClientId id, std::int32_t pid, Journal::Page page);
+    Status restore_shares();
+    Status restore_blocks();
+    void save_faults();
 
     EventLoop& loop_;
-    Network* network_;
+    UdpSockets* udp_;
     shm::Allocator& segment_;
+    Journal& journal_;
+    Groups& groups_;
     Counters& counters_;
+    std::uint32_t last_id_ = 0;
     std::uint32_t multicast_ifindex_ = 0;
     std::map<ClientId, Process> processes_;
     BlockTable blocks_;

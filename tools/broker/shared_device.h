@@ -5,18 +5,30 @@
 #include "tools/broker/captures.h"
 #include "tools/broker/cm_driver.h"
 #include "tools/broker/interfaces.h"
+#include "tools/broker/process_table.h"
+#include "tools/broker/records.h"
 #include "tools/broker/shared_xrc.h"
-#include "tools/broker/switchboard.h"
 #include "tools/broker/sysfs_tree.h"
 
 namespace urxe::broker {
 
-class Device final : private Receiver {
+class SharedDevice final : private Receiver {
 public:
-    static Result<std::unique_ptr<Device>> bring_up(EventLoop& loop, const DeviceOptions& options,
-                                                    const std::string& sysfs_root);
+    struct Surroundings {
+        EventLoop& loop;
+        Groups& groups;
+        std::string sysfs_root;
+    };
+    static Result<std::unique_ptr<SharedDevice>> bring_up(const Surroundings& around,
+                                                          const DeviceOptions& options);
+    // Goes on with the device of a broker that has died. Its processes are absent until they come.
+    static Result<std::unique_ptr<SharedDevice>> take_over(const Surroundings& around,
+                                                           const std::string& instance,
+                                                           const DeviceFiles& files);
 
-    Device(EventLoop& loop, DeviceOptions options, const std::string& sysfs_root);
+    SharedDevice(const Surroundings& around, DeviceOptions options,
+                 std::unique_ptr<Journal> journal, Journal::Page counters,
+                 std::unique_ptr<shm::Allocator> segment);
 
     [[nodiscard]] const DeviceInfo& info() const { return info_; }
     [[nodiscard]] const Port& port() const { return port_; }
@@ -27,8 +39,10 @@ public:
     void send_management(const Route& route, const Burst& datagram);
 
     [[nodiscard]] const DeviceOptions& options() const { return options_; }
-    Switchboard& switchboard() { return *switchboard_; }
+    ProcessTable& process_table() { return *process_table_; }
     SharedXrc& xrc() { return *xrc_; }
+    Journal& journal() { return *journal_; }
+    [[nodiscard]] const Fd& segment() const { return segment_->file(); }
     Captures& captures() { return captures_; }
     CmDriver& cm() { return *cm_; }
 
@@ -37,6 +51,8 @@ public:
     Status publish();
     // Takes back all that it held, and sends the ACKs that it still owed.
     void remove_process(ClientId id);
+    // Removes the absent processes that have ended. Says whether any are left.
+    bool review_absentees();
     // Whatever its interface does.
     void hold_port_down(bool down);
     void multicast(const event::Datagram& datagram);
@@ -46,6 +62,9 @@ public:
 
 private:
     Status attach();
+    Status reattach(const record::Settings& saved);
+    void make_tables();
+    void save();
     void follow_interfaces();
     void give_sockets_for(std::vector<GidEntry>& addresses);
     void receive(const Route& route, const Burst& burst) override;
@@ -53,18 +72,21 @@ private:
     bool passes_port(const Route& route, const Burst& burst);
 
     EventLoop& loop_;
+    Groups& groups_;
     DeviceOptions options_;
     DeviceInfo info_;
     Port port_;
     bool held_down_ = false;
-    Counters counters_;
+    std::unique_ptr<Journal> journal_;
+    Journal::Page counters_page_;
+    Counters& counters_;
     Captures captures_;
     SysfsFiles fixed_files_;
     SysfsTree tree_;
     InterfaceWatch interface_watch_;
-    std::unique_ptr<Network> network_;
+    std::unique_ptr<UdpSockets> udp_;
     std::unique_ptr<shm::Allocator> segment_;
-    std::optional<Switchboard> switchboard_;
+    std::optional<ProcessTable> process_table_;
     std::optional<SharedXrc> xrc_;
     std::optional<CmDriver> cm_;
 };

@@ -14,18 +14,20 @@
 
 namespace urxe::broker {
 
-class Network {
+class UdpSockets {
 public:
     // `receiver` gets the packets that no process has a socket for. Without --netdev the port is
     // 4791 if that is free, and else any.
-    static Result<std::unique_ptr<Network>> open(EventLoop& loop, const DeviceOptions& options,
-                                                 const std::vector<GidEntry>& addresses,
-                                                 Counters& counters, Receiver& receiver);
+    static Result<std::unique_ptr<UdpSockets>> open(EventLoop& loop, const DeviceOptions& options,
+                                                    const std::vector<GidEntry>& addresses,
+                                                    Counters& counters, Receiver& receiver);
 
-    Network(EventLoop& loop, std::uint16_t port, Counters& counters, Receiver& receiver);
+    UdpSockets(EventLoop& loop, std::uint16_t port, Counters& counters, Receiver& receiver);
 
     [[nodiscard]] std::uint16_t port() const { return port_; }
 
+    // Takes the port on an address from the broker that has died.
+    Status take_over(const GidEntry& address);
     // Leaves in `addresses` those that can be bound, and closes the sockets of all others.
     void follow(std::vector<GidEntry>& addresses);
 
@@ -53,6 +55,7 @@ private:
     };
 
     Status bind(const GidEntry& address);
+    Status keep(Result<udp::PortGroup> group);
     Endpoint* find(const Gid& address);
     void read_from(udp::ReceiveSocket& socket, std::optional<Watch>& watch);
 

@@ -1,7 +1,8 @@
-#include "tools/broker/switchboard.h"
+#include "tools/broker/process_table.h"
 
 #include "net/os/files.h"
 #include "net/os/log.h"
+#include "tools/broker/records.h"
 
 #include <sys/socket.h>
 
@@ -10,10 +11,6 @@
 namespace urxe::broker {
 namespace {
 
-std::uint32_t ticket_of(ClientId asker) {
-    return static_cast<std::uint32_t>(asker);
-}
-
 std::string command_of(std::int32_t pid) {
     const std::string text = read_file(fmt::format("/proc/{}/comm", pid)).value_or("");
     return text.substr(0, text.find('\n'));
@@ -21,46 +18,98 @@ std::string command_of(std::int32_t pid) {
 
 }  // namespace
 
-Switchboard::Switchboard(EventLoop& loop, Network* network, shm::Allocator& segment,
-                         Counters& counters)
+ProcessTable::ProcessTable(EventLoop& loop, UdpSockets* udp_sockets, shm::Allocator& segment,
+                           Journal& journal, Groups& groups, Counters& counters)
     : loop_(loop),
-      network_(network),
+      udp_(udp_sockets),
       segment_(segment),
+      journal_(journal),
+      groups_(groups),
       counters_(counters),
       blocks_(std::random_device()()) {}
 
-Status Switchboard::add(ClientId id, std::int32_t pid, reply::SessionOpened& opened,
-                        Callback on_deaf) {
-    Result<Fd> memory = create_shared_memory("urxe-process", sizeof(ProcessPage));
-    URXE_TRY(memory);
-    Result<Mapping> page = Mapping::of_shared_memory(*memory, sizeof(ProcessPage));
+Result<Process*> ProcessTable::add(std::int32_t pid) {
+    Result<Journal::Page> page = journal_.allocate(sizeof(ProcessPage));
     URXE_TRY(page);
+    Result<Process*> process = insert(ClientId{last_id_ + 1}, pid, std::move(*page));
+    URXE_TRY(process);
+    journal_.put(Table::processes, 0, ++last_id_);
+    journal_.put(Table::processes, last_id_, record::Process{(*process)->page.offset});
+    return process;
+}
+
+Result<Process*> ProcessTable::insert(ClientId id, std::int32_t pid, Journal::Page page) {
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
         return fail_errno("the broker cannot take another process");
     }
-    opened.events = Fd(ends[0]);
-    auto events = std::make_unique<Mailbox>(loop_, Fd(ends[1]));
-    Result<Fd> segment = duplicate(segment_.file().get());
-    URXE_TRY(segment);
-
-    opened.segment = std::move(*segment);
-    opened.page = std::move(*memory);
-    events->watch().when(Readiness::hung_up, std::move(on_deaf));
-    processes_.emplace(id, Process{id, pid, std::move(*page), std::move(events)});
+    Process& process = processes_[id] = {
+        id, pid, std::move(page), std::make_unique<Mailbox>(loop_, Fd(ends[1])), Fd(ends[0])};
     if (!packet_faults_.is_harmless()) {
-        processes_.at(id).tell(event::PacketFaults{packet_faults_});
+        process.tell(event::PacketFaults{packet_faults_});
     }
-    if (creation_faults_.any()) {
-        mark_pages();
-    }
-    return {};
+    process.page.mapping.as<ProcessPage>().must_ask = creation_faults_.any();
+    return &process;
 }
 
-std::vector<LastAck> Switchboard::remove(ClientId id) {
+Process* ProcessTable::find(ClientId id) {
+    const auto found = processes_.find(id);
+    return found == processes_.end() ? nullptr : &found->second;
+}
+
+std::vector<ClientId> ProcessTable::absentees() const {
+    std::vector<ClientId> absent;
+    for (const auto& [id, process] : processes_) {
+        if (process.unclaimed_events) {
+            absent.push_back(id);
+        }
+    }
+    return absent;
+}
+
+Result<reply::ShareOpened> ProcessTable::open_share(ClientId id, ShareId share,
+                                                    const std::string& path) {
+    close_share(id, share);
+    auto opened = journal_.allocate(sizeof(Tally)).and_then([&](Journal::Page&& tally) {
+        return groups_.open_share(path, std::move(tally));
+    });
+    URXE_TRY(opened);
+    const std::uint64_t tally = (*opened)->tally().offset;
+    processes_.at(id).shares[share] = std::move(*opened);
+    journal_.put(Table::shares, record::share_key(id, share), record::Share{path, tally});
+    return reply::ShareOpened{tally};
+}
+
+void ProcessTable::close_share(ClientId id, ShareId share) {
+    if (auto entry = processes_.at(id).shares.extract(share)) {
+        const std::uint64_t tally = entry.mapped()->tally().offset;
+        entry = {};  // which reads the tally for the last time
+        journal_.erase(Table::shares, record::share_key(id, share));
+        journal_.discard(tally, sizeof(Tally));
+    }
+}
+
+Status ProcessTable::charge(ClientId id, const request::Charge& request) {
+    const auto& shares = processes_.at(id).shares;
+    const auto share = shares.find(request.share);
+    if (share == shares.end()) {
+        return fail(EBADF, "the account is not open");
+    }
+    if (creation_faults_.any()) {
+        Status admitted = creation_faults_.admit(request.cost);
+        save_faults();
+        URXE_TRY(admitted);
+    }
+    return share->second->charge(request.cost, request.serial_in_share);
+}
+
+std::vector<LastAck> ProcessTable::remove(ClientId id) {
     Process& process = processes_.at(id);
     while (!process.groups.empty()) {
         leave(id, Gid(*process.groups.begin()));
+    }
+    while (!process.shares.empty()) {
+        close_share(id, process.shares.begin()->first);
     }
     std::vector<LastAck> acks = take_back_blocks(process, 0);
     for (const ProcessPage::Shard& shard : process.counts().used_shards()) {
@@ -68,31 +117,35 @@ std::vector<LastAck> Switchboard::remove(ClientId id) {
             counters_.add(row.counter, shard.counters[row.counter]);
         }
     }
+    journal_.erase(Table::processes, id);
+    journal_.erase(Table::last_replies, id);
+    journal_.discard(process.page.offset, sizeof(ProcessPage));
     processes_.erase(id);
     return acks;
 }
 
-std::vector<LastAck> Switchboard::take_back_blocks(Process& process, std::size_t kept) {
+std::vector<LastAck> ProcessTable::take_back_blocks(Process& process, std::size_t kept) {
     std::vector<LastAck> acks;
     for (; process.blocks.size() > kept; process.blocks.pop_back()) {
         const Block block = process.blocks.back();
-        if (network_ != nullptr) {
-            network_->release(block);
+        if (udp_ != nullptr) {
+            udp_->release(block);
         }
         blocks_.erase(block);
+        journal_.erase(Table::blocks, block);
         std::ranges::copy(segment_.retire(block), std::back_inserter(acks));
     }
     return acks;
 }
 
-Result<BlockGrant> Switchboard::acquire_block(ClientId id, const request::AcquireBlock& request) {
+Result<BlockGrant> ProcessTable::acquire_block(ClientId id, const request::AcquireBlock& request) {
     take_back_blocks(processes_.at(id), request.received);
     if (const auto* first = request.shard ? blocks_.find(*request.shard) : nullptr;
         request.shard &&
         (first == nullptr || first->process != id || first->shard != *request.shard)) {
         return fail(EINVAL, "the process has no such shard");
     }
-    const std::optional<Block> block = blocks_.next_free(network_ != nullptr && !request.shard);
+    const std::optional<Block> block = blocks_.next_free(udp_ != nullptr && !request.shard);
     if (!block) {
         return fail(ENOMEM, "all {} blocks of QP numbers are in use, by {} processes",
                     blocks_.owners().size(), processes_.size());
@@ -100,8 +153,8 @@ Result<BlockGrant> Switchboard::acquire_block(ClientId id, const request::Acquir
     const Block shard = request.shard.value_or(*block);
     URXE_TRY(segment_.assign(*block, shard));
     BlockGrant grant{.block = *block};
-    if (network_ != nullptr) {
-        Result<std::vector<BlockSocket>> sockets = network_->assign(*block, shard);
+    if (udp_ != nullptr) {
+        Result<std::vector<BlockSocket>> sockets = udp_->assign(*block, shard);
         if (!sockets) {
             segment_.retire(*block);
             return Failure(std::move(sockets.error()));
@@ -109,12 +162,15 @@ Result<BlockGrant> Switchboard::acquire_block(ClientId id, const request::Acquir
         grant.sockets = std::move(*sockets);
     }
     blocks_.insert(*block, {id, shard});
-    processes_.at(id).blocks.push_back(*block);
+    std::vector<Block>& owned = processes_.at(id).blocks;
+    journal_.put(Table::blocks, *block,
+                 record::BlockOwner{{id, shard}, static_cast<std::uint32_t>(owned.size())});
+    owned.push_back(*block);
     return grant;
 }
 
-Status Switchboard::extend_blocks(const GidEntry& address) {
-    udp::PortGroup& group = network_->port_group(address.gid);
+Status ProcessTable::extend_blocks(const GidEntry& address) {
+    udp::PortGroup& group = udp_->port_group(address.gid);
     for (const auto& [block, owner] : blocks_.owners()) {
         if (owner.shard == block) {
             Result<Fd> socket = group.assign(block);
@@ -131,18 +187,18 @@ Status Switchboard::extend_blocks(const GidEntry& address) {
     return {};
 }
 
-void Switchboard::set_multicast_interface(std::uint32_t ifindex) {
+void ProcessTable::set_multicast_interface(std::uint32_t ifindex) {
     if (std::exchange(multicast_ifindex_, ifindex) == ifindex || ifindex == 0) {
         return;
     }
     for (const auto& [group, members] : members_) {
-        if (const Status joined = network_->join(group, ifindex); !joined) {
+        if (const Status joined = udp_->join(group, ifindex); !joined) {
             log::warn("{}", joined.error().reason);
         }
     }
 }
 
-Status Switchboard::join(ClientId id, const Gid& group) {
+Status ProcessTable::join(ClientId id, const Gid& group) {
     Process& process = processes_.at(id);
     if (!group.is_multicast()) {
         return fail(EINVAL, "{} is not a multicast address", group);
@@ -151,27 +207,27 @@ Status Switchboard::join(ClientId id, const Gid& group) {
         return fail(ENOMEM, "a process can join {} multicast groups", process.groups.size());
     }
     if (multicast_ifindex_ != 0 && !members_.contains(group)) {
-        URXE_TRY(network_->join(group, multicast_ifindex_));
+        URXE_TRY(udp_->join(group, multicast_ifindex_));
     }
     members_[group].insert(id);
     process.groups.insert(group);
     return {};
 }
 
-void Switchboard::leave(ClientId id, const Gid& group) {
+void ProcessTable::leave(ClientId id, const Gid& group) {
     if (processes_.at(id).groups.erase(group) == 0) {
         return;
     }
     members_[group].erase(id);
     if (members_[group].empty()) {
         members_.erase(group);
-        if (network_ != nullptr) {
-            network_->leave(group);
+        if (udp_ != nullptr) {
+            udp_->leave(group);
         }
     }
 }
 
-bool Switchboard::fan_out(const event::Datagram& datagram) {
+bool ProcessTable::fan_out(const event::Datagram& datagram) {
     const auto members = members_.find(datagram.route.destination);
     if (members == members_.end()) {
         return false;
@@ -186,24 +242,24 @@ bool Switchboard::fan_out(const event::Datagram& datagram) {
     return true;
 }
 
-void Switchboard::inquire(ClientId asker, Qpn qp) {
+void ProcessTable::inquire(ClientId asker, Qpn qp) {
     const Process* owner = owner_of(qp.block());
     if (owner == nullptr) {
         pass_on_reports(asker, std::array{QpReport{.number = qp, .exists = false}});
     } else if (!owner->events->is_congested()) {
-        owner->tell(event::ReportWanted{ticket_of(asker), qp});
+        owner->tell(event::ReportWanted{static_cast<std::uint32_t>(asker), qp});
     }
 }
 
-void Switchboard::ask_all_for_reports(ClientId asker) {
+void ProcessTable::ask_all_for_reports(std::uint32_t ticket) {
     for (const auto& [id, process] : processes_) {
         if (!process.events->is_congested()) {
-            process.tell(event::ReportWanted{ticket_of(asker), std::nullopt});
+            process.tell(event::ReportWanted{ticket, std::nullopt});
         }
     }
 }
 
-void Switchboard::pass_on_reports(ClientId asker, std::span<const QpReport> reports) {
+void ProcessTable::pass_on_reports(ClientId asker, std::span<const QpReport> reports) {
     const Process& process = processes_.at(asker);
     for (const QpReport& report : reports) {
         if (!process.events->is_congested()) {
@@ -212,12 +268,13 @@ void Switchboard::pass_on_reports(ClientId asker, std::span<const QpReport> repo
     }
 }
 
-void Switchboard::set_packet_faults(const FaultSpec& spec) {
+void ProcessTable::set_packet_faults(const FaultSpec& spec) {
     packet_faults_ = spec;
+    save_faults();
     tell_all([&] { return event::PacketFaults{spec}; });
 }
 
-Status Switchboard::fail_qp(Qpn qp) {
+Status ProcessTable::fail_qp(Qpn qp) {
     const Process* owner = owner_of(qp.block());
     if (owner == nullptr) {
         return fail(ENOENT, "no process has QP {}", qp);
@@ -226,28 +283,25 @@ Status Switchboard::fail_qp(Qpn qp) {
     return {};
 }
 
-void Switchboard::fail_creation(Kind kind, std::uint64_t nth) {
+void ProcessTable::fail_creation(Kind kind, std::uint64_t nth) {
     creation_faults_.set(kind, nth);
-    mark_pages();
+    save_faults();
 }
 
-Status Switchboard::admit(const Cost& cost) {
-    return creation_faults_.admit(cost).or_else([this](const Error& /*error*/) { mark_pages(); });
-}
-
-void Switchboard::mark_pages() {
+void ProcessTable::save_faults() {
+    journal_.put(Table::faults, 0, record::Faults{packet_faults_, creation_faults_});
     for (auto& [id, process] : processes_) {
-        process.page.as<ProcessPage>().must_ask = creation_faults_.any();
+        process.page.mapping.as<ProcessPage>().must_ask = creation_faults_.any();
     }
 }
 
-void Switchboard::tell_all(const std::function<Event()>& make_event) {
+void ProcessTable::tell_all(const std::function<Event()>& make_event) {
     for (const auto& [id, process] : processes_) {
         process.tell(make_event());
     }
 }
 
-CounterTotals Switchboard::counter_totals() const {
+CounterTotals ProcessTable::counter_totals() const {
     CounterTotals totals{};
     const auto add = [&](const Counters& counters) {
         for (std::size_t i = 0; i < totals.size(); ++i) {
@@ -263,7 +317,7 @@ CounterTotals Switchboard::counter_totals() const {
     return totals;
 }
 
-PerKind<PoolTotals> Switchboard::pool_totals() const {
+PerKind<PoolTotals> ProcessTable::pool_totals() const {
     PerKind<PoolTotals> totals{};
     for (const auto& [id, process] : processes_) {
         for (std::size_t kind = 0; kind < totals.size(); ++kind) {
@@ -282,7 +336,7 @@ PerKind<PoolTotals> Switchboard::pool_totals() const {
     return totals;
 }
 
-std::vector<ProcessReport> Switchboard::describe_processes() const {
+std::vector<ProcessReport> ProcessTable::describe_processes() const {
     std::vector<ProcessReport> reports;
     for (const auto& [id, process] : processes_) {
         ProcessReport report{id, process.pid, command_of(process.pid)};
@@ -293,7 +347,7 @@ std::vector<ProcessReport> Switchboard::describe_processes() const {
     return reports;
 }
 
-Process* Switchboard::owner_of(Block block) {
+Process* ProcessTable::owner_of(Block block) {
     const BlockTable::Owner* owner = blocks_.find(block);
     return owner == nullptr ? nullptr : &processes_.at(owner->process);
 }

@@ -1,18 +1,18 @@
-#include "tools/broker/network.h"
+#include "tools/broker/udp_sockets.h"
 
 #include "net/control/packet.h"
 #include "net/os/log.h"
 
 namespace urxe::broker {
 
-Result<std::unique_ptr<Network>> Network::open(EventLoop& loop, const DeviceOptions& options,
-                                               const std::vector<GidEntry>& addresses,
-                                               Counters& counters, Receiver& receiver) {
+Result<std::unique_ptr<UdpSockets>> UdpSockets::open(EventLoop& loop, const DeviceOptions& options,
+                                                     const std::vector<GidEntry>& addresses,
+                                                     Counters& counters, Receiver& receiver) {
     // A port that is free on the first address may be taken on the second.
     const int max_attempts = options.netdev.empty() ? 8 : 1;
     for (int attempt = 1;; ++attempt) {
-        auto network =
-            std::make_unique<Network>(loop, attempt == 1 ? roce_udp_port : 0, counters, receiver);
+        auto network = std::make_unique<UdpSockets>(loop, attempt == 1 ? roce_udp_port : 0,
+                                                    counters, receiver);
         Status bound;
         for (const GidEntry& address : addresses) {
             bound = bound.and_then([&] { return network->bind(address); });
@@ -32,10 +32,10 @@ Result<std::unique_ptr<Network>> Network::open(EventLoop& loop, const DeviceOpti
     }
 }
 
-Network::Network(EventLoop& loop, std::uint16_t port, Counters& counters, Receiver& receiver)
+UdpSockets::UdpSockets(EventLoop& loop, std::uint16_t port, Counters& counters, Receiver& receiver)
     : loop_(loop), port_(port), counters_(counters), receiver_(receiver), inbox_(counters) {}
 
-void Network::follow(std::vector<GidEntry>& addresses) {
+void UdpSockets::follow(std::vector<GidEntry>& addresses) {
     endpoints_.remove_if([&](const Endpoint& endpoint) {
         return std::ranges::count(addresses, endpoint.group.address()) == 0;
     });
@@ -48,7 +48,7 @@ void Network::follow(std::vector<GidEntry>& addresses) {
     });
 }
 
-Result<std::vector<BlockSocket>> Network::assign(Block block, Block shard) {
+Result<std::vector<BlockSocket>> UdpSockets::assign(Block block, Block shard) {
     std::vector<BlockSocket> sockets;
     for (Endpoint& endpoint : endpoints_) {
         udp::PortGroup& group = endpoint.group;
@@ -65,13 +65,13 @@ Result<std::vector<BlockSocket>> Network::assign(Block block, Block shard) {
     return sockets;
 }
 
-void Network::release(Block block) {
+void UdpSockets::release(Block block) {
     for (Endpoint& endpoint : endpoints_) {
         endpoint.group.release(block);
     }
 }
 
-Status Network::join(const Gid& group, std::uint32_t ifindex) {
+Status UdpSockets::join(const Gid& group, std::uint32_t ifindex) {
     Result<udp::ReceiveSocket> socket = udp::ReceiveSocket::join(group, ifindex, port_);
     URXE_TRY(socket);
     leave(group);
@@ -80,7 +80,7 @@ Status Network::join(const Gid& group, std::uint32_t ifindex) {
     return {};
 }
 
-Status Network::send(const Route& route, const Burst& burst) {
+Status UdpSockets::send(const Route& route, const Burst& burst) {
     if (!sender_) {
         sender_.emplace(port_);
     }
@@ -94,12 +94,19 @@ Status Network::send(const Route& route, const Burst& burst) {
     return sent;
 }
 
-Status Network::bind(const GidEntry& address) {
+Status UdpSockets::bind(const GidEntry& address) {
     // A block's sockets are granted in one message.
     if (endpoints_.size() == max_packet_descriptors) {
         return fail(E2BIG, "the device can use {} addresses at most", max_packet_descriptors);
     }
-    Result<udp::PortGroup> group = udp::PortGroup::open(address, port_);
+    return keep(udp::PortGroup::open(address, port_));
+}
+
+Status UdpSockets::take_over(const GidEntry& address) {
+    return keep(udp::PortGroup::take_over(address, port_));
+}
+
+Status UdpSockets::keep(Result<udp::PortGroup> group) {
     URXE_TRY(group);
     port_ = group->port();
     Endpoint& endpoint = endpoints_.emplace_back(std::move(*group));
@@ -107,14 +114,14 @@ Status Network::bind(const GidEntry& address) {
     return {};
 }
 
-Network::Endpoint* Network::find(const Gid& address) {
+UdpSockets::Endpoint* UdpSockets::find(const Gid& address) {
     const auto found = std::ranges::find_if(endpoints_, [&](const Endpoint& endpoint) {
         return endpoint.group.address().gid == address;
     });
     return found == endpoints_.end() ? nullptr : &*found;
 }
 
-void Network::read_from(udp::ReceiveSocket& socket, std::optional<Watch>& watch) {
+void UdpSockets::read_from(udp::ReceiveSocket& socket, std::optional<Watch>& watch) {
     watch.emplace(loop_, socket.descriptor(), [this, &socket] { inbox_.read(socket, receiver_); });
 }
 

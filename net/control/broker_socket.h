@@ -7,31 +7,38 @@
 #include <sys/types.h>
 
 #include <chrono>
+#include <functional>
 #include <memory>
 
 namespace urxe::broker {
 
-// Once the broker is gone, or has been silent for half a minute, calls fail with ENODEV.
-class Channel {
+// Once the broker is gone and no other is found, or it has been silent for half a minute, calls
+// fail with ENODEV.
+class BrokerSocket {
 public:
-    explicit Channel(Fd socket);
-    Channel(const Channel&) = delete;
-    Channel& operator=(const Channel&) = delete;
-    ~Channel() { close(); }
+    explicit BrokerSocket(Fd socket);
+    BrokerSocket(const BrokerSocket&) = delete;
+    BrokerSocket& operator=(const BrokerSocket&) = delete;
+    ~BrokerSocket() { close(); }
 
     void set_waiter(Waiter* waiter) { waiter_ = waiter; }
 
-    Status send(Request request);
+    // `find_broker` is run when a call finds the broker gone. If it succeeds, it has used
+    // `continue_on`, and the call is made again.
+    void set_recovery(std::function<Status()> find_broker) {
+        find_broker_ = std::move(find_broker);
+    }
+    // Moves to another socket. The descriptor keeps its number, which a thread may be about to
+    // poll.
+    void continue_on(int socket);
+
+    Status send(Request request) { return send(encode(std::move(request))); }
     // A Refused becomes its error.
     Result<Reply> receive(Packet room = {});
 
     template <class Expected = reply::Done>
     Result<Expected> call(Request request) {
-        // If memory ran out after sending, a granted charge would be lost, and its reply would be
-        // taken for the next request's.
-        Packet room = reserve_packet();
-        URXE_TRY(send(std::move(request)));
-        return receive(std::move(room)).and_then(expect<Expected>);
+        return exchange(encode(std::move(request))).and_then(expect<Expected>);
     }
 
     // For a request that is answered by any number of `Item`, and then Done.
@@ -63,6 +70,7 @@ public:
 
     // False if the socket is closed, also by the program. Its number is then never touched again.
     bool is_open();
+    [[nodiscard]] bool has_timed_out() const { return has_timed_out_; }
     [[nodiscard]] int descriptor() const { return socket_.get(); }
 
     // Ends the connection for every process that has inherited it.
@@ -72,12 +80,16 @@ public:
     Fd release() { return std::move(socket_); }
 
 private:
+    Status send(const Packet& packet);
+    Result<Reply> exchange(const Packet& request);
     Status wait_for(short events);
     Failure lose(const Error& cause);
 
     Fd socket_;
     ino_t inode_ = 0;
     Waiter* waiter_ = nullptr;
+    std::function<Status()> find_broker_;
+    bool has_timed_out_ = false;
 };
 
 }  // namespace urxe::broker

@@ -25,23 +25,6 @@ void send_numbered(Session& session, std::uint32_t count) {
     }
 }
 
-TEST_CASE_METHOD(Fixture, "Blocks run out with ENOMEM, and come back oldest first") {
-    const auto keeper = open();
-    auto early = open();
-    const Block returned = must(early->acquire_block()).block;
-    early.reset();
-
-    std::vector<Block> blocks;
-    Result<BlockGrant> grant;
-    while ((grant = keeper->acquire_block())) {
-        REQUIRE(grant->sockets.empty());
-        blocks.push_back(grant->block);
-    }
-    CHECK(grant.error().code == ENOMEM);
-    CHECK(blocks.size() == block_count - 2);
-    CHECK(blocks.back() == returned);
-}
-
 TEST_CASE_METHOD(Fixture, "Each device starts its numbers at a place of its own") {
     std::set<Block> firsts;
     for (int round = 0; round < 5; ++round) {
@@ -86,7 +69,6 @@ TEST_CASE_METHOD(Fixture, "A broker that is out of descriptors says so, and goes
 TEST_CASE_METHOD(Fixture, "A process that is out of descriptors can ask again, and leaks nothing") {
     options.link = LinkChoice::udp;
     const auto session = open();
-    const Fd token = must(session->open_account("/a")).token;
     const auto with_no_descriptors = [](auto ask) {
         rlimit usual{};
         getrlimit(RLIMIT_NOFILE, &usual);
@@ -101,13 +83,6 @@ TEST_CASE_METHOD(Fixture, "A process that is out of descriptors can ask again, a
     }
     CHECK_FALSE(must(session->acquire_block()).sockets.empty());
     CHECK(list_directory(fmt::format("/proc/{}/fd", report().broker_pid)).size() < 100);
-
-    const std::string maps = fmt::format("/proc/{}/maps", report().broker_pid);
-    for (int tries = 0; tries < 3; ++tries) {
-        REQUIRE(with_no_descriptors([&] { return session->adopt_account(token); }) == EMFILE);
-    }
-    const std::string mapped = must(read_file(maps));
-    CHECK(mapped.find("urxe-tally") == mapped.rfind("urxe-tally"));
 }
 
 TEST_CASE_METHOD(Fixture, "A process's end is seen, even if its child holds its sockets") {

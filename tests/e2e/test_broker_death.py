@@ -1,0 +1,121 @@
+"""The death of a broker is ordinary, and urxe's processes are not the program's."""
+# labels: sanitize
+
+import contextlib
+import os
+import signal
+import sys
+import time
+
+import mixing
+from harness import URXE, Device, Host, Process, TestCase, needs_root, program, wait_until
+
+SCENARIOS = program("cm_scenarios")
+AS_SUBREAPER = ("import ctypes, os, sys; ctypes.CDLL(None).prctl(36, 1, 0, 0, 0); "
+                "os.execv(sys.argv[1], sys.argv[1:])")
+
+
+def kill_brokers_under(device: Device, process: Process) -> int:
+    """Kills one broker after another until the process ends, and returns how many."""
+    kills = 0
+    while process.status is None:
+        if broker := device.running_broker():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(broker, signal.SIGKILL)
+                kills += 1
+            time.sleep(0.05)
+    return kills
+
+
+class BrokerDeath(TestCase):
+    def test_connections_listeners_and_untaken_events_of_rdma_cm_go_on(self) -> None:
+        for link in mixing.LINKS:
+            with self.subTest(link):
+                device = self.host.device("--link", link)
+                user = device.start(SCENARIOS, "pause-halfway")
+                user.wait_for_output("^halfway$")
+                device.replace_broker()
+                self.assertNotIn("broker", user.succeed().stderr)
+
+    def test_a_peer_that_dies_with_the_broker_is_disconnected(self) -> None:
+        device = self.host.device()
+        user = device.start(SCENARIOS, "outlive-peer")
+        peer = int(user.wait_for_output(r"^peer (\d+)$")[1])
+        broker = device.broker()
+        os.kill(broker, signal.SIGSTOP)
+        os.kill(peer, signal.SIGKILL)
+        os.kill(broker, signal.SIGKILL)
+        user.succeed()
+
+    def test_rdma_cm_connects_and_disconnects_under_a_hail_of_kills(self) -> None:
+        device = mixing.held_device(self.host)
+        user = device.start(SCENARIOS, "last-data", 30)
+        self.assertGreater(kill_brokers_under(device, user), 0)
+        user.succeed()
+
+    def test_requests_to_a_shared_xrc_target_are_still_executed_once_and_in_order(self) -> None:
+        for link in mixing.LINKS:
+            with self.subTest(link):
+                device = mixing.held_device(self.host, link)
+                user = device.start(program("xrc_shared"), "interleaving")
+                self.assertGreater(kill_brokers_under(device, user), 0)
+                user.succeed()
+
+    def test_traffic_goes_on_beside_a_survivor_that_is_stopped_and_then_killed(self) -> None:
+        for link in mixing.LINKS:
+            with self.subTest(link):
+                device = self.host.device("--link", link)
+                stopped = device.start(program("reaper"))
+                stopped.wait_for_output("^open")
+                os.kill(stopped.pid, signal.SIGSTOP)
+                ends = mixing.start_running(device, "-p", 1000)
+                device.replace_broker()
+                stopped.end()
+                mixing.finish(mixing.start(device, "-n", 100))
+                mixing.finish(ends)
+
+    def test_the_limits_of_a_command_hold_though_no_program_was_running(self) -> None:
+        device = self.host.device()
+        device.hold()
+        device.urxe("cgroup", "set", "/job", "qp=3")
+        device.replace_broker()
+        self.assertRegex(device.urxe("cgroup", "show", "/job").stdout, r"qp .*\b3\b")
+
+
+class Children(TestCase):
+    def check_reaper(self, *wrapper: str) -> Process:
+        """Its broker is replaced once, which must leave it no child either."""
+        device = self.host.device()
+        inside = Device(Host(self, wrapper, env=device.host.env), ())
+        reaper = inside.start(program("reaper"))
+        reaper.wait_for_output("^open")
+
+        def brokers() -> list[int]:
+            return [pid for pid in device.processes() if is_listening_broker(pid)]
+
+        (first,) = brokers()
+        os.kill(first, signal.SIGKILL)
+        wait_until(lambda: set(brokers()) - {first}, "a new broker")
+        reaper.succeed()
+        wait_until(lambda: not device.processes(), "urxe's processes to end")
+        return reaper
+
+    @needs_root
+    def test_process_1_has_only_its_own(self) -> None:
+        reaper = self.check_reaper("unshare", "--pid", "--fork", "--mount-proc")
+        self.assertIn("open as 1\n", reaper.stdout)
+
+    def test_a_subreaper_has_only_its_own(self) -> None:
+        self.check_reaper(sys.executable, "-c", AS_SUBREAPER)
+
+    def test_that_holds_when_the_program_itself_starts_the_broker(self) -> None:
+        host = self.host.device().host
+        host.run("sh", "-c", 'eval "$("$0" env)" && exec "$1"', URXE, program("reaper"))
+
+
+def is_listening_broker(pid: int) -> bool:
+    """Not the child that it forks to remove its files."""
+    with contextlib.suppress(OSError):
+        return (os.readlink(f"/proc/{pid}/exe").endswith("/urxe-broker")
+                and os.readlink(f"/proc/{pid}/fd/3").startswith("socket:"))
+    return False
