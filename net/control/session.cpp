@@ -275,7 +275,7 @@ std::optional<Event> Session::next_event() {
         return std::nullopt;
     }
     Result<Event> event = state_->events.is_open()
-                              ? receive_packet(event_descriptor()).and_then(decode<Event>)
+                              ? receive_packet(state_->events.descriptor()).and_then(decode<Event>)
                               : fail(EBADF, "the program has closed its descriptors");
     if (!event && event.error().code == EAGAIN) {
         return std::nullopt;

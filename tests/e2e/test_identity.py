@@ -87,6 +87,23 @@ class Changes(WithOtherUser):
         near.run("unshare", "--net", *AS_NOBODY, shutil.copy(program("cm_traffic"), self.folder),
                  "client", "rc", "192.0.2.2", 7471)
 
+    def test_another_user_goes_on_with_the_next_broker(self) -> None:
+        device = self.host.device()
+        user = device.start(*AS_NOBODY, shutil.copy(program("reopen"), self.folder))
+        user.wait_for_output("waiting")
+        device.replace_broker()
+        self.assertEqual(user.succeed().stderr, "")
+
+    @needs("unshare")
+    def test_connections_go_on_in_a_network_that_has_no_way_to_the_next_broker(self) -> None:
+        self.namespace()
+        device = self.host.device()
+        user = device.start("unshare", "--net", self.program, "pause")
+        user.wait_for_output("^connected")
+        device.replace_broker()
+        wait_until(lambda: user.stderr.count("no new one yet") == 2, "both ends to notice")
+        self.assertNotIn("is gone", user.succeed().stderr)
+
     def test_a_shell_of_urxe_env_has_the_same_freedom(self) -> None:
         self.namespace()
         for steps in ("setuid exec", "net clearenv exec", "chroot setuid"):

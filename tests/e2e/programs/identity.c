@@ -13,6 +13,7 @@ enum { NOBODY = 65534, PEER_SOCKET = 9 };
 
 static struct end end = {.socket = PEER_SOCKET};
 static bool is_open;
+static bool pauses; /* once it is connected, until the end of its input */
 
 static void talk(unsigned char mine, unsigned char theirs) {
     alarm(120); /* so that neither end outlives a failure of the other for long */
@@ -32,15 +33,21 @@ static void talk(unsigned char mine, unsigned char theirs) {
     CHECK(qp && write(end.socket, &qp->qp_num, sizeof peer) == sizeof peer);
     CHECK(read(end.socket, &peer, sizeof peer) == sizeof peer);
     connect_qp(qp, peer);
+    __be16 pkey = 0;
+    CHECK(ibv_query_pkey(end.loop.context, 1, 0, &pkey) == 0 && pkey == 0xffff);
+    CHECK(rdma_create_event_channel());
     post_receive(&end.loop);
     meet(&end);
+    if (pauses) {
+        CHECK(puts("connected") >= 0 && fflush(stdout) == 0);
+        while (getchar() != EOF) {
+        }
+        ibv_open_device(end.loop.context->device); /* which asks for the broker, and may fail */
+    }
     for (int turn = 1; turn <= 2; ++turn) {
         turn == mine ? send_and_complete(&end.loop, mine) : complete_receive(&end.loop, theirs);
         meet(&end);
     }
-    __be16 pkey = 0;
-    CHECK(ibv_query_pkey(end.loop.context, 1, 0, &pkey) == 0 && pkey == 0xffff);
-    CHECK(rdma_create_event_channel());
 }
 
 static void exit_like(pid_t child) {
@@ -92,6 +99,8 @@ static void take_step(char** step) {
         CHECK(unshare(CLONE_NEWNS) == 0);
     } else if (IS("pid")) {
         CHECK(unshare(CLONE_NEWPID) == 0);
+    } else if (IS("pause")) {
+        pauses = true;
     } else if (IS("closefrom")) {
         closefrom(PEER_SOCKET + 1);
     } else if (IS("fork")) {
