@@ -22,6 +22,11 @@ bool is_ours(const std::string& directory) {
     return stat(directory.c_str(), &status) == 0 && status.st_uid == geteuid();
 }
 
+// The file may have been repaired by hand.
+std::string_view without_trailing_blanks(std::string_view line) {
+    return line.substr(0, line.find_last_not_of(" \t") + 1);
+}
+
 Status parse_group(std::string_view line, LimitsByPath& groups) {
     const std::size_t tab = line.find('\t');
     if (tab == std::string_view::npos) {
@@ -58,12 +63,12 @@ Result<LimitsByPath> load_limits(const std::string& file) {
     URXE_TRY(content);
     std::string_view text = *content;
     text.remove_prefix(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
-    if (take_line(text) != first_line) {
+    if (without_trailing_blanks(take_line(text)) != first_line) {
         return damaged(file, 1, fmt::format("expected '{}'", first_line));
     }
     LimitsByPath groups;
     for (int number = 2; !text.empty(); ++number) {
-        if (const std::string_view line = take_line(text); !line.empty()) {
+        if (const std::string_view line = take_line(text); !without_trailing_blanks(line).empty()) {
             if (const Status parsed = parse_group(line, groups); !parsed) {
                 return damaged(file, number, parsed.error().reason);
             }

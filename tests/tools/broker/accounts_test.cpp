@@ -159,6 +159,14 @@ TEST_CASE_METHOD(Fixture, "Saved limits come back as they were") {
     CHECK(error_of(read_file(file)).code == ENOENT);
 }
 
+TEST_CASE_METHOD(Fixture, "Saved limits may have the blanks and capitals of a repair by hand") {
+    const std::string file = saved_limits_file();
+    must(change_saved_limits(file, [](LimitsByPath& saved) { saved["/old"] = {}; }));
+    must(replace_file(file, folder + "/next", "urxe limits 1 \r\n \t\n/A\tQP=1 cq=Max  \n/b\t\n",
+                      Durability::memory));
+    CHECK(must(load_limits(file)) == LimitsByPath{{"/A", limits("qp=1 cq=max")}, {"/b", {}}});
+}
+
 TEST_CASE_METHOD(Fixture, "A damaged file of limits is named with its line, and left as it is") {
     const auto [text, place] = GENERATE(table<std::string, std::string>({
         {"", "limits:1:"},
