@@ -1,9 +1,9 @@
 // Errors as values: an errno for the program, and a reason for the person who debugs it.
 #pragma once
 
+#include "base/format.h"
 #include "base/speed.h"
 
-#include <fmt/format.h>
 #include <tl/expected.hpp>
 
 #include <cerrno>
@@ -28,7 +28,7 @@ URXE_COLD Failure fail_formatted(int code, fmt::string_view format, fmt::format_
 // `return fail(EINVAL, "{} is too large", size);`
 template <class... Args>
 [[nodiscard]] URXE_COLD Failure fail(int code, fmt::format_string<Args...> format, Args&&... args) {
-    return fail_formatted(code, format, fmt::make_format_args(args...));
+    return fail_formatted(code, format_text(format), fmt::make_format_args(args...));
 }
 
 // The failure of the system call that just set errno: "<action>: <what errno means>".

@@ -1,9 +1,14 @@
 find_package(Catch2 REQUIRED)
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+    # It guesses that the reference which `must` takes out of a result points into that result.
+    add_compile_options(-Wno-dangling-reference)
+endif()
+
 add_library(urxe_test_main OBJECT main.cpp)
 target_link_libraries(urxe_test_main PUBLIC Catch2::Catch2)
 target_compile_definitions(urxe_test_main PUBLIC URXE_CATCH_VERSION=${Catch2_VERSION_MAJOR})
-target_compile_options(urxe_test_main PRIVATE -O0)
+target_compile_options(urxe_test_main PRIVATE -O0 -U_FORTIFY_SOURCE)
 urxe_export_headers(urxe_test_main)
 
 # What the tests labelled threads need, so that the TSan build can leave out the rest.
@@ -21,7 +26,7 @@ function(urxe_add_suite name)
     set_target_properties(test_${name} PROPERTIES
                           RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
     # Optimising Catch2's macros takes far longer than it saves.
-    target_compile_options(test_${name} PRIVATE -O0)
+    target_compile_options(test_${name} PRIVATE -O0 -U_FORTIFY_SOURCE)
     target_link_libraries(test_${name} PRIVATE urxe_test_main ${suite_UNPARSED_ARGUMENTS})
     if(suite_ON_DEVICE)
         add_dependencies(test_${name} product)

@@ -49,11 +49,13 @@ file(GLOB sources CONFIGURE_DEPENDS preload/*.cpp)
 add_library(urxe_preload MODULE ${sources})
 target_include_directories(urxe_preload PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/include
                            ${PROJECT_BINARY_DIR}/net/include)
-target_compile_definitions(urxe_preload PRIVATE URXE_TSAN_SUPPRESSION="${tsan_suppression}")
+target_compile_definitions(urxe_preload PRIVATE URXE_TSAN_SUPPRESSION="${tsan_suppression}"
+                           _GLIBCXX_NO_ASSERTIONS)  # which call libstdc++.so, from GCC 15 on
 target_compile_options(urxe_preload PRIVATE -fno-exceptions -fno-rtti -fno-sanitize=all
-                       -fasynchronous-unwind-tables -U_FORTIFY_SOURCE)
+                       -fasynchronous-unwind-tables -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS)
 set_source_files_properties(preload/dlopen_hook.cpp PROPERTIES COMPILE_OPTIONS -O2)  # for a tail call
-target_link_options(urxe_preload PRIVATE -fno-sanitize=all LINKER:--as-needed LINKER:-z,now)
+target_link_options(urxe_preload PRIVATE -fno-sanitize=all LINKER:--as-needed LINKER:-z,now
+                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/preload/exports.map)
 set_target_properties(urxe_preload PROPERTIES OUTPUT_NAME urxe-preload
                       LIBRARY_OUTPUT_DIRECTORY ${private_folder})
 

@@ -1,7 +1,7 @@
 // Lines for a person, on stderr. URXE_LOG sets the level, which is warn by default.
 #pragma once
 
-#include <fmt/format.h>
+#include "base/format.h"
 
 #include <cstdint>
 #include <optional>
@@ -20,18 +20,18 @@ void write(Level level, fmt::string_view format, fmt::format_args args) noexcept
 // The device cannot come up, or is gone.
 template <class... Args>
 void error(fmt::format_string<Args...> format, Args&&... args) {
-    write(Level::error, format, fmt::make_format_args(args...));
+    write(Level::error, format_text(format), fmt::make_format_args(args...));
 }
 
 // Why a verb was refused, or a request failed.
 template <class... Args>
 void warn(fmt::format_string<Args...> format, Args&&... args) {
-    write(Level::warn, format, fmt::make_format_args(args...));
+    write(Level::warn, format_text(format), fmt::make_format_args(args...));
 }
 
 template <class... Args>
 void info(fmt::format_string<Args...> format, Args&&... args) {
-    write(Level::info, format, fmt::make_format_args(args...));
+    write(Level::info, format_text(format), fmt::make_format_args(args...));
 }
 
 }  // namespace urxe::log

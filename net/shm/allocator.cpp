@@ -126,8 +126,12 @@ std::vector<LastAck> Allocator::unsent_acks(Block block, Area area, Area shard) 
 void Allocator::collect() {
     for (auto area = retired_.begin(); area != retired_.end();) {
         if (!segment_->is_held(*area) && discard_rings_of(*area)) {
-            segment_->map_area(*area).map([](const auto& own) { own.discard(sizeof(ShardPage)); });
-            segment_->map_acks(*area).map([](const auto& acks) { acks.discard(); });
+            if (const auto own = segment_->map_area(*area)) {
+                own->discard(sizeof(ShardPage));
+            }
+            if (const auto acks = segment_->map_acks(*area)) {
+                acks->discard();
+            }
             free_.insert(retired_.extract(area++));
         } else {
             ++area;

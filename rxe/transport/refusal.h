@@ -30,7 +30,7 @@ URXE_COLD tl::unexpected<Refusal> refuse(Refusal::Cause cause, fmt::format_strin
                                          Args&&... args)
     requires(sizeof...(Args) > 0)
 {
-    return refuse(cause, fmt::vformat(format, fmt::make_format_args(args...)));
+    return refuse(cause, fmt::vformat(format_text(format), fmt::make_format_args(args...)));
 }
 
 // These are for any cause but not_ready.

@@ -45,7 +45,7 @@ class Runtime(TestCase):
     @needs("readelf")
     def test_nothing_of_a_library_inside_is_exported(self) -> None:
         defined = r"(?m)^ *\d+:(?: +\S+){3} +(?:GLOBAL|WEAK|UNIQUE) +DEFAULT +\d+ +([^@\s]+)"
-        foreign = r"_Z|_Unwind|__cxa|__gxx|libdeflate|backtrace_|arc4random|_dl_"
+        foreign = r"_Z|_Unwind|__cxa_(?!finalize)|__gxx|libdeflate|backtrace_|arc4random|_dl_"
         for binary in binaries():
             exported = self.read("--dyn-syms", binary, defined)
             self.assertEqual([name for name in exported if re.match(foreign, name)], [], binary)

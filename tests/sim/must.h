@@ -24,7 +24,8 @@ T& must(const Result<T*>& result) {
 template <class... Args>
 void expect(bool holds, fmt::format_string<Args...> otherwise, Args&&... args) {
     if (!holds) {
-        throw std::runtime_error(fmt::vformat(otherwise, fmt::make_format_args(args...)));
+        throw std::runtime_error(
+            fmt::vformat(format_text(otherwise), fmt::make_format_args(args...)));
     }
 }
 
