@@ -102,6 +102,8 @@ inline bool is_valid(const request::Multicast& request) {
 
 class Writer {
 public:
+    Writer() { packet_.bytes.reserve(usual_size); }
+
     Packet take() { return std::move(packet_); }
 
     template <class T>
@@ -139,6 +141,8 @@ public:
     }
 
 private:
+    static constexpr std::size_t usual_size = 512;
+
     void write_number(auto number) { append(&number, sizeof number); }
 
     template <class T>

@@ -62,8 +62,12 @@ Result<std::string> Lease::make_throwaway_group(const std::string& parent, const
     const auto ticks = std::chrono::steady_clock::now().time_since_epoch().count();
     const std::string tag = fmt::format("{}-{:04x}", getpid(), ticks % 0xfff1);
     held_group_ = throwaway_group_path(*above, tag, limits);
-    const Result<reply::Done> held = socket_->call(request::HoldGroup{held_group_});
-    URXE_TRY(held || held.error().code != ENODEV ? held.map([](reply::Done) {}) : renew());
+    if (Result<reply::Done> held = socket_->call(request::HoldGroup{held_group_}); !held) {
+        if (held.error().code != ENODEV) {
+            return Failure(std::move(held.error()));
+        }
+        URXE_TRY(renew());
+    }
     return held_group_;
 }
 

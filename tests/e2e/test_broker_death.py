@@ -3,12 +3,14 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import sys
 import time
+from dataclasses import replace
 
 import mixing
-from harness import URXE, Device, Host, Process, TestCase, needs_root, program, wait_until
+from harness import URXE, Device, Host, Process, TestCase, needs, needs_root, program, wait_until
 
 SCENARIOS = program("cm_scenarios")
 AS_SUBREAPER = ("import ctypes, os, sys; ctypes.CDLL(None).prctl(36, 1, 0, 0, 0); "
@@ -73,6 +75,37 @@ class BrokerDeath(TestCase):
                 stopped.end()
                 mixing.finish(mixing.start(device, "-n", 100))
                 mixing.finish(ends)
+
+    @needs("rping")
+    def test_a_connection_to_another_host_goes_on_and_still_ends_with_its_process(self) -> None:
+        here, there = (host.device("--netdev", "eth0") for host in self.two_hosts())
+        server = here.start("rping", "-s", "-a", "192.0.2.1")
+        server.wait_for(here.running_broker, "a broker")
+        clients: list[Process] = []
+
+        def is_connected() -> bool:
+            if not clients or clients[-1].status is not None:
+                clients.append(there.start("rping", "-c", "-V", "-a", "192.0.2.1"))
+            return here.counters()["rcvd_pkts"] > 100
+
+        wait_until(is_connected, "a connection")
+        for device in (here, there):
+            device.replace_broker()
+            before = here.counters()["rcvd_pkts"]
+            server.wait_for(lambda: here.counters()["rcvd_pkts"] > before + 100, "more traffic")
+        os.kill(clients[-1].pid, signal.SIGKILL)
+        server.wait_for_output("DISCONNECT EVENT")
+
+    @needs_root
+    def test_a_program_that_has_dropped_root_goes_on(self) -> None:
+        device = self.host.device()
+        copy = shutil.copy(SCENARIOS, self.folder)
+        urxe = self.host.as_nobody().urxe
+        user = replace(device, host=replace(device.host, urxe=urxe)).start(
+            "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", copy, "pause-halfway")
+        user.wait_for_output("^halfway$")
+        device.replace_broker()
+        user.succeed()
 
     def test_the_limits_of_a_command_hold_though_no_program_was_running(self) -> None:
         device = self.host.device()

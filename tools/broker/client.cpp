@@ -82,6 +82,8 @@ void Client::read_some() {
     }
     if (next == Next::end) {
         server_.drop(id_);
+    } else if (SharedDevice* device = server_.device()) {
+        device->journal().commit();
     }
 }
 

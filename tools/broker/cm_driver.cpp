@@ -9,7 +9,7 @@ namespace urxe::broker {
 CmDriver::CmDriver(EventLoop& loop, SharedDevice& device)
     : device_(device),
       manager_(*this, device.counters(), std::random_device()()),
-      deadline_(loop, [this] { advance(); }),
+      deadline_(loop, [this] { advance_and_commit(); }),
       departure_(loop, [this] { send_waiting(); }) {}
 
 void CmDriver::open_channel(ClientId process, cm::ChannelId channel, Fd signal) {
@@ -48,7 +48,7 @@ void CmDriver::receive(const Route& route, const Burst& datagram) {
     } else {
         Payload(datagram.payload).copy_to(mad);
         manager_.receive(route, mad);
-        advance();
+        advance_and_commit();
     }
 }
 
@@ -56,7 +56,7 @@ void CmDriver::port_changed(const Port& before) {
     for (auto& [process, ids] : processes_) {
         ids.port_changed(before);
     }
-    advance();
+    advance_and_commit();
 }
 
 void CmDriver::disconnect_all() {
@@ -90,8 +90,13 @@ void CmDriver::send(const Route& route, Bytes mad) {
                         .psn = next_psn_ += 1,
                         .qkey = cm::gsi_qkey,
                         .source = gsi_qpn};
-    waiting_.push_back({route, header, {mad.begin(), mad.end()}});
-    departure_.set(Time{});
+    event::Datagram datagram{route, header, {mad.begin(), mad.end()}};
+    if (port().index_of(route.destination) || route.destination.is_loopback()) {
+        looped_back_.push_back(std::move(datagram));
+    } else {
+        waiting_.push_back(std::move(datagram));
+        departure_.set(Time{});
+    }
 }
 
 cm::ProcessIds& CmDriver::ids_of(ClientId process) {
@@ -99,10 +104,22 @@ cm::ProcessIds& CmDriver::ids_of(ClientId process) {
         .first->second;
 }
 
+// This device's own MADs arrive in the step that sent them, so the broker's death loses none.
 void CmDriver::advance() {
-    manager_.advance();
+    for (manager_.advance(); !looped_back_.empty(); manager_.advance()) {
+        const event::Datagram datagram = std::move(looped_back_.front());
+        looped_back_.pop_front();
+        if (device_.passes_port(datagram.route, datagram.burst())) {
+            manager_.receive(datagram.route, datagram.payload);
+        }
+    }
     save_changes();
     deadline_.set(manager_.deadline());
+}
+
+void CmDriver::advance_and_commit() {
+    advance();
+    device_.journal().commit();
 }
 
 void CmDriver::send_waiting() {

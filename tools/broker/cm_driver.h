@@ -38,6 +38,7 @@ private:
 
     cm::ProcessIds& ids_of(ClientId process);
     void advance();
+    void advance_and_commit();
     void send_waiting();
     void save_changes();
     Status restore_ids_and_events();
@@ -46,7 +47,8 @@ private:
     cm::Manager manager_;
     std::map<ClientId, cm::ProcessIds> processes_;
     Timer deadline_;
-    // MADs leave when the work that made them is in the journal.
+    std::deque<event::Datagram> looped_back_;
+    // MADs for other devices leave when the work that made them is in the journal.
     std::vector<event::Datagram> waiting_;
     Timer departure_;
     Psn next_psn_;

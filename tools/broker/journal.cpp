@@ -36,7 +36,8 @@ struct Change {
 void append(std::vector<std::byte>& log, Change change) {
     encoding::Writer writer;
     writer.write(change);
-    std::ranges::copy(writer.take().bytes, std::back_inserter(log));
+    const std::vector<std::byte> bytes = writer.take().bytes;
+    log.insert(log.end(), bytes.begin(), bytes.end());
 }
 
 std::uint64_t in_whole_pages(std::uint64_t bytes) {
@@ -50,33 +51,30 @@ std::string Journal::name_for(const std::string& instance) {
     return fmt::format("urxe-journal {} {}:", protocol_version(), instance);
 }
 
-Journal::Journal(EventLoop& loop, Fd file)
-    : file_(std::move(file)), commit_timer_(loop, [this] { commit(); }) {}
-
-Result<std::unique_ptr<Journal>> Journal::create(EventLoop& loop, const std::string& instance) {
+Result<std::unique_ptr<Journal>> Journal::create(const std::string& instance) {
     Fd file(memfd_create(name_for(instance).c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING));
     if (!file || ftruncate(file.get(), getpagesize()) != 0 ||
         fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) != 0) {
         return fail_errno("cannot create the device's journal");
     }
-    auto journal = open(loop, std::move(file));
+    auto journal = open(std::move(file));
     URXE_TRY(journal);
     (*journal)->header().in_use = journal_in_use;
     return journal;
 }
 
-Result<std::unique_ptr<Journal>> Journal::adopt(EventLoop& loop, Fd file) {
+Result<std::unique_ptr<Journal>> Journal::adopt(Fd file) {
     if (!is_in_use(file)) {
         return fail(EIDRM, "the device was removed");
     }
-    auto journal = open(loop, std::move(file));
+    auto journal = open(std::move(file));
     URXE_TRY(journal);
     URXE_TRY((*journal)->load());
     return journal;
 }
 
-Result<std::unique_ptr<Journal>> Journal::open(EventLoop& loop, Fd file) {
-    std::unique_ptr<Journal> journal(new Journal(loop, std::move(file)));
+Result<std::unique_ptr<Journal>> Journal::open(Fd file) {
+    std::unique_ptr<Journal> journal(new Journal(std::move(file)));
     Result<Mapping> header = Mapping::of_part(journal->file_, 0, sizeof(Header));
     URXE_TRY(header);
     journal->header_ = std::move(*header);
@@ -116,7 +114,7 @@ Status Journal::load() {
     return {};
 }
 
-void Journal::change(const Key& key, std::vector<std::byte> record) {
+void Journal::change(const Key& key, const std::vector<std::byte>& record) {
     const auto found = records_.find(key);
     if (found != records_.end() ? found->second == record : record.empty()) {
         return;
@@ -125,9 +123,8 @@ void Journal::change(const Key& key, std::vector<std::byte> record) {
     if (record.empty()) {
         records_.erase(found);
     } else {
-        records_[key] = std::move(record);
+        records_[key].assign(record.begin(), record.end());  // without its spare room
     }
-    commit_timer_.set(Time{});
 }
 
 // The device goes on without a journal, for as long as this broker does.

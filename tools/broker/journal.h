@@ -4,7 +4,6 @@
 
 #include "net/control/encoding.h"
 #include "net/os/mapping.h"
-#include "tools/broker/event_loop.h"
 
 #include <map>
 
@@ -37,18 +36,18 @@ public:
 
     // What /proc shows for a descriptor of an instance's journal begins with this.
     static std::string name_for(const std::string& instance);
-    static Result<std::unique_ptr<Journal>> create(EventLoop& loop, const std::string& instance);
-    static Result<std::unique_ptr<Journal>> adopt(EventLoop& loop, Fd file);
+    static Result<std::unique_ptr<Journal>> create(const std::string& instance);
+    static Result<std::unique_ptr<Journal>> adopt(Fd file);
 
     [[nodiscard]] const Fd& file() const { return file_; }
 
-    // Changes take effect together, at `commit` or when the loop next turns. Commit before anything
-    // leaves the broker that depends on them.
+    // Changes take effect together, at `commit`. That is due before anything leaves the broker that
+    // depends on them.
     template <class Record>
     void put(Table table, auto key, Record&& record) {
         encoding::Writer writer;
         writer.write(record);
-        change({table, static_cast<std::uint64_t>(key)}, std::move(writer.take().bytes));
+        change({table, static_cast<std::uint64_t>(key)}, writer.take().bytes);
     }
     void erase(Table table, auto key) { change({table, static_cast<std::uint64_t>(key)}, {}); }
     void commit();
@@ -74,12 +73,12 @@ private:
     using Key = std::pair<Table, std::uint64_t>;
     struct Header;
 
-    Journal(EventLoop& loop, Fd file);
-    static Result<std::unique_ptr<Journal>> open(EventLoop& loop, Fd file);
+    explicit Journal(Fd file) : file_(std::move(file)) {}
+    static Result<std::unique_ptr<Journal>> open(Fd file);
     [[nodiscard]] Header& header() const;
     Status load();
     // An empty record erases.
-    void change(const Key& key, std::vector<std::byte> record);
+    void change(const Key& key, const std::vector<std::byte>& record);
     Status write_pending();
     Result<std::uint64_t> lengthen(std::size_t size);
 
@@ -88,7 +87,6 @@ private:
     Mapping header_;
     std::map<Key, std::vector<std::byte>> records_;
     std::vector<std::byte> pending_;
-    Timer commit_timer_;
 };
 
 }  // namespace urxe::broker

@@ -48,7 +48,7 @@ Status check_attachable(const DeviceOptions& options, const Attachment& attachme
 
 Result<std::unique_ptr<SharedDevice>> SharedDevice::bring_up(const Surroundings& around,
                                                              const DeviceOptions& options) {
-    auto journal = Journal::create(around.loop, options.instance);
+    auto journal = Journal::create(options.instance);
     URXE_TRY(journal);
     Result<Journal::Page> counters = (*journal)->allocate(sizeof(Counters));
     URXE_TRY(counters);
@@ -63,9 +63,7 @@ Result<std::unique_ptr<SharedDevice>> SharedDevice::bring_up(const Surroundings&
 Result<std::unique_ptr<SharedDevice>> SharedDevice::take_over(const Surroundings& around,
                                                               const std::string& instance,
                                                               const DeviceFiles& files) {
-    auto journal = duplicate(files.journal.received.get()).and_then([&](Fd&& file) {
-        return Journal::adopt(around.loop, std::move(file));
-    });
+    auto journal = duplicate(files.journal.received.get()).and_then(Journal::adopt);
     URXE_TRY(journal);
     record::Settings saved;
     URXE_TRY((*journal)->get(Table::device, 0, saved));
@@ -112,6 +110,7 @@ void SharedDevice::save() {
     journal_->put(Table::device, 0,
                   record::Settings{options_, info_, port_, held_down_, counters_page_.offset,
                                    inode_of(segment())});
+    journal_->commit();
 }
 
 Status SharedDevice::attach() {
@@ -127,8 +126,8 @@ Status SharedDevice::attach() {
     make_tables();
     process_table_->set_multicast_interface(reaches_network() ? attachment->ifindex : 0);
     port_ = {attachment->up, attachment->roce_mtu, updated_gid_table({}, attachment->addresses)};
-    save();
     groups_.save(*journal_);
+    save();
     return publish();
 }
 
@@ -232,6 +231,7 @@ void SharedDevice::remove_process(ClientId id) {
     }
     cm_->forget(id);
     captures_.remove(id);
+    journal_->commit();
 }
 
 void SharedDevice::send_last_ack(const LastAck& ack) {
@@ -254,7 +254,6 @@ void SharedDevice::hold_port_down(bool down) {
     follow_interfaces();
 }
 
-// Each packet that the broker sends, or takes from another device, comes by here once.
 bool SharedDevice::passes_port(const Route& route, const Burst& burst) {
     if (!port_.active) {
         counters_.add(Counter::drop_port_down);
@@ -266,14 +265,11 @@ bool SharedDevice::passes_port(const Route& route, const Burst& burst) {
 
 // A MAD that cannot leave is as good as lost, and the connection manager copes with that.
 void SharedDevice::send_management(const Route& route, const Burst& datagram) {
-    const bool is_local = port_.index_of(route.destination) || route.destination.is_loopback();
-    if (!(is_local || reaches_network()) || !passes_port(route, datagram)) {
-        return;
-    }
-    if (is_local) {
-        cm_->receive(route, datagram);
-    } else if (const Status sent = udp_->send(route, datagram); !sent) {
-        log::info("a CM message for {} was not sent: {}", route.destination, sent.error().reason);
+    if (reaches_network() && passes_port(route, datagram)) {
+        if (const Status sent = udp_->send(route, datagram); !sent) {
+            log::info("a CM message for {} was not sent: {}", route.destination,
+                      sent.error().reason);
+        }
     }
 }
 

@@ -35,8 +35,10 @@ public:
     Counters& counters() { return counters_; }
     // Whether the device has a way to other hosts, which takes --netdev.
     [[nodiscard]] bool reaches_network() const { return !options_.netdev.empty(); }
-    // Sends one UD packet to the QP1 of `route.destination`, which may be this device's own.
+    // Sends one UD packet to the QP1 of another device.
     void send_management(const Route& route, const Burst& datagram);
+    // Each packet that the broker sends, or takes from another device, comes by here once.
+    bool passes_port(const Route& route, const Burst& burst);
 
     [[nodiscard]] const DeviceOptions& options() const { return options_; }
     ProcessTable& process_table() { return *process_table_; }
@@ -69,7 +71,6 @@ private:
     void give_sockets_for(std::vector<GidEntry>& addresses);
     void receive(const Route& route, const Burst& burst) override;
     void send_last_ack(const LastAck& ack);
-    bool passes_port(const Route& route, const Burst& burst);
 
     EventLoop& loop_;
     Groups& groups_;

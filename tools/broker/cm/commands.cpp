@@ -134,7 +134,9 @@ Status ProcessIds::with_id(const Call& call, auto act) {
     URXE_TRY(body);
     auto id = find(body->id, call.channel);
     URXE_TRY(id);
-    (*id)->note_change();
+    if constexpr (!std::is_invocable_v<decltype(act), const Id&, const Body&>) {
+        (*id)->note_change();
+    }
     return act(**id, *body);
 }
 
