@@ -3,7 +3,7 @@
 namespace urxe {
 
 Result<std::uint32_t> IndexSpace::next_free(std::size_t part) {
-    parts_.resize(std::max(parts_.size(), part + 1));
+    parts_.resize(std::max(parts_.size(), part + 1), Part{.cursor = first_});
     auto& [owned, cursor, size] = parts_[part];
     // An eighth stays free, which keeps the search short and the rotation slow.
     if (const std::size_t capacity = owned.size() * block_size; size >= capacity - capacity / 8) {

@@ -23,7 +23,9 @@ public:
     // A space can have several parts, each with blocks of its own. This names the `nth` of one.
     using BlockSource = std::function<Result<std::uint32_t>(std::size_t part, std::size_t nth)>;
 
-    explicit IndexSpace(BlockSource source) : source_(std::move(source)) {}
+    // Each part begins at `first` within its first block.
+    explicit IndexSpace(BlockSource source, std::size_t first = 0)
+        : source_(std::move(source)), first_(first % block_size) {}
 
     // The number that the next `insert` should use. It takes nothing yet.
     Result<std::uint32_t> next_free(std::size_t part = 0);
@@ -53,6 +55,7 @@ private:
     Status grow(std::size_t part);
 
     BlockSource source_;
+    std::size_t first_;
     std::array<std::unique_ptr<Table>, blocks> tables_;
     std::vector<Part> parts_;
 };

@@ -20,7 +20,8 @@ Device::Device(Host& host, Port port, PerKind<PoolUsage>& usage, std::uint32_t s
     : host_(host),
       port_(std::move(port)),
       random_(seed),
-      qp_numbers_(std::bind_front(&Device::nth_block, this)),
+      // From a random number on, so that a QP aimed at another device does not meet itself.
+      qp_numbers_(std::bind_front(&Device::nth_block, this), random_()),
       srq_numbers_(std::bind_front(&Device::nth_block, this)),
       // Without block 0, no small number is a key.
       keys_([](std::size_t /*part*/, std::size_t nth) {

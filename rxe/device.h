@@ -17,7 +17,7 @@ struct QpSpec;
 // Whatever changes the device, or makes or destroys an object, needs all shards to stand still.
 class Device {
 public:
-    // `seed` picks the random bytes of memory keys.
+    // `seed` picks the first QP number, and the random bytes of memory keys.
     Device(Host& host, Port port, PerKind<PoolUsage>& usage, std::uint32_t seed);
     Device(const Device&) = delete;
     Device& operator=(const Device&) = delete;

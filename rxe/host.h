@@ -38,7 +38,7 @@ public:
 
     [[nodiscard]] virtual bool is_on_device(const Gid& address) const = 0;
     // Asks what became of a silent QP of this device. `Inquiries::learn` takes the answer.
-    virtual void inquire(Qpn qp) = 0;
+    virtual void inquire(Qpn qp, Time now) = 0;
     // Tells the user why something failed.
     virtual void explain(std::string_view line) = 0;
 

@@ -21,13 +21,16 @@ struct LastAck {
 // Zeroed memory owes nothing. It is read only after its process has ended.
 class alignas(64) OwedAck {
 public:
-    void connect(const Route& route, Service service, Qpn peer) {
-        epoch_.store(0, std::memory_order_relaxed);
+    // With `may_be_lost`, an ACK counts as unsent even after it has left.
+    void connect(const Route& route, Service service, Qpn peer, bool may_be_lost = false) {
+        forget();
         std::atomic_signal_fence(std::memory_order_release);
         route_ = route;
         peer_ = peer;
         is_xrc_ = service == Service::xrc ? 1 : 0;
+        may_be_lost_ = may_be_lost ? 1 : 0;
     }
+    void forget() { epoch_.store(0, std::memory_order_relaxed); }
 
     void note(Psn psn, std::uint32_t msn, const AckEpoch& now) {
         numbers_.store(std::uint64_t{msn} << 32 | psn.value(), std::memory_order_relaxed);
@@ -35,7 +38,7 @@ public:
     }
 
     [[nodiscard]] std::optional<LastAck> if_unsent(Qpn owner, const AckEpoch& last) const {
-        if (epoch_ != last) {
+        if (epoch_ == 0 || (epoch_ != last && may_be_lost_ == 0)) {
             return std::nullopt;
         }
         return LastAck{route_,
@@ -52,6 +55,7 @@ private:
     Route route_;
     Qpn peer_;
     std::uint8_t is_xrc_ = 0;
+    std::uint8_t may_be_lost_ = 0;
     std::atomic<std::uint64_t> numbers_ = 0;  // in one word, so that no end can part them
     AckEpoch epoch_ = 0;
 };

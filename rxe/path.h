@@ -69,7 +69,8 @@ public:
     virtual void receive(const Route& route, const Burst& burst) = 0;
 };
 
-// Stands between a shard and its paths, to capture packets or to harm them.
+// Stands between a shard and its paths, to capture packets or to harm them. What it delays is on
+// the wire, as far as the sender knows.
 class PacketTap {
 public:
     PacketTap() = default;
@@ -79,7 +80,6 @@ public:
 
     [[nodiscard]] virtual bool has_room(const Path& path) const = 0;
     virtual void send(Path& path, const Route& route, const Burst& burst) = 0;
-    [[nodiscard]] virtual bool is_holding(const Path& path) const = 0;
     virtual void note_received(const Route& route, const Burst& burst) = 0;
 };
 

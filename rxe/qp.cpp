@@ -210,7 +210,10 @@ Status Qp::connect(const ibv_qp_attr& wanted, unsigned mask) {
     path_ = std::move(*path);
     if (is_reliable(service_)) {
         owed_ack_ = &shard_.links().owed_ack(number());
-        owed_ack_->connect(route_, service_, destination);
+        // The socket of a peer on this device overflows just because it waits for a core.
+        owed_ack_->connect(
+            route_, service_, destination,
+            path_->medium() == Medium::lossy && shard_.links().is_on_device(route_.destination));
     }
     return {};
 }
@@ -299,6 +302,9 @@ void Qp::disconnect() {
 }
 
 void Qp::reset() {
+    if (owed_ack_ != nullptr) {
+        owed_ack_->forget();  // or it could answer a request of the next connection
+    }
     purge_completions();
     transport_.reset();
     path_.reset();

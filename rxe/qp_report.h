@@ -24,6 +24,7 @@ struct QpReport {
     std::uint32_t receives_posted = 0;
     std::uint32_t overflows = 0;  // a running count of the datagrams that found its sockets full
     bool owes_replies = false;    // which wait for room
+    Duration asked_at{};  // of the inquiry that this answers, by the clock of the one who asks
 
     [[nodiscard]] bool can_answer(Qpn requester) const {
         return exists && state >= IBV_QPS_RTR && state != IBV_QPS_ERR && peer == requester;

@@ -61,7 +61,7 @@ void Shard::confirm_acks() {
 }
 
 MutableBytes Shard::scratch(Sender::Role role) {
-    return MutableBytes(*scratch_).subspan(static_cast<std::size_t>(role) * max_burst_bytes,
+    return MutableBytes(*scratch_).subspan(role == Sender::Role::responder ? 0 : max_burst_bytes,
                                            max_burst_bytes);
 }
 

@@ -46,18 +46,13 @@ public:
     // For the transport
 
     bool has_room(Path& path, std::uint32_t bytes) {
-        return has_room_in_tap(path) && path.has_room(bytes);
-    }
-    bool has_room_for_datagram(Path& path, std::uint32_t bytes) {
-        return has_room_in_tap(path) && path.has_room_for_datagram(bytes);
+        return (tap_ == nullptr || tap_->has_room(path)) && path.has_room(bytes);
     }
     // Faults and captures are about packets, and an ACK is one.
     [[nodiscard]] bool carries_acks(const Path& path) const {
         return tap_ == nullptr && path.carries_acks();
     }
     void send(Path& path, const Route& route, const Burst& burst);
-    // Says whether all that was sent on the path has left.
-    bool flush(Path& path) { return path.flush() && (tap_ == nullptr || !tap_->is_holding(path)); }
     void note_ack(OwedAck& owed, Psn psn, std::uint32_t msn) {
         owed.note(psn, msn, ack_epoch_);
         has_noted_acks_ = true;
@@ -70,8 +65,6 @@ public:
 private:
     friend class Device;
     friend class ShardMember;
-
-    bool has_room_in_tap(const Path& path) const { return tap_ == nullptr || tap_->has_room(path); }
 
     Device& device_;
     std::size_t index_;

@@ -35,10 +35,10 @@ concept Array = requires(T array) { array.fill({}); };
 
 // Only UD packets, XRC requests and the last ACKs of dead processes pass through the broker.
 inline auto parts_of(Header& h) {
-    return std::tie(h.service, h.trailer, h.solicited, h.destination, h.psn, h.pkey,
-                    h.trailer_value, h.qkey, h.source, h.operation, h.first, h.last, h.ack_request,
-                    h.packets, h.mtu, h.placement, h.selectivity, h.address, h.rkey, h.dma_length,
-                    h.srqn, h.swap_add, h.compare, h.syndrome, h.msn);
+    return std::tie(h.service, h.extension, h.solicited, h.destination, h.psn, h.pkey,
+                    h.extension_value, h.qkey, h.source, h.operation, h.first, h.last,
+                    h.ack_request, h.packets, h.mtu, h.placement, h.selectivity, h.address, h.rkey,
+                    h.dma_length, h.srqn, h.swap_add, h.compare, h.syndrome, h.msn);
 }
 auto parts_of(auto& value) {
     if constexpr (requires { value.fields(); }) {
@@ -93,7 +93,7 @@ inline bool is_valid(const event::Datagram& datagram) {
         return datagram.payload.size() <= max_relayed_bytes && is_relayable(datagram.burst());
     }
     return header.operation == Operation::send && header.first && header.last &&
-           header.packets == 1 && header.trailer <= Trailer::immediate &&
+           header.packets == 1 && header.extension <= Extension::immediate &&
            datagram.payload.size() <= max_datagram_bytes;
 }
 inline bool is_valid(const request::Multicast& request) {

@@ -63,6 +63,7 @@ struct Datagram {
 struct ReportWanted {
     std::uint32_t ticket = 0;
     std::optional<Qpn> qp;
+    Duration asked_at{};  // for the report on one
 };
 // Answers `Session::inquire`.
 struct Reported {

@@ -31,7 +31,7 @@ constexpr std::size_t count_fields(std::index_sequence<Place...> /*places*/) {
 template <class T>
     requires std::is_aggregate_v<T>
 auto fields_of([[maybe_unused]] T& value) {
-    constexpr std::size_t count = detail::count_fields<T>(std::make_index_sequence<14>{});
+    constexpr std::size_t count = detail::count_fields<T>(std::make_index_sequence<15>{});
 #define URXE_FIELDS(n, ...)           \
     if constexpr (count == (n)) {     \
         auto& [__VA_ARGS__] = value;  \
@@ -51,6 +51,7 @@ auto fields_of([[maybe_unused]] T& value) {
     URXE_FIELDS(12, a, b, c, d, e, f, g, h, i, j, k, l)
     URXE_FIELDS(13, a, b, c, d, e, f, g, h, i, j, k, l, m)
     URXE_FIELDS(14, a, b, c, d, e, f, g, h, i, j, k, l, m, n)
+    URXE_FIELDS(15, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o)
 #undef URXE_FIELDS
     if constexpr (count == 0) {
         return std::tuple<>{};

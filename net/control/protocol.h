@@ -84,6 +84,7 @@ struct Multicast {
 };
 struct Inquire {
     Qpn qp;
+    Duration asked_at{};  // comes back in the report
 };
 struct Report {
     std::uint32_t ticket = 0;

@@ -245,8 +245,8 @@ Result<cm::Reply> Session::run_cm_command(cm::Request command) {
         request::RunCmCommand{std::move(command), ++state_->last_serial});
 }
 
-void Session::inquire(Qpn qp) {
-    state_->tell(request::Inquire{qp});
+void Session::inquire(Qpn qp, Duration asked_at) {
+    state_->tell(request::Inquire{qp, asked_at});
 }
 
 void Session::report(std::uint32_t ticket, std::span<const QpReport> reports) {

@@ -85,7 +85,7 @@ public:
     Result<cm::Reply> run_cm_command(cm::Request command);
 
     // Asks, without waiting, what the owner of a QP of this device says about it.
-    void inquire(Qpn qp);
+    void inquire(Qpn qp, Duration asked_at = {});
     void report(std::uint32_t ticket, std::span<const QpReport> reports);
 
     // Has the broker add to a capture the packets that only it sees.

@@ -1,4 +1,4 @@
-// The thread that runs the shards' errands, and takes what the broker says unasked.
+// The thread that runs the shards' deferred calls, and takes what the broker says unasked.
 #include "net/engine/driver.h"
 #include "net/engine/engine.h"
 #include "net/engine/stand_ins.h"
@@ -43,14 +43,15 @@ public:
     }
 
     void operator()(const broker::event::ReportWanted& event) {
+        std::vector<QpReport> reports;
         if (event.qp) {
             catch_up();
+            reports.emplace_back(device_.report(*event.qp)).asked_at = event.asked_at;
+        } else {
+            reports = device_.report_all();
         }
-        engine_.errands_.add([ticket = event.ticket,
-                              reports = event.qp ? std::vector{device_.report(*event.qp)}
-                                                 : device_.report_all()](broker::Session& session) {
-            session.report(ticket, reports);
-        });
+        engine_.deferred_.add([ticket = event.ticket, reports = std::move(reports)](
+                                  broker::Session& session) { session.report(ticket, reports); });
     }
 
     // What the peer sent before its report must not pass for silence.
@@ -119,21 +120,21 @@ void Engine::handle_events() {
             events.push_back(std::move(*event));
         }
     } catch (const std::exception& error) {
-        errands_.report_failure(error.what());
+        deferred_.report_failure(error.what());
     }
     after_wait();
 
     EventHandler handler(*this);
     for (broker::Event& event : events) {
         try {
-            if (errands_.failure().empty()) {
+            if (deferred_.failure().empty()) {
                 std::visit(handler, event);
             }
         } catch (const std::exception& error) {
-            errands_.report_failure(error.what());
+            deferred_.report_failure(error.what());
         }
     }
-    if (const std::string_view reason = errands_.failure(); !reason.empty()) {
+    if (const std::string_view reason = deferred_.failure(); !reason.empty()) {
         remove(reason);
     }
 }
@@ -148,8 +149,8 @@ void Engine::run_control_thread() {
             }
             control_descriptors_ = {{session_->event_descriptor(), POLLIN, 0}};
         }
-        if (!errands_.doorbell().wait(control_descriptors_, never)) {
-            errands_.report_failure(closed_by_program);
+        if (!deferred_.doorbell().wait(control_descriptors_, never)) {
+            deferred_.report_failure(closed_by_program);
         }
     }
 }

@@ -12,11 +12,11 @@ Time read_clock() {
 
 }  // namespace
 
-Driver::Driver(std::unique_ptr<ShardLinks> links, FutexLock& lock, Errands& errands)
+Driver::Driver(std::unique_ptr<ShardLinks> links, FutexLock& lock, DeferredCalls& deferred)
     : lock_(&lock),
       links_(std::move(links)),
       shard_(links_->shard()),
-      errands_(errands),
+      deferred_(deferred),
       sleeper_(links_->page()) {}
 
 bool Driver::try_lock() {
@@ -223,7 +223,7 @@ void Driver::transmit() {
 
 void Driver::fail(std::string_view reason) noexcept {
     has_failed_ = true;
-    errands_.report_failure(reason);
+    deferred_.report_failure(reason);
 }
 
 }  // namespace urxe

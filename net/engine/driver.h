@@ -12,7 +12,7 @@ namespace urxe {
 // Calls need the lock, unless they say otherwise.
 class Driver {
 public:
-    Driver(std::unique_ptr<ShardLinks> links, FutexLock& lock, Errands& errands);
+    Driver(std::unique_ptr<ShardLinks> links, FutexLock& lock, DeferredCalls& deferred);
     Driver(const Driver&) = delete;
     Driver& operator=(const Driver&) = delete;
     ~Driver() { stop(); }
@@ -127,7 +127,7 @@ private:
     std::atomic<const void*> user_ = this_thread();
     std::unique_ptr<ShardLinks> links_;
     Shard& shard_;
-    Errands& errands_;
+    DeferredCalls& deferred_;
 
     alignas(shm::line_pair) Progress progress_;
     Gatherer gatherer_;

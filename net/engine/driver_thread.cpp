@@ -92,7 +92,7 @@ std::optional<Time> Driver::prepare_to_sleep(Time now) {
 
 void Driver::sleep_until(Time deadline) {
     if (!sleeper_.sleep_until(deadline)) {
-        errands_.report_failure(closed_by_program);
+        deferred_.report_failure(closed_by_program);
         is_stopping_ = true;
     }
 }

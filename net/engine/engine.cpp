@@ -31,7 +31,7 @@ Engine::Engine(Options options, std::unique_ptr<broker::Session> session, shm::S
 
 Engine::~Engine() {
     is_stopping_ = true;
-    errands_.doorbell().ring();
+    deferred_.doorbell().ring();
     control_thread_.join();
     for (const auto& driver : drivers()) {
         driver->stop();
@@ -41,7 +41,7 @@ Engine::~Engine() {
 
 // The first shard is made now, while the program still has the right to make a thread.
 Status Engine::start() {
-    URXE_TRY(errands_.doorbell().open());
+    URXE_TRY(deferred_.doorbell().open());
     const Guard guard(*this);
     URXE_TRY(tap_traffic());
     const Result<Shard*> first = device_.first_shard();
@@ -74,11 +74,11 @@ Result<Shard*> Engine::add_shard(std::size_t index) {
     // What a failed attempt was granted stays with the process, so there is no second.
     const std::size_t most = std::exchange(most_shards_, index);
     auto links =
-        ShardLinks::open({device_, *session_, segment_, errands_, options_.device.link}, index);
+        ShardLinks::open({device_, *session_, segment_, deferred_, options_.device.link}, index);
     URXE_TRY(links);
     (*links)->set_faults(faults_);
     (*links)->set_capture(capture_);
-    auto driver = std::make_unique<Driver>(std::move(*links), shard_locks_[index].lock, errands_);
+    auto driver = std::make_unique<Driver>(std::move(*links), shard_locks_[index].lock, deferred_);
     URXE_TRY(driver->start());
     most_shards_ = most;
     drivers_[index] = std::move(driver);
@@ -123,10 +123,11 @@ void Engine::after_wait() noexcept {
     }
 }
 
-// The errands go first, so that a datagram does not reach a QP that joins its group afterwards.
+// The deferred calls go first, so that a datagram does not reach a QP that joins its group
+// afterwards.
 Engine::Guard::Guard(Engine& engine) : engine_(engine) {
     engine.control_lock_.lock();
-    engine.errands_.run(*engine.session_);
+    engine.deferred_.run(*engine.session_);
     engine.after_wait();
 }
 
@@ -147,15 +148,19 @@ void Engine::leave_control() {
 
 void Engine::settle() {
     handle_events();
-    // Twice, as each shard can feed the others.
+    settle_shards();
+    before_wait();
+    deferred_.run(*session_);
+    after_wait();
+}
+
+// Twice, as each shard can feed the others.
+void Engine::settle_shards() {
     for (int pass = 0; pass < 2; ++pass) {
         for (const auto& driver : drivers()) {
             driver->settle();
         }
     }
-    before_wait();
-    errands_.run(*session_);
-    after_wait();
 }
 
 void Engine::Guard::settle(Qp& qp) {
@@ -172,19 +177,25 @@ void Engine::Guard::settle(Qp& qp) {
     }
 }
 
-// A lock's holder may be waiting for this very thread, which a signal has interrupted.
+bool Engine::is_locked_by_this_thread() const {
+    return control_lock_.is_held_by_this_thread() ||
+           std::ranges::any_of(shard_locks_, [](const ShardLock& each) {
+               return each.lock.is_held_by_this_thread();
+           });
+}
+
+// A signal may have interrupted this thread in the allocator. So a lock's holder may be waiting for
+// it, and the broker is left alone, since each of its messages takes memory.
 void Engine::settle_from_hook() noexcept {
     constexpr Duration patience = std::chrono::seconds(1);
-    const auto is_mine = [](const ShardLock& each) { return each.lock.is_held_by_this_thread(); };
-    if (control_lock_.is_held_by_this_thread() || std::ranges::any_of(shard_locks_, is_mine) ||
-        !control_lock_.try_lock_for(patience)) {
+    if (is_locked_by_this_thread() || !control_lock_.try_lock_for(patience)) {
         return;
     }
     const auto refused = std::ranges::find_if(
         shard_locks_, [&](ShardLock& each) { return !each.lock.try_lock_for(patience); });
     if (refused == shard_locks_.end()) {
         waits_ = 0;
-        settle();
+        settle_shards();
         leave_control();
         return;
     }
@@ -208,16 +219,19 @@ void Engine::remove(std::string_view reason) {
     }
     capture_.reset();
     session_->hang_up();
-    errands_.doorbell().ring();
+    deferred_.doorbell().ring();
 }
 
 void Engine::abandon() {
     is_inherited_ = true;
+    if (!is_locked_for_fork_) {
+        return;  // anything may be half done, and `exec` closes the descriptors
+    }
     for (const auto& driver : drivers()) {
         driver->abandon();
     }
     capture_.reset();
-    errands_.doorbell().close();
+    deferred_.doorbell().close();
     memory_.close();
     session_->abandon();
 }

@@ -4,7 +4,7 @@
 
 #include "net/control/options.h"
 #include "net/control/session.h"
-#include "net/engine/errands.h"
+#include "net/engine/deferred_calls.h"
 #include "net/memory/pause.h"
 #include "net/memory/process_memory.h"
 #include "net/os/background_thread.h"
@@ -30,8 +30,9 @@ public:
     // none, if its device was removed, or if it was inherited through a fork.
     static Result<std::shared_ptr<Engine>> acquire(const Options& options);
 
-    // `Guard::settle`s each engine of the process. Safe at any moment: in a signal handler that
-    // interrupted a verb, or in a forked or vforked child, it does nothing.
+    // The process is about to end: each shard takes in what has arrived, and sends all it owes.
+    // Safe at any moment: in a signal handler that interrupted a verb, or in a forked or vforked
+    // child, it does nothing.
     static void settle_all() noexcept;
 
     ~Engine() override;
@@ -105,7 +106,10 @@ private:
     Status tap_traffic();
     void abandon();
     void settle();
+    void settle_shards();
     void settle_from_hook() noexcept;
+    // True in a signal handler that has interrupted a verb.
+    [[nodiscard]] bool is_locked_by_this_thread() const;
     void leave_control();
     // The device is gone, or this process cannot go on with it.
     URXE_COLD void remove(std::string_view reason);
@@ -148,9 +152,10 @@ private:
     FaultSpec faults_;
     std::shared_ptr<Capture> capture_;
     bool is_inherited_ = false;
+    bool is_locked_for_fork_ = false;
     std::atomic<Engine*> next_ = nullptr;  // in the registry
 
-    alignas(shm::line_pair) Errands errands_;
+    alignas(shm::line_pair) DeferredCalls deferred_;
     FutexLock control_lock_;  // taken before those of the shards
     unsigned waits_ = 1;      // the holder of that has theirs too while this is 0
     std::vector<pollfd> control_descriptors_ =

@@ -3,6 +3,7 @@
 
 #include <sched.h>
 
+#include <condition_variable>
 #include <cstdlib>
 #include <mutex>
 
@@ -29,21 +30,27 @@ struct Engine::Registry {
     static void before_fork() {
         get().mutex.lock();
         for_each([](Engine& engine) {
-            engine.control_lock_.lock();
-            engine.after_wait();
+            engine.is_locked_for_fork_ = !engine.is_locked_by_this_thread();
+            if (engine.is_locked_for_fork_) {
+                engine.control_lock_.lock();
+                engine.after_wait();
+            }
         });
     }
 
     static void after_fork_in_parent() {
         for_each([](Engine& engine) {
-            engine.before_wait();
-            engine.control_lock_.unlock();
+            if (engine.is_locked_for_fork_) {
+                engine.before_wait();
+                engine.control_lock_.unlock();
+            }
         });
         get().mutex.unlock();
     }
 
     static void after_fork_in_child() {
         visitors = 0;
+        std::construct_at(&get().has_retired);  // whose waiters stayed in the parent
         while (Engine* engine = first) {
             first = engine->next_.exchange(std::exchange(get().inherited, engine));
             engine->abandon();
@@ -74,9 +81,11 @@ struct Engine::Registry {
             sched_yield();
         }
         delete engine;
+        get().has_retired.notify_all();
     }
 
     std::mutex mutex;
+    std::condition_variable has_retired;
     Engine* inherited = nullptr;  // only so that a leak checker finds them
 
     // A hook may take no lock for this list. It counts itself as a visitor instead.
@@ -89,14 +98,18 @@ Result<std::shared_ptr<Engine>> Engine::acquire(const Options& options) {
     // These are let go of only after the lock, which `retire` takes.
     std::vector<std::shared_ptr<Engine>> known;
     std::unique_ptr<Engine, void (*)(Engine*)> made(nullptr, Registry::retire);
-    const std::lock_guard guard(Registry::get().mutex);
+    std::unique_lock guard(Registry::get().mutex);
 
-    Registry::for_each([&](Engine& engine) {
-        known.emplace_back();
-        known.back() = engine.weak_from_this().lock();
+    // Closing an old session would take away the record locks of a new one.
+    Registry::get().has_retired.wait(guard, [&] {
+        Registry::for_each([&](Engine& engine) {
+            known.emplace_back();
+            known.back() = engine.weak_from_this().lock();
+        });
+        return std::erase(known, nullptr) == 0;
     });
     for (const std::shared_ptr<Engine>& engine : known) {
-        if (engine && engine->options_.device == options.device) {
+        if (engine->options_.device == options.device) {
             const Guard locked(*engine);
             engine->handle_events();
             if (engine->device_.is_present()) {

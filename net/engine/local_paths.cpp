@@ -18,10 +18,11 @@ private:
 
 class PathToBroker final : public Path {
 public:
-    PathToBroker(Errands& errands, Counters& counters)
-        : Path(Medium::lossy), errands_(errands), counters_(counters) {}
+    PathToBroker(DeferredCalls& deferred, Counters& counters)
+        : Path(Medium::lossy), deferred_(deferred), counters_(counters) {}
 
-    bool has_room(std::uint32_t /*bytes*/) override { return errands_.has_room(); }
+    bool has_room(std::uint32_t /*bytes*/) override { return deferred_.has_room(); }
+    bool flush() override { return deferred_.is_done(last_); }
     void send(const Route& route, const Burst& burst) override {
         if (route.destination.is_multicast()) {
             add(&broker::Session::multicast, route, burst);
@@ -35,12 +36,14 @@ public:
 
 private:
     void add(auto call, const Route& route, const Burst& burst) {
-        errands_.add([call, copy = broker::event::Datagram::copy_of(route, burst)](
-                         broker::Session& session) { (session.*call)(copy.route, copy.burst()); });
+        last_ = deferred_.add(
+            [call, copy = broker::event::Datagram::copy_of(route, burst)](
+                broker::Session& session) { (session.*call)(copy.route, copy.burst()); });
     }
 
-    Errands& errands_;
+    DeferredCalls& deferred_;
     Counters& counters_;
+    std::uint64_t last_ = 0;
 };
 
 class DeadEnd final : public Path {
@@ -72,15 +75,15 @@ std::shared_ptr<Path> make_direct_path(Shard& shard) {
     return std::make_shared<DirectPath>(shard);
 }
 
-std::shared_ptr<Path> make_path_to_broker(Errands& errands, Counters& counters) {
-    return std::make_shared<PathToBroker>(errands, counters);
+std::shared_ptr<Path> make_path_to_broker(DeferredCalls& deferred, Counters& counters) {
+    return std::make_shared<PathToBroker>(deferred, counters);
 }
 
 std::shared_ptr<Path> make_dead_end(Shard& shard) {
     return std::make_shared<DeadEnd>(shard, false);
 }
 
-std::shared_ptr<Path> make_path_to_strangers(Shard& shard) {
+std::shared_ptr<Path> make_path_to_unknown_qps(Shard& shard) {
     return std::make_shared<DeadEnd>(shard, true);
 }
 

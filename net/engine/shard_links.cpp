@@ -39,10 +39,10 @@ ShardLinks::ShardLinks(const Common& common, std::size_t index, shm::ShardId id,
              common.session.counters(static_cast<std::uint32_t>(index))),
       tap_(common.device.port(), shard_.counters()),
       direct_(make_direct_path(shard_)),
-      to_groups_(make_path_to_broker(common.errands, shard_.counters())),
-      to_targets_(make_path_to_broker(common.errands, shard_.counters())),
+      to_groups_(make_path_to_broker(common.deferred, shard_.counters())),
+      to_targets_(make_path_to_broker(common.deferred, shard_.counters())),
       dead_end_(make_dead_end(shard_)),
-      to_strangers_(make_path_to_strangers(shard_)) {
+      to_unknown_qps_(make_path_to_unknown_qps(shard_)) {
     if (common.link == LinkChoice::automatic) {
         shm_.emplace(common.segment, id, *area_, shard_.counters());
     }
@@ -90,8 +90,9 @@ bool ShardLinks::is_on_device(const Gid& address) const {
     return common_.device.port().index_of(address).has_value();
 }
 
-void ShardLinks::inquire(Qpn qp) {
-    common_.errands.add([qp](broker::Session& session) { session.inquire(qp); });
+void ShardLinks::inquire(Qpn qp, Time now) {
+    common_.deferred.add(
+        [=](broker::Session& session) { session.inquire(qp, now.time_since_epoch()); });
 }
 
 Result<std::shared_ptr<Path>> ShardLinks::path_to(const Route& route, Qpn destination) {
@@ -103,7 +104,7 @@ Result<std::shared_ptr<Path>> ShardLinks::path_to(const Route& route, Qpn destin
     if (const Block block = destination.block(); is_on_device(route.destination)) {
         const std::optional<shm::ShardId> owner = common_.segment.owner_of(block);
         if (!owner && block != broker_block) {
-            return common_.segment.was_ever_owned(block) ? dead_end_ : to_strangers_;
+            return common_.segment.was_ever_owned(block) ? dead_end_ : to_unknown_qps_;
         }
         if (shm_) {
             return owner ? path_to_shard(*owner) : to_targets_;

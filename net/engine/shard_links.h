@@ -1,7 +1,7 @@
 // A shard with its links, and the choice among them.
 #pragma once
 
-#include "net/engine/errands.h"
+#include "net/engine/deferred_calls.h"
 #include "net/engine/warnings.h"
 #include "net/shm/shm_link.h"
 #include "net/tap/tap.h"
@@ -20,7 +20,7 @@ public:
         Device& device;
         broker::Session& session;
         const shm::Segment& segment;
-        Errands& errands;
+        DeferredCalls& deferred;
         LinkChoice link;
     };
 
@@ -67,7 +67,7 @@ public:
     [[nodiscard]] bool is_holding() const override;
     [[nodiscard]] std::uint32_t overflows() const override { return overflows_; }
     [[nodiscard]] bool is_on_device(const Gid& address) const override;
-    void inquire(Qpn qp) override;
+    void inquire(Qpn qp, Time now) override;
     void explain(std::string_view line) override { warnings_.add(line); }
     Time timestamp() override { return std::chrono::steady_clock::now(); }
 
@@ -100,7 +100,7 @@ private:
     std::shared_ptr<Path> to_groups_;
     std::shared_ptr<Path> to_targets_;
     std::shared_ptr<Path> dead_end_;
-    std::shared_ptr<Path> to_strangers_;
+    std::shared_ptr<Path> to_unknown_qps_;
     std::uint32_t quiet_socket_polls_ = 0;
     std::uint32_t overflows_ = 0;  // as of the last drain
 };

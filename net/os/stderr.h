@@ -1,6 +1,7 @@
 // Writes to the host program's stderr. It needs only libc, so that the shim can use it too.
 #pragma once
 
+#include <poll.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -11,8 +12,12 @@
 namespace urxe {
 
 // In one call. Nobody may be reading any more, and that must not end the program. A SIGPIPE that
-// was pending already is the program's own.
+// was pending already is the program's own. A pipe that stays full costs the line, not a thread.
 inline void write_to_stderr(std::span<const iovec> pieces) {
+    constexpr int patience_ms = 100;
+    if (pollfd output{STDERR_FILENO, POLLOUT, 0}; ::poll(&output, 1, patience_ms) == 0) {
+        return;
+    }
     sigset_t pipe_signal;
     ::sigemptyset(&pipe_signal);
     ::sigaddset(&pipe_signal, SIGPIPE);

@@ -27,7 +27,7 @@ void pack(const Burst& burst, Record& record) {
                                              (header.solicited ? Record::solicited : 0) |
                                              (header.ack_request ? Record::ack_request : 0));
     record.kind = static_cast<std::uint8_t>(static_cast<unsigned>(header.service) << 6 |
-                                            static_cast<unsigned>(header.trailer) << 4 |
+                                            static_cast<unsigned>(header.extension) << 4 |
                                             static_cast<unsigned>(header.operation));
     record.syndrome = header.syndrome.value();
     record.flush = static_cast<std::uint8_t>(header.selectivity << 4 | header.placement);
@@ -41,7 +41,7 @@ void pack(const Burst& burst, Record& record) {
     body.address = std::bit_cast<decltype(body.address)>(header.address);
     body.rkey_or_qkey = is_datagram ? header.qkey : header.rkey.value();
     body.dma_length = header.dma_length;
-    body.trailer_or_msn = is_response(header.operation) ? header.msn : header.trailer_value;
+    body.extension_or_msn = is_response(header.operation) ? header.msn : header.extension_value;
     body.by_service = header.service == Service::rc ? header.acknowledged.value()
                       : is_datagram                 ? header.source.value()
                                                     : header.srqn;
@@ -56,7 +56,7 @@ bool unpack(const Record& record, Header& header) {
     header.solicited = (record.flags & Record::solicited) != 0;
     header.ack_request = (record.flags & Record::ack_request) != 0;
     header.service = static_cast<Service>(record.kind >> 6);
-    header.trailer = static_cast<Trailer>(record.kind >> 4 & 3);
+    header.extension = static_cast<Extension>(record.kind >> 4 & 3);
     header.operation = static_cast<Operation>(record.kind & 15);
     header.syndrome = Syndrome(record.syndrome);
     header.selectivity = record.flush >> 4;
@@ -69,7 +69,7 @@ bool unpack(const Record& record, Header& header) {
     const Record::Body& body = record.body;
     header.address = std::bit_cast<std::uint64_t>(body.address);
     header.dma_length = body.dma_length;
-    (is_response(header.operation) ? header.msn : header.trailer_value) = body.trailer_or_msn;
+    (is_response(header.operation) ? header.msn : header.extension_value) = body.extension_or_msn;
     if (header.service == Service::rc) [[likely]] {
         header.rkey = MemoryKey(body.rkey_or_qkey);
         header.acknowledged = Psn(body.by_service);

@@ -25,7 +25,7 @@ struct Record {
     };
 
     std::uint8_t flags;
-    std::uint8_t kind;  // the service, the operation and the trailer
+    std::uint8_t kind;  // the service, the operation and the extension
     std::uint8_t syndrome;
     std::uint8_t flush;  // the placement and the selectivity
     std::uint32_t destination;
@@ -38,7 +38,7 @@ struct Record {
         std::array<std::uint32_t, 2> address;
         std::uint32_t rkey_or_qkey;
         std::uint32_t dma_length;
-        std::uint32_t trailer_or_msn;
+        std::uint32_t extension_or_msn;
         std::uint32_t by_service;  // RC: the PSN acknowledged; XRC: the SRQ; UD: the source
         std::array<std::byte, inline_bytes> data;  // or its offset, or an atomic's operands
     } body;

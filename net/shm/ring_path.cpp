@@ -1,6 +1,12 @@
 #include "net/shm/ring_path.h"
 
 namespace urxe::shm {
+namespace {
+
+// A stall is timed in steps, so that a stop of both processes uses up only one.
+constexpr Duration stall_step = std::chrono::milliseconds(25);
+
+}  // namespace
 
 RingPath::RingPath(Producer& producer, ShardId consumer, bool is_sibling, Mapped<ShardPage> page,
                    Mapped<RingMemory> ring)
@@ -48,13 +54,16 @@ bool RingPath::has_room_for_datagram(std::uint32_t bytes) {
         return true;
     }
     const Time now = producer_.clock();
-    if (stalled_since_ == never || stalled_at_ != writer_->consumed()) {
-        stalled_since_ = now;
+    if (last_refusal_ == never || stalled_at_ != writer_->consumed()) {
         stalled_at_ = writer_->consumed();
+        stalled_for_ = {};
+    } else {
+        stalled_for_ += std::min(now - last_refusal_, 2 * stall_step);
     }
-    const Time end = stalled_since_ + longest_datagram_stall;
-    drops_at_ = now < end ? end : never;
-    return now >= end;
+    last_refusal_ = now;
+    const bool gives_up = stalled_for_ >= longest_datagram_stall;
+    next_try_ = gives_up ? never : now + stall_step;
+    return gives_up;
 }
 
 URXE_HOT void RingPath::send(const Route& route, const Burst& burst) {

@@ -41,8 +41,8 @@ public:
     bool publish();
     // For a path that is full. False if it has room by now.
     bool prepare_to_wait() { return writer_->prepare_to_wait(); }
-    // When the datagram will be dropped that was refused since the last call, if one was.
-    Time take_deadline() { return std::exchange(drops_at_, never); }
+    // When to try again with the datagram that was refused since the last call, if one was.
+    Time take_deadline() { return std::exchange(next_try_, never); }
 
 private:
     struct LateAck {
@@ -64,9 +64,10 @@ private:
     bool is_unpublished_ = false;
     // The last words of QPs that could not wait for room.
     std::vector<LateAck> late_acks_;
-    Time stalled_since_ = never;
+    Time last_refusal_ = never;
+    Duration stalled_for_{};
     std::uint32_t stalled_at_ = 0;  // the consumer's position
-    Time drops_at_ = never;
+    Time next_try_ = never;
 };
 
 // What the paths of one shard have in common.

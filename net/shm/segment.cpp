@@ -1,5 +1,7 @@
 #include "net/shm/segment.h"
 
+#include "net/memory/kernel.h"
+
 #include <fcntl.h>
 #include <sys/mman.h>
 
@@ -51,9 +53,10 @@ struct flock lock_on(Area area, short type) {
 
 }  // namespace
 
+// Not through libc, where the shim would take it for the program's, and stop every shard.
 void discard_pages(MutableBytes mapped, std::size_t offset) {
-    const MutableBytes rest = mapped.subspan(in_whole_pages(offset));
-    madvise(rest.data(), rest.size(), MADV_REMOVE);
+    const auto begin = reinterpret_cast<std::uintptr_t>(mapped.data());
+    kernel::advise({begin + in_whole_pages(offset), begin + mapped.size()}, MADV_REMOVE);
 }
 
 Result<Segment> Segment::open(const Fd& file) {

@@ -28,7 +28,7 @@ public:
 
     [[nodiscard]] bool has_room(const Path& path) const override;
     void send(Path& path, const Route& route, const Burst& burst) override;
-    [[nodiscard]] bool is_holding(const Path& path) const override;
+    [[nodiscard]] bool is_holding(const Path& path) const;
     [[nodiscard]] bool is_holding() const;
     // What comes from this device is left out, since its sender records it.
     void note_received(const Route& route, const Burst& burst) override;

@@ -115,8 +115,8 @@ Status SendQueue::check(const ibv_send_wr& wr, const WorkInfo& info) const {
 
 Status SendQueue::fill_operands(SendWqe& wqe, const ibv_send_wr& wr, const SendExtras& extras) {
     const WorkInfo& info = *wqe.info;
-    wqe.trailer_value =
-        info.trailer == Trailer::immediate ? be32toh(wr.imm_data) : wr.invalidate_rkey;
+    wqe.extension_value =
+        info.extension == Extension::immediate ? be32toh(wr.imm_data) : wr.invalidate_rkey;
     wqe.srqn = wr.qp_type.xrc.remote_srqn & mask24;
     wqe.remote_address = wr.wr.rdma.remote_addr;
     wqe.rkey = MemoryKey(wr.wr.rdma.rkey);

@@ -14,9 +14,9 @@ namespace urxe {
 
 enum class WorkClass : std::uint8_t {
     invalid,
-    message,  // carries data to the peer, and is acknowledged
-    query,    // is answered by a response of its own, and counts against max_rd_atomic
-    local,    // changes a key here, and sends nothing
+    message,    // carries data to the peer, and is acknowledged
+    rd_atomic,  // is answered by a response of its own, and counts against max_rd_atomic
+    local,      // changes a key here, and sends nothing
 };
 
 // One row for each ibv_wr_opcode.
@@ -26,7 +26,7 @@ struct WorkInfo {
     ibv_wc_opcode completion{};
     unsigned qp_types = 0;  // a bit for each ibv_qp_type that takes it
     Operation operation{};
-    Trailer trailer = Trailer::none;
+    Extension extension = Extension::none;
 };
 
 const WorkInfo& work_info(ibv_wr_opcode opcode);
@@ -64,7 +64,7 @@ struct SendWqe {
     std::uint64_t remote_address;
     MemoryKey rkey;
     std::uint32_t srqn;
-    std::uint32_t trailer_value;  // immediate data in host order, or the key to invalidate
+    std::uint32_t extension_value;  // immediate data in host order, or the key to invalidate
     std::uint32_t length;
     // Packets are numbered from the QP's first, in 64 bits, so that these numbers never wrap.
     std::uint64_t first_packet;

@@ -104,7 +104,7 @@ void Completer::on_answer(const Burst& burst, std::uint64_t packet) {
 
 Status Completer::check_answer(const SendWqe& wqe, const Burst& burst, const Part& part) const {
     const Header& header = burst.header;
-    if (!wqe.is(WorkClass::query) ||
+    if (!wqe.is(WorkClass::rd_atomic) ||
         is_atomic(wqe) != (header.operation == Operation::atomic_acknowledge)) {
         return fail(EPROTO, "{} answered as to another kind of request", describe_peer(qp_));
     }
@@ -127,12 +127,12 @@ Status Completer::place_answer(const SendWqe& wqe, const Burst& burst, const Par
         .scatter(wqe.sges(), part.offset, data, qp_.shard().recent_targets());
 }
 
-// The first packet of a query that is still to be answered, or else `packet` itself.
-std::uint64_t Completer::first_query_before(std::uint64_t packet) const {
+// The first packet of a read or an atomic that is still to be answered, or else `packet` itself.
+std::uint64_t Completer::first_rd_atomic_before(std::uint64_t packet) const {
     const SendQueue& queue = qp_.send_queue();
     for (std::uint32_t position = queue.head();
          position != queue.tail() && queue[position].first_packet < packet; ++position) {
-        if (queue[position].is(WorkClass::query)) {
+        if (queue[position].is(WorkClass::rd_atomic)) {
             return std::max(queue[position].first_packet, flight_.acked());
         }
     }
@@ -140,10 +140,11 @@ std::uint64_t Completer::first_query_before(std::uint64_t packet) const {
 }
 
 // Takes the packets before `packet` as delivered, and says whether the QP can go on from there.
-// Only its own response answers a query, so one among them was lost: an implied NAK
+// Only its own response answers a read or an atomic, so one among them was lost: an implied NAK
 // (IBA 9.7.5.1.2).
 bool Completer::acknowledge_before(std::uint64_t packet) {
-    const std::uint64_t reached = flight_.may_await_answer() ? first_query_before(packet) : packet;
+    const std::uint64_t reached =
+        flight_.may_await_answer() ? first_rd_atomic_before(packet) : packet;
     if (reached > flight_.acked()) {
         flight_.acknowledge(reached);
         on_progress();
@@ -188,6 +189,7 @@ void Completer::go_back() {
     went_back_to_ = flight_.acked();
     qp_.path().window().on_loss();
     requester_.cancel_probe();
+    timer_.on_sequence_nak();
     flight_.go_back();
     qp_.shard().scheduler().wake(requester_);
 }

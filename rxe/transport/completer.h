@@ -22,7 +22,7 @@ private:
     [[nodiscard]] Status place_answer(const SendWqe& wqe, const Burst& burst,
                                       const Part& part) const;
 
-    [[nodiscard]] std::uint64_t first_query_before(std::uint64_t packet) const;
+    [[nodiscard]] std::uint64_t first_rd_atomic_before(std::uint64_t packet) const;
     [[nodiscard]] bool acknowledge_before(std::uint64_t packet);
     void on_progress();
     URXE_APART void on_progress_after_silence();

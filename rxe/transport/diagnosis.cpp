@@ -75,7 +75,7 @@ std::string diagnose_nak(const Qp& qp, const SendWqe& wqe, Syndrome::Nak code) {
     const std::string peer = describe_peer(qp);
     if (code == Syndrome::Nak::remote_access_error) {
         return operation == Operation::send
-                   ? fmt::format("{} refused to invalidate rkey {:#x}", peer, wqe.trailer_value)
+                   ? fmt::format("{} refused to invalidate rkey {:#x}", peer, wqe.extension_value)
                    : fmt::format(
                          "{} refused rkey {} for {} bytes at {:#x}: its key, PD, range or "
                          "rights do not fit (a urxe peer logs which)",

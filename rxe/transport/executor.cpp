@@ -73,7 +73,7 @@ Outcome<> Executor::write(const Burst& burst) {
     if (!place) [[unlikely]] {
         return refuse_write(header, std::move(place.error()));
     }
-    const bool has_immediate = header.trailer == Trailer::immediate;
+    const bool has_immediate = header.extension == Extension::immediate;
     if (has_immediate && !take_receive()) {
         return refuse(not_ready);
     }

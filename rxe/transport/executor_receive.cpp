@@ -27,9 +27,9 @@ Outcome<> Executor::send(const Burst& burst) {
         return refuse(not_ready);
     }
     URXE_TRY(place_in_receive(*protection, burst.payload));
-    if (header.trailer == Trailer::invalidate) [[unlikely]] {
+    if (header.extension == Extension::invalidate) [[unlikely]] {
         Status invalidated =
-            protection_for(target_.srqn)->invalidate(MemoryKey(header.trailer_value));
+            protection_for(target_.srqn)->invalidate(MemoryKey(header.extension_value));
         if (!invalidated) {
             return fail_receive(access_violation, IBV_WC_MW_BIND_ERR,
                                 std::move(invalidated.error().reason));
@@ -104,12 +104,12 @@ Outcome<> Executor::complete_receive(ibv_wc wc, const Header& header) {
     if (header.service != Service::ud) {
         wc.src_qp = qp_.peer().value();
     }
-    if (header.trailer == Trailer::immediate) {
+    if (header.extension == Extension::immediate) {
         wc.wc_flags |= IBV_WC_WITH_IMM;
-        wc.imm_data = htobe32(header.trailer_value);
-    } else if (header.trailer == Trailer::invalidate) {
+        wc.imm_data = htobe32(header.extension_value);
+    } else if (header.extension == Extension::invalidate) {
         wc.wc_flags |= IBV_WC_WITH_INV;
-        wc.invalidated_rkey = header.trailer_value;
+        wc.invalidated_rkey = header.extension_value;
     }
     if (!push(wc, header.solicited)) [[unlikely]] {
         return refuse(operational, "its CQ has overrun");
@@ -129,7 +129,7 @@ tl::unexpected<Refusal> Executor::fail_receive(Refusal::Cause cause, ibv_wc_stat
 // Only the last packet of a write shows that it has immediate data. UC drops a write in silence,
 // and keeps the receive for the next message.
 tl::unexpected<Refusal> Executor::refuse_write(const Header& header, Refusal refusal) {
-    if (header.trailer == Trailer::immediate && is_reliable(qp_.service()) && take_receive()) {
+    if (header.extension == Extension::immediate && is_reliable(qp_.service()) && take_receive()) {
         return fail_receive(refusal.cause, IBV_WC_LOC_ACCESS_ERR, std::move(refusal.reason));
     }
     return tl::unexpected(std::move(refusal));

@@ -25,20 +25,20 @@ Part Flight::piece_at(const SendWqe& wqe, std::uint64_t packet) const {
 void Flight::advance(const SendWqe& wqe, const Part& part) {
     if (next_ < sent_) [[unlikely]] {
         qp_.shard().counters().add(Counter::retransmitted_pkts,
-                                   wqe.is(WorkClass::query) ? 1 : part.packets);
+                                   wqe.is(WorkClass::rd_atomic) ? 1 : part.packets);
     }
     const std::uint64_t cost = CongestionWindow::cost(part.packets, part.bytes);
     window().take(cost);
     cost_ += cost;
     next_ += part.packets;
     sent_ = std::max(sent_, next_);
-    queries_ += wqe.is(WorkClass::query) ? 1 : 0;
+    rd_atomics_ += wqe.is(WorkClass::rd_atomic) ? 1 : 0;
     cursor_ += next_ == wqe.end_packet() ? 1 : 0;
 }
 
-void Flight::acknowledge(std::uint64_t packet, bool ends_query) {
-    if (ends_query && packet <= next_) {
-        --queries_;
+void Flight::acknowledge(std::uint64_t packet, bool ends_rd_atomic) {
+    if (ends_rd_atomic && packet <= next_) {
+        --rd_atomics_;
     }
     // The window needs no exact sizes: each packet gives back an equal share.
     const std::uint64_t freed =
@@ -79,7 +79,7 @@ void Flight::go_back() {
     window().give_back(std::exchange(cost_, 0));
     next_ = acked_;
     cursor_ = qp_.send_queue().head();
-    queries_ = 0;
+    rd_atomics_ = 0;
 }
 
 void Flight::charge_probe(const Part& part) {

@@ -30,21 +30,22 @@ public:
     // The position of the request that `next` belongs to.
     [[nodiscard]] std::uint32_t cursor() const { return cursor_; }
     // Reads and atomics between `acked` and `next`.
-    [[nodiscard]] std::uint32_t queries() const { return queries_; }
+    [[nodiscard]] std::uint32_t rd_atomics() const { return rd_atomics_; }
 
     // Whether one may lie anywhere between `acked` and `sent`.
-    [[nodiscard]] bool may_await_answer() const { return queries_ > 0 || next_ < sent_; }
+    [[nodiscard]] bool may_await_answer() const { return rd_atomics_ > 0 || next_ < sent_; }
 
-    // The part of a query that one request asks for, from `packet` on. A large read is asked for
-    // in pieces, whose ends are fixed: a responder replays only within what it was asked before.
+    // The part of a read or an atomic that one request asks for, from `packet` on. A large read is
+    // asked for in pieces, whose ends are fixed: a responder replays only within what it was asked
+    // before.
     [[nodiscard]] Part piece_at(const SendWqe& wqe, std::uint64_t packet) const;
 
     // The part at `next` is leaving.
     void advance(const SendWqe& wqe, const Part& part);
     void skip_local_request() { ++cursor_; }
 
-    // All before `packet` has arrived. If that ends a piece of a query, say so.
-    void acknowledge(std::uint64_t packet, bool ends_query = false);
+    // All before `packet` has arrived. If that ends a piece of a read, or an atomic, say so.
+    void acknowledge(std::uint64_t packet, bool ends_rd_atomic = false);
     // Completes the requests that are done, and fails one that cannot be.
     void retire();
 
@@ -69,7 +70,7 @@ private:
     std::uint64_t cost_ = 0;  // of the packets between acked and next
     std::uint64_t probe_cost_ = 0;
     std::uint32_t cursor_ = 0;
-    std::uint32_t queries_ = 0;
+    std::uint32_t rd_atomics_ = 0;
     bool stalled_ = false;
 };
 

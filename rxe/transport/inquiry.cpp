@@ -10,7 +10,7 @@ void Inquiry::ask(Time now) {
         peer_ = qp_.peer();
         asked_ = now;
         qp_.shard().inquiries().add(*this);
-        qp_.shard().links().inquire(peer_);
+        qp_.shard().links().inquire(peer_, now);
     }
 }
 
@@ -34,8 +34,14 @@ bool Inquiry::confirms_silence() {
     return std::exchange(overflows_, overflows) == overflows && !report_->owes_replies;
 }
 
+// The answer to an earlier question says nothing about packets that were sent since.
 void Inquiries::learn(const QpReport& report) {
-    waiting_.erase_and_dispose(report.number, [&](Inquiry* inquiry) { inquiry->report_ = report; });
+    for (auto [next, end] = waiting_.equal_range(report.number); next != end;) {
+        if (Inquiry& inquiry = *next++; inquiry.asked_ <= Time(report.asked_at)) {
+            inquiry.unlink();
+            inquiry.report_ = report;
+        }
+    }
 }
 
 }  // namespace urxe

@@ -36,17 +36,17 @@ Status build_message(const Qp& qp, const SendWqe& wqe, const Part& part, Gather&
     header.last = part.from + part.packets == wqe.packets;
     header.packets = static_cast<std::uint16_t>(part.packets);
     if (header.last) {
-        header.trailer = wqe.info->trailer;
-        header.trailer_value = header.trailer == Trailer::none ? 0 : wqe.trailer_value;
-        header.solicited = wqe.has(IBV_SEND_SOLICITED) &&
-                           (header.operation == Operation::send || header.trailer != Trailer::none);
+        header.extension = wqe.info->extension;
+        header.extension_value = header.extension == Extension::none ? 0 : wqe.extension_value;
+        header.solicited = wqe.has(IBV_SEND_SOLICITED) && (header.operation == Operation::send ||
+                                                           header.extension != Extension::none);
     }
     header.dma_length = wqe.length;
     return gather_data(qp, wqe, part, gather, burst);
 }
 
-Status build_query(const Qp& qp, const SendWqe& wqe, const Part& part, Gather& gather,
-                   Burst& burst) {
+Status build_rd_atomic(const Qp& qp, const SendWqe& wqe, const Part& part, Gather& gather,
+                       Burst& burst) {
     Header& header = burst.header;
     header.address += part.offset;
     header.dma_length = part.bytes;
@@ -92,7 +92,7 @@ Status execute(Qp& qp, std::uint32_t position) {
                             request->address, request->length};
         return (*region)->register_pages(request->key.tag(), list, request->access);
     }
-    return Protection(qp.pd(), qp.number()).invalidate(MemoryKey(wqe.trailer_value));
+    return Protection(qp.pd(), qp.number()).invalidate(MemoryKey(wqe.extension_value));
 }
 
 }  // namespace
@@ -112,7 +112,7 @@ bool build_request(Qp& qp, const SendWqe& wqe, std::uint32_t position, const Par
         header.srqn = wqe.srqn;
     }
     Status built = wqe.is(WorkClass::message) ? build_message(qp, wqe, part, gather, burst)
-                                              : build_query(qp, wqe, part, gather, burst);
+                                              : build_rd_atomic(qp, wqe, part, gather, burst);
     if (!built) [[unlikely]] {
         qp.send_queue().set_fault({position, IBV_WC_LOC_PROT_ERR, std::move(built.error().reason)});
     }

@@ -7,7 +7,7 @@ namespace urxe {
 namespace {
 
 std::uint32_t request_bytes(const SendWqe& wqe, const Part& part) {
-    return wqe.is(WorkClass::query) && wqe.info->operation == Operation::read ? 0 : part.bytes;
+    return wqe.is(WorkClass::rd_atomic) && wqe.info->operation == Operation::read ? 0 : part.bytes;
 }
 
 }  // namespace
@@ -57,13 +57,13 @@ SendWqe* Requester::next_request() const {
     }
     const bool is_new = wqe.first_packet >= flight_.sent();
     if ((qp_.state() == IBV_QPS_SQD && is_new) ||
-        (wqe.has(IBV_SEND_FENCE) && is_new && flight_.queries() > 0) ||
+        (wqe.has(IBV_SEND_FENCE) && is_new && flight_.rd_atomics() > 0) ||
         (must_run_alone(wqe) && position != queue.head())) {
         return nullptr;
     }
     // Hardware rounds a limit of 0 up to 1 too.
-    if (wqe.is(WorkClass::query) &&
-        flight_.queries() >= std::max<unsigned>(qp_.attributes().max_rd_atomic, 1)) {
+    if (wqe.is(WorkClass::rd_atomic) &&
+        flight_.rd_atomics() >= std::max<unsigned>(qp_.attributes().max_rd_atomic, 1)) {
         return nullptr;
     }
     return &wqe;
@@ -73,7 +73,7 @@ Part Requester::next_part(const SendWqe& wqe) const {
     if (wqe.packets == 1) {
         return {0, 1, 0, wqe.length};
     }
-    if (wqe.is(WorkClass::query)) {
+    if (wqe.is(WorkClass::rd_atomic)) {
         return flight_.piece_at(wqe, flight_.next());
     }
     const auto from = static_cast<std::uint32_t>(flight_.next() - wqe.first_packet);
@@ -129,8 +129,8 @@ Sender::Turn Requester::send_probe() {
     SendQueue& queue = qp_.send_queue();
     const SendWqe& wqe = queue.front();
     const auto from = static_cast<std::uint32_t>(flight_.acked() - wqe.first_packet);
-    const Part part = wqe.is(WorkClass::query) ? flight_.piece_at(wqe, flight_.acked())
-                                               : Part::of(wqe, from, 1, qp_.mtu_shift());
+    const Part part = wqe.is(WorkClass::rd_atomic) ? flight_.piece_at(wqe, flight_.acked())
+                                                   : Part::of(wqe, from, 1, qp_.mtu_shift());
     const bool takes_share = probe_ == Probe::after_rnr;
     if ((takes_share && !path.window().is_open()) ||
         !qp_.shard().has_room(path, request_bytes(wqe, part))) {

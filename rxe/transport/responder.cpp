@@ -98,7 +98,7 @@ Outcome<> Responder::execute(const Burst& burst) {
     if (is_message(burst.header)) [[likely]] {
         URXE_TRY(execute_message(burst));
     } else {
-        auto answer = execute_query(burst);
+        auto answer = execute_rd_atomic(burst);
         URXE_TRY(answer);
         const std::uint32_t packets = packets_answering(burst.header);
         answer->psn = expected_;
@@ -128,7 +128,7 @@ Outcome<> Responder::execute_message(const Burst& burst) {
     return {};
 }
 
-Outcome<Answer> Responder::execute_query(const Burst& burst) {
+Outcome<Answer> Responder::execute_rd_atomic(const Burst& burst) {
     const Header& header = burst.header;
     // Above 0, the device's limit applies and not the QP's: a requester asks for a large read in
     // pieces, so it can have more outstanding than its program ever posts.

@@ -40,7 +40,7 @@ private:
 
     Outcome<> execute(const Burst& burst);
     Outcome<> execute_message(const Burst& burst);
-    URXE_APART Outcome<Answer> execute_query(const Burst& burst);
+    URXE_APART Outcome<Answer> execute_rd_atomic(const Burst& burst);
     URXE_COLD void on_refusal(const Refusal& refusal);
     [[nodiscard]] std::uint32_t packets_answering(const Header& header) const;
 

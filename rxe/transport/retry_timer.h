@@ -21,6 +21,8 @@ public:
     // Packets were acknowledged, so the retries count from 0 again.
     void on_progress();
     URXE_APART void on_rnr_nak(std::uint8_t timer_code);
+    // The peer has asked for packets again, so what it reported before is out of date.
+    void on_sequence_nak() { inquiry_.cancel(); }
     // A request was answered twice, so a probe was not needed and the round trip really is long.
     void on_duplicate_response() { accept_round_trip(); }
     // A response that fits no request shows which PSN the peer expects.

@@ -1,9 +1,11 @@
 #include "rxe/transport/scheduler.h"
 
+#include <algorithm>
+
 namespace urxe {
 namespace {
 
-// Bounds how long one call holds the device's lock: about 2 MiB of copying.
+// Bounds how long one call holds the shard's lock: about 2 MiB of copying.
 constexpr unsigned turns_per_run = 32;
 
 }  // namespace
@@ -17,7 +19,7 @@ void Scheduler::hold(Sender& sender) {
 
 void Scheduler::force_acks() {
     for (Backlog& backlog : congested_) {
-        for (Sender& sender : backlog.responders_) {
+        for (Sender& sender : backlog.line(Sender::Role::responder)) {
             sender.stop_waiting();
         }
     }
@@ -54,10 +56,11 @@ bool Scheduler::serve_congested() {
     turns_left_ = turns_per_run;
     for (auto next = congested_.begin(); next != congested_.end();) {
         Backlog& backlog = *next;
-        serve(backlog.responders_, backlog);
-        serve(backlog.requesters_, backlog);
+        for (List<Sender>& line : backlog.lines_) {
+            serve(line, backlog);
+        }
         ++next;
-        if (backlog.responders_.empty() && backlog.requesters_.empty()) {
+        if (std::ranges::all_of(backlog.lines_, [](const auto& line) { return line.empty(); })) {
             backlog.unlink();
         }
     }
@@ -85,8 +88,7 @@ void Scheduler::serve(List<Sender>& line, const Backlog& backlog) {
 void Scheduler::requeue(Sender& sender, Sender::Turn turn) {
     if (Backlog* backlog = turn.blocked_at) {
         sender.unlink();
-        (sender.role_ == Sender::Role::responder ? backlog->responders_ : backlog->requesters_)
-            .push_back(sender);
+        backlog->line(sender.role_).push_back(sender);
         if (!backlog->is_linked()) {
             congested_.push_back(*backlog);
         }

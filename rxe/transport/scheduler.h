@@ -4,6 +4,7 @@
 #include "base/speed.h"
 #include "rxe/list.h"
 
+#include <array>
 #include <cstdint>
 
 namespace urxe {
@@ -17,7 +18,7 @@ public:
         bool has_more = false;
         Backlog* blocked_at = nullptr;  // only if it could send nothing
     };
-    enum class Role : std::uint8_t { responder, requester };
+    enum class Role : std::uint8_t { responder, requester, datagram_sender };
 
     explicit Sender(Role role) : role_(role) {}
     Sender(const Sender&) = delete;
@@ -38,13 +39,15 @@ private:
     bool held_ = false;
 };
 
-// The senders that wait for one path, in the order in which they came. Responders have a line of
-// their own: they need no window, and the peer's window may be waiting for them.
+// The senders that wait for one path, in the order in which they came. Each role has a line of its
+// own. Responders need no window, and the peer's window may be waiting for them. A datagram gives
+// up on a stalled receiver, for whom a request waits for ever.
 class Backlog : public ListHook {
     friend class Scheduler;
 
-    List<Sender> responders_;
-    List<Sender> requesters_;
+    List<Sender>& line(Sender::Role role) { return lines_[static_cast<std::size_t>(role)]; }
+
+    std::array<List<Sender>, 3> lines_;
 };
 
 class Scheduler {

@@ -33,7 +33,7 @@ Sender::Turn UnreliableRequester::take_turn() {
 }
 
 bool UnreliableRequester::on_flush() {
-    if (given_ > 0 && !qp_.shard().flush(path())) {
+    if (given_ > 0 && !path().flush()) {
         return false;
     }
     while (given_ > 0) {
@@ -85,7 +85,7 @@ UnreliableRequester::Step UnreliableRequester::send_datagram(const SendWqe& wqe)
     if (!aim_at(address)) {
         return Step::wait;
     }
-    if (!qp_.shard().has_room_for_datagram(path(), wqe.length)) {
+    if (!path().has_room_for_datagram(wqe.length)) {
         return Step::no_room;
     }
     Gather gather(qp_.shard().scratch(Role::requester));
@@ -112,7 +112,7 @@ bool UnreliableRequester::aim_at(const DatagramAddress& address) {
         !datagram_path_->is_broken()) {
         return true;
     }
-    if (given_ > 0 && !qp_.shard().flush(path())) {
+    if (given_ > 0 && !path().flush()) {
         return false;
     }
     auto found = qp_.shard().links().path_to(address.route, address.qp);

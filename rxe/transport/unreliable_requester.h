@@ -9,7 +9,8 @@ namespace urxe {
 
 class UnreliableRequester final : public Sender {
 public:
-    explicit UnreliableRequester(Qp& qp) : Sender(Role::requester), qp_(qp) {}
+    explicit UnreliableRequester(Qp& qp)
+        : Sender(qp.service() == Service::ud ? Role::datagram_sender : Role::requester), qp_(qp) {}
 
     void start(Psn first) { psn_ = first; }
     void stop() { given_ = packets_given_ = 0; }

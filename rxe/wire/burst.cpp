@@ -11,7 +11,7 @@ Burst Burst::slice(std::uint32_t from, std::uint32_t count) const {
     part.payload.skip(std::size_t{from} * header.mtu);
     if (from + count < header.packets) {
         part.header.last = part.header.solicited = part.header.ack_request = false;
-        part.header.trailer = Trailer::none;
+        part.header.extension = Extension::none;
         part.payload = part.payload.first(count * header.mtu);
     }
     return part;

@@ -34,7 +34,7 @@ constexpr bool is_response(Operation operation) {
 }
 
 // What the last packet of a send or write carries besides its data.
-enum class Trailer : std::uint8_t { none, immediate, invalidate };
+enum class Extension : std::uint8_t { none, immediate, invalidate };
 
 // The syndrome byte of the AETH (IBA 9.7.5.2).
 class Syndrome {
@@ -73,12 +73,12 @@ struct Header {
     // BTH
     Service service = Service::rc;
     Operation operation = Operation::send;
-    Trailer trailer = Trailer::none;  // only with `last`
-    bool first = true;                // the burst begins its message
-    bool last = true;                 // the burst ends its message
-    bool solicited = false;           // on the last packet
-    bool ack_request = false;         // on the last packet
-    Syndrome syndrome;                // AETH
+    Extension extension = Extension::none;  // only with `last`
+    bool first = true;                      // the burst begins its message
+    bool last = true;                       // the burst ends its message
+    bool solicited = false;                 // on the last packet
+    bool ack_request = false;               // on the last packet
+    Syndrome syndrome;                      // AETH
     Qpn destination;
     Psn psn;  // of the first packet
     std::uint16_t pkey = default_pkey;
@@ -94,9 +94,9 @@ struct Header {
     MemoryKey rkey;
     std::uint32_t dma_length = 0;
 
-    std::uint32_t trailer_value = 0;  // ImmDt or IETH
-    std::uint32_t msn = 0;            // AETH
-    std::uint32_t srqn = 0;           // XRCETH
+    std::uint32_t extension_value = 0;  // ImmDt or IETH
+    std::uint32_t msn = 0;              // AETH
+    std::uint32_t srqn = 0;             // XRCETH
 
     // DETH
     std::uint32_t qkey = 0;

@@ -39,8 +39,8 @@ void get_extensions(Bytes in, const Opcode& opcode, Header& header) {
     if (opcode.has(atomic_ack_eth)) {
         header.swap_add = get<AtomicAckEth>(in).original;
     }
-    if (opcode.has(trailer_eth)) {
-        header.trailer_value = get<TrailerEth>(in).value;
+    if (opcode.has(extension_eth)) {
+        header.extension_value = get<TrailerEth>(in).value;
     }
 }
 
@@ -74,7 +74,7 @@ std::optional<Burst> decode(Bytes packet) {
     Header& header = burst.emplace().header;
     header.service = opcode->service;
     header.operation = opcode->operation;
-    header.trailer = opcode->trailer;
+    header.extension = opcode->extension;
     header.first = opcode->is_first();
     header.last = opcode->is_last();
     header.solicited = (bth.flags & Bth::solicited_flag) != 0;

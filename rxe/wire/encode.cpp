@@ -30,8 +30,8 @@ void put_extensions(MutableBytes out, const Opcode& opcode, const Header& header
     if (opcode.has(atomic_ack_eth)) {
         put(out, AtomicAckEth{header.swap_add});
     }
-    if (opcode.has(trailer_eth)) {
-        put(out, TrailerEth{header.trailer_value});
+    if (opcode.has(extension_eth)) {
+        put(out, TrailerEth{header.extension_value});
     }
 }
 
@@ -50,7 +50,7 @@ void Encoder::look_ahead() {
     const bool last = ends_burst && header_.last;
     opcode_ = find_opcode(header_.service, header_.operation,
                           position_of(index_ == 0 && header_.first, last),
-                          last ? header_.trailer : Trailer::none);
+                          last ? header_.extension : Extension::none);
     payload_size_ = ends_burst ? rest_.size() : header_.mtu;
     assert(opcode_ != nullptr && payload_size_ <= max_packet_payload);
 }

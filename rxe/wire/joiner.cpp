@@ -31,8 +31,8 @@ bool Joiner::add(const Burst& packet) {
         header.ack_request = packet.header.ack_request;
         if (packet.header.last) {
             header.last = true;
-            header.trailer = packet.header.trailer;
-            header.trailer_value = packet.header.trailer_value;
+            header.extension = packet.header.extension;
+            header.extension_value = packet.header.extension_value;
             header.syndrome = packet.header.syndrome;
             header.msn = packet.header.msn;
         }

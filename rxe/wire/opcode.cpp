@@ -22,12 +22,12 @@ struct Row {
     Operation operation;
     Position position;
     unsigned parts;
-    Trailer trailer = Trailer::none;
+    Extension extension = Extension::none;
 };
 
 using enum Operation;
 using enum Position;
-using enum Trailer;
+using enum Extension;
 
 // clang-format off
 constexpr std::array rows = {
@@ -79,25 +79,25 @@ constexpr std::size_t header_size(unsigned parts) {
     return sizeof(Bth) + size(deth, sizeof(Deth)) + size(xrc_eth, sizeof(XrcEth)) +
            size(feth, sizeof(Feth)) + size(reth, sizeof(Reth)) +
            size(atomic_eth, sizeof(AtomicEth)) + size(aeth, sizeof(Aeth)) +
-           size(atomic_ack_eth, sizeof(AtomicAckEth)) + size(trailer_eth, sizeof(TrailerEth));
+           size(atomic_ack_eth, sizeof(AtomicAckEth)) + size(extension_eth, sizeof(TrailerEth));
 }
 
 constexpr Opcode combine(const ServiceCode& service, const Row& row) {
     const unsigned parts = row.parts | (is_response(row.operation) ? 0 : service.request_parts) |
-                           (row.trailer == none ? 0 : trailer_eth);
+                           (row.extension == none ? 0 : extension_eth);
     return {.value = static_cast<std::uint8_t>(service.code | row.code),
             .service = service.service,
             .operation = row.operation,
             .position = row.position,
-            .trailer = row.trailer,
+            .extension = row.extension,
             .header_size = static_cast<std::uint8_t>(header_size(parts)),
             .parts = static_cast<std::uint16_t>(parts)};
 }
 
 constexpr std::size_t meaning(Service service, Operation operation, Position position,
-                              Trailer trailer) {
+                              Extension extension) {
     return static_cast<std::size_t>(operation) << 6 | static_cast<std::size_t>(service) << 4 |
-           static_cast<std::size_t>(trailer) << 2 | static_cast<std::size_t>(position);
+           static_cast<std::size_t>(extension) << 2 | static_cast<std::size_t>(position);
 }
 
 // The table, indexed both ways. A header size of 0 marks an unused value.
@@ -117,7 +117,7 @@ constexpr Index opcodes = [] {
                 const Opcode opcode = combine(service, row);
                 index.by_value[opcode.value] = opcode;
                 index.by_meaning[meaning(service.service, row.operation, row.position,
-                                         row.trailer)] = opcode.value;
+                                         row.extension)] = opcode.value;
             }
         }
     }
@@ -132,8 +132,8 @@ const Opcode* find_opcode(std::uint8_t value) {
 }
 
 const Opcode* find_opcode(Service service, Operation operation, Position position,
-                          Trailer trailer) {
-    return find_opcode(opcodes.by_meaning[meaning(service, operation, position, trailer)]);
+                          Extension extension) {
+    return find_opcode(opcodes.by_meaning[meaning(service, operation, position, extension)]);
 }
 
 }  // namespace urxe::wire

@@ -23,7 +23,7 @@ enum Part : std::uint16_t {
     atomic_eth = 1 << 4,
     aeth = 1 << 5,
     atomic_ack_eth = 1 << 6,
-    trailer_eth = 1 << 7,
+    extension_eth = 1 << 7,
     data = 1 << 8,
 };
 
@@ -32,7 +32,7 @@ struct Opcode {
     Service service = Service::rc;
     Operation operation = Operation::send;
     Position position = Position::only;
-    Trailer trailer = Trailer::none;
+    Extension extension = Extension::none;
     std::uint8_t header_size = 0;  // of the BTH and all that follow it
     std::uint16_t parts = 0;
 
@@ -48,6 +48,7 @@ struct Opcode {
 // Both give null where there is none: RD, congestion notifications, reserved values, and
 // operations that the service lacks.
 const Opcode* find_opcode(std::uint8_t value);
-const Opcode* find_opcode(Service service, Operation operation, Position position, Trailer trailer);
+const Opcode* find_opcode(Service service, Operation operation, Position position,
+                          Extension extension);
 
 }  // namespace urxe::wire

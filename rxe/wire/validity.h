@@ -8,19 +8,19 @@ namespace urxe::wire {
 inline bool has_valid_opcodes(const Header& header) {
     const bool is_whole = header.first && header.last && header.packets == 1;
     const bool reliable = is_reliable(header.service);
-    if (header.trailer != Trailer::none && !header.last) {
+    if (header.extension != Extension::none && !header.last) {
         return false;
     }
     switch (header.operation) {
         case Operation::send:
             return (header.service != Service::ud || is_whole) &&
-                   header.trailer <= (reliable ? Trailer::invalidate : Trailer::immediate);
+                   header.extension <= (reliable ? Extension::invalidate : Extension::immediate);
         case Operation::write:
-            return header.service != Service::ud && header.trailer <= Trailer::immediate;
-        case Operation::read_response: return reliable && header.trailer == Trailer::none;
+            return header.service != Service::ud && header.extension <= Extension::immediate;
+        case Operation::read_response: return reliable && header.extension == Extension::none;
         default:
             return header.operation <= Operation::atomic_acknowledge && reliable && is_whole &&
-                   header.trailer == Trailer::none;
+                   header.extension == Extension::none;
     }
 }
 

@@ -160,7 +160,7 @@ Parcel Victim::compose_any(Input& input) {
     Header header{
         .service = qp.service(),
         .operation = opcode->operation,
-        .trailer = opcode->trailer,
+        .extension = opcode->extension,
         .first = opcode->is_first(),
         .last = opcode->is_last(),
         .ack_request = input.get() % 2 == 0,
@@ -171,7 +171,7 @@ Parcel Victim::compose_any(Input& input) {
         .mtu = mtu,
         .placement = placement_global,
         .dma_length = size + (is_whole && opcode->has(wire::data) ? 0 : input.pick({0, 1, 256})),
-        .trailer_value = keys_[input.get() % keys_.size()].key.value(),
+        .extension_value = keys_[input.get() % keys_.size()].key.value(),
         .srqn = srqn_,
         .qkey = test_qkey,
         .swap_add = 1};

@@ -134,7 +134,7 @@ Status Endpoint::stage(Work work) const {
                    .num_sge = static_cast<int>(work.sges.size()),
                    .opcode = work.opcode,
                    .send_flags = work.flags};
-    const bool has_immediate = work_info(work.opcode).trailer == Trailer::immediate;
+    const bool has_immediate = work_info(work.opcode).extension == Extension::immediate;
     wr.imm_data = has_immediate ? htobe32(work.immediate) : work.immediate;
     wr.qp_type.xrc.remote_srqn = work.srqn;
     const auto [address, key] = work.remote;

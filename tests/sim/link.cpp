@@ -55,6 +55,15 @@ public:
     RingLink(Network& network, const Gid& destination)
         : QueueingLink(Medium::lossless, network), destination_(destination) {}
 
+    bool has_room_for_datagram(std::uint32_t bytes) override {
+        return network().drops_datagrams || has_room(bytes);
+    }
+    void send(const Route& route, const Burst& burst) override {
+        if (!network().drops_datagrams || burst.header.service != Service::ud ||
+            has_room(burst.payload.size())) {
+            QueueingLink::send(route, burst);
+        }
+    }
     std::uint32_t burst_limit() override { return network().burst_limit; }
     [[nodiscard]] bool carries_acks() const override { return network().carries_acks; }
     [[nodiscard]] std::uint64_t position() const override { return read_ + queued(); }

@@ -58,14 +58,16 @@ bool Network::step(Time limit) {
 }
 
 void Network::answer_inquiries(Node& asker) {
-    std::erase_if(asker.inquiries, [&](Qpn qp) {
+    std::erase_if(asker.inquiries, [&](const auto& inquiry) {
+        const Qpn qp = inquiry.first;
         const auto owner = std::ranges::find_if(
             nodes_, [&](const Node& node) { return node.owns(qp) && !node.is_dead(); });
         if (owner != nodes_.end() && owner->is_stopped) {
             return false;
         }
-        const QpReport report =
+        QpReport report =
             owner != nodes_.end() ? owner->device().report(qp) : QpReport{.number = qp};
+        report.asked_at = inquiry.second.time_since_epoch();
         for (Shard* shard : asker.device().shards()) {
             shard->inquiries().learn(report);
         }

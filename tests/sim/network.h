@@ -64,9 +64,10 @@ public:
     std::size_t room = std::size_t{4} * max_burst_bytes;  // in each link
     std::uint32_t burst_limit = max_burst_bytes;          // of Mode::bursts
     Duration step_time = 1us;                             // a long one makes for slow or busy nodes
-    bool is_one_device = false;  // whose nodes can inquire about each other's QPs
-    bool holds_acks = false;     // leaves out Scheduler::release_all
-    bool carries_acks = false;   // in the requests of Mode::bursts
+    bool is_one_device = false;    // whose nodes can inquire about each other's QPs
+    bool drops_datagrams = false;  // that find no room in Mode::bursts
+    bool holds_acks = false;       // leaves out Scheduler::release_all
+    bool carries_acks = false;     // in the requests of Mode::bursts
     // Sees each packet, or in the other modes each burst, and returns true to lose it.
     std::function<bool(const Header&)> loses;
     // What was sent to an address that no node has.

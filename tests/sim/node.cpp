@@ -50,7 +50,7 @@ public:
     [[nodiscard]] bool is_on_device(const Gid& address) const override {
         return node_.network_.is_one_device || node_.has_address(address);
     }
-    void inquire(Qpn qp) override { node_.inquiries.insert(qp); }
+    void inquire(Qpn qp, Time now) override { node_.inquiries[qp] = now; }
     void explain(std::string_view line) override { node_.explanations.append(line) += '\n'; }
     Time timestamp() override { return node_.network_.now(); }
 

@@ -63,7 +63,7 @@ public:
     std::string explanations;
     std::vector<ibv_event_type> events;
     unsigned completion_events = 0;
-    std::set<Qpn> inquiries;  // until they are answered
+    std::map<Qpn, Time> inquiries;  // until they are answered
     std::set<Gid> groups;
     std::set<std::pair<std::size_t, std::size_t>> coupled;
 

@@ -47,7 +47,7 @@ private:
         } else if (info.operation == Operation::write) {
             const std::string data = load(request, pick_length(target_size));
             change(work, aim(work, request.length, 1), data);
-            if (info.trailer == Trailer::immediate) {
+            if (info.extension == Extension::immediate) {
                 messages_.push_back({work.opcode, work.id, data});
             }
         } else if (info.operation == Operation::read) {

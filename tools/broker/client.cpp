@@ -297,11 +297,20 @@ void Client::serve(request::Multicast& request) {
     server_.device()->multicast(request.datagram);
 }
 
+// A shared target is as slow as the process that has its requests, so that one is asked.
 void Client::serve(request::Inquire& request) {
-    if (request.qp.block() == broker_block) {
-        process_table().pass_on_reports(process_, std::array{xrc().report(request.qp)});
-    } else {
-        process_table().inquire(process_, request.qp);
+    const XrcTarget* target = xrc().find(request.qp);
+    const std::optional<ClientId> executor =
+        target != nullptr ? target->busy_executor() : std::nullopt;
+    const Process* asked =
+        executor ? process_table().find(*executor) : process_table().owner_of(request.qp.block());
+    if (asked == nullptr) {
+        QpReport report = xrc().report(request.qp);
+        report.asked_at = request.asked_at;
+        process_table().pass_on_reports(process_, std::array{report});
+    } else if (!asked->events->is_congested()) {
+        asked->tell(event::ReportWanted{static_cast<std::uint32_t>(process_), request.qp,
+                                        request.asked_at});
     }
 }
 
@@ -309,7 +318,9 @@ void Client::serve(request::Report& request) {
     // Of a shared target a process has only a placeholder.
     for (QpReport& report : request.reports) {
         if (report.number.block() == broker_block) {
+            const Duration asked_at = report.asked_at;
             report = xrc().report(report.number);
+            report.asked_at = asked_at;
         }
     }
     if ((request.ticket & control_ticket) == 0) {

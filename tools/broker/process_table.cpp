@@ -242,15 +242,6 @@ bool ProcessTable::fan_out(const event::Datagram& datagram) {
     return true;
 }
 
-void ProcessTable::inquire(ClientId asker, Qpn qp) {
-    const Process* owner = owner_of(qp.block());
-    if (owner == nullptr) {
-        pass_on_reports(asker, std::array{QpReport{.number = qp, .exists = false}});
-    } else if (!owner->events->is_congested()) {
-        owner->tell(event::ReportWanted{static_cast<std::uint32_t>(asker), qp});
-    }
-}
-
 void ProcessTable::ask_all_for_reports(std::uint32_t ticket) {
     for (const auto& [id, process] : processes_) {
         if (!process.events->is_congested()) {

@@ -43,7 +43,6 @@ public:
     bool fan_out(const event::Datagram& datagram);
 
     // A ticket says who asks.
-    void inquire(ClientId asker, Qpn qp);
     void ask_all_for_reports(std::uint32_t ticket);
     void pass_on_reports(ClientId asker, std::span<const QpReport> reports);
 

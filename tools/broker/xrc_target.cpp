@@ -156,8 +156,7 @@ QpReport XrcTarget::report() const {
             .peer_gid = route_.destination,
             .peer = Qpn(attributes_.dest_qp_num),
             .send_psn = Psn(attributes_.sq_psn),
-            .expected_psn = sequencing_.expected,
-            .owes_replies = outstanding_ > 0};
+            .expected_psn = sequencing_.expected};
 }
 
 void XrcTarget::fail_with(ibv_event_type type) {

@@ -37,6 +37,10 @@ public:
     Status modify(const request::ModifyTarget& change, const Port& port);
     [[nodiscard]] ibv_qp_attr query() const;
     [[nodiscard]] QpReport report() const;
+    // The process that has requests of it yet to carry out.
+    [[nodiscard]] std::optional<ClientId> busy_executor() const {
+        return outstanding_ > 0 ? std::optional(executor_) : std::nullopt;
+    }
     void fail_with(ibv_event_type type);
 
     void receive(event::Datagram request);

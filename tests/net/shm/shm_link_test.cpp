@@ -182,20 +182,25 @@ TEST_CASE_METHOD(Joined, "The memory of processes that have gone is given back")
 
 TEST_CASE_METHOD(Joined,
                  "A datagram waits for a slow receiver, and is dropped once that has stalled") {
+    // Until it may be dropped, or for at most that long.
+    const auto wait = [&](Duration longest) {
+        const Time start = now;
+        while (!path->has_room_for_datagram(100) && now - start < longest) {
+            REQUIRE(producer.link.prepare_to_sleep());
+            now = producer.link.deadline();
+        }
+        return now - start;
+    };
     for (int round = 0; round < 3; ++round) {
         fill();
+        CHECK(wait(400ms) == 400ms);
+        now += 1min;  // as when the whole job is stopped
         CHECK_FALSE(path->has_room_for_datagram(100));
-        now += shm::longest_datagram_stall - 1ns;
-        CHECK_FALSE(path->has_room_for_datagram(100));
-        CHECK(producer.link.prepare_to_sleep());
-        CHECK(producer.link.deadline() == now + 1ns);
-        if (round < 2) {
-            consumer.link.poll(checker);
-            producer.link.poll(checker);
-        }
+        consumer.link.poll(checker);
+        producer.link.poll(checker);
     }
-    now += 1ns;
-    CHECK(path->has_room_for_datagram(100));
+    fill();
+    CHECK(wait(1min) == shm::longest_datagram_stall);
     path->send({}, Message(0, 100).burst);
     CHECK(producer.counters[Counter::drop_link_full] == 1);
 }

@@ -195,7 +195,7 @@ TEST_CASE_METHOD(Script, "A long answer starts anew, with a first packet, where 
 
 TEST_CASE_METHOD(Script, "A refused write with immediate data fails its receive, if there is one") {
     Header header = request(write, 100);
-    header.trailer = Trailer::immediate;
+    header.extension = Extension::immediate;
     header.address += 8190;
     SECTION("which tells the program in place of an event") {
         end.receive({}, 1);
@@ -219,7 +219,7 @@ TEST_CASE("On UC a refused write with immediate data leaves its receive to the n
     for (const std::uint32_t psn : {100, 101}) {
         Header header = script.request(Operation::write, psn);
         header.service = Service::uc;
-        header.trailer = Trailer::immediate;
+        header.extension = Extension::immediate;
         header.address += psn == 100 ? 8190 : 0;
         script.tell(header, "12345678");
     }

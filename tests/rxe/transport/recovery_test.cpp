@@ -154,6 +154,50 @@ TEST_CASE("Within one device, a network that loses everything still spends the r
     CHECK(statuses(pair.client.send_cq) == Statuses{IBV_WC_RETRY_EXC_ERR});
 }
 
+TEST_CASE("A late answer to an earlier inquiry confirms no silence") {
+    Pair pair(IBV_QPT_RC, {.retry_cnt = 0});
+    pair.network.is_one_device = true;
+    QpReport early = pair.server.qp.report();
+    early.asked_at = pair.network.now().time_since_epoch();
+    pair.far.is_stopped = true;
+    pair.client.post({IBV_WR_RDMA_WRITE});
+    pair.network.run_for(20ms);
+    pair.near.shard().inquiries().learn(early);
+    pair.network.run_for(1s);
+    CHECK(pair.client.send_cq.empty());
+}
+
+TEST_CASE_METHOD(TwoNodes, "An ACK that a socket may have dropped is owed until its QP is reset") {
+    network.is_one_device = true;
+    const Endpoint client(near);
+    const Endpoint server(far);
+    connect(client, server);
+    CHECK(run(client, {IBV_WR_RDMA_WRITE}) == IBV_WC_SUCCESS);
+    const bool is_reset = GENERATE(true, false);
+    if (is_reset) {
+        server.move_to(IBV_QPS_RESET);
+    }
+    CHECK(far.kill().size() == (is_reset ? 0 : 1));
+}
+
+TEST_CASE("A datagram does not queue behind a request that waits for the same peer") {
+    Pair pair(IBV_QPT_RC, {}, Mode::bursts);
+    const Endpoint sender(pair.near, {.type = IBV_QPT_UD});
+    const Endpoint receiver(pair.far, {.type = IBV_QPT_UD});
+    connect(sender, receiver);
+    pair.network.room = 1;
+    pair.far.is_stopped = true;
+    pair.client.post({IBV_WR_RDMA_WRITE});
+    pair.client.post({IBV_WR_RDMA_WRITE});
+    const Ah& address = must(Ah::create(pair.near.pd(), address_vector(gid_of(2))));
+    sender.post({.qp = receiver.qp.number(), .extras = {.ah = &address}});
+    pair.network.run_for(1ms);
+    CHECK(sender.send_cq.empty());
+    pair.network.drops_datagrams = true;
+    pair.network.run_for(1ms);
+    CHECK(statuses(sender.send_cq) == Statuses{IBV_WC_SUCCESS});
+}
+
 TEST_CASE("A retry after RNR that finds no room beside a stream is no silence") {
     Pair pair(IBV_QPT_RC, {.timeout = 13, .retry_cnt = 0}, GENERATE(Mode::bursts, Mode::packets));
     pair.network.room = 1;

@@ -42,7 +42,7 @@ TEST_CASE("exactly the opcodes of RC, UC, UD and XRC are known") {
         REQUIRE((opcode != nullptr) == is_known);
         if (is_known) {
             CHECK(wire::find_opcode(opcode->service, opcode->operation, opcode->position,
-                                    opcode->trailer) == opcode);
+                                    opcode->extension) == opcode);
         }
     }
 }
@@ -55,7 +55,7 @@ TEST_CASE("the headers that no capture shows are laid out as the specification h
                   .address = 0x1112131415161718,
                   .rkey = MemoryKey(0x21222324),
                   .dma_length = 8,
-                  .trailer_value = 0x31323334,
+                  .extension_value = 0x31323334,
                   .msn = 0x414243,
                   .srqn = 0x515253};
     const ByteVector data(8, std::byte{0xdd});
@@ -63,7 +63,7 @@ TEST_CASE("the headers that no capture shows are laid out as the specification h
     SECTION("an XRC write with immediate data, padded") {
         header.service = Service::xrc;
         header.operation = Operation::write;
-        header.trailer = Trailer::immediate;
+        header.extension = Extension::immediate;
         header.solicited = header.ack_request = true;
         CHECK(hex_before_icrc({header, Payload(data).first(1)}) ==
               "abb0ffff 00010203 80040506 00515253 11121314 15161718 21222324 00000008 31323334 "
@@ -76,7 +76,7 @@ TEST_CASE("the headers that no capture shows are laid out as the specification h
         CHECK(hex_before_icrc({header}) == "b100ffff 00010203 00040506 2c414243");
     }
     SECTION("a send with invalidate") {
-        header.trailer = Trailer::invalidate;
+        header.extension = Extension::invalidate;
         CHECK(hex_before_icrc({header}) == "1700ffff 00010203 00040506 31323334");
     }
     SECTION("a flush") {
@@ -170,8 +170,8 @@ TEST_CASE("a burst that is cut into packets is joined into the same burst") {
     burst.payload = Payload(pieces, burst.payload.size());
     SECTION("a write") {
         burst.header.address = 4096;
-        burst.header.trailer = Trailer::immediate;
-        burst.header.trailer_value = 5;
+        burst.header.extension = Extension::immediate;
+        burst.header.extension_value = 5;
         burst.header.solicited = burst.header.ack_request = true;
     }
     SECTION("a read response") {

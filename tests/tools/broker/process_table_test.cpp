@@ -132,9 +132,10 @@ TEST_CASE_METHOD(Fixture, "An inquiry is answered by the QP's owner, or else by 
     const auto owner = open();
     const Qpn qp = first_of(must(owner->acquire_block()).block);
 
-    asker->inquire(qp);
+    asker->inquire(qp, Duration(7));
     const auto wanted = expect_event<event::ReportWanted>(*owner);
     CHECK(wanted.qp == qp);
+    CHECK(wanted.asked_at == Duration(7));
     owner->report(wanted.ticket, std::array{QpReport{.number = qp, .exists = true, .mtu = 512}});
     CHECK(expect_event<event::Reported>(*asker).report.mtu == 512);
 

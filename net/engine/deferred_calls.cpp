@@ -1,48 +1,49 @@
-#include "net/engine/errands.h"
+#include "net/engine/deferred_calls.h"
 
 namespace urxe {
 namespace {
 
 constexpr std::size_t most_packets = 256;
-constexpr std::size_t most_errands = std::size_t{1} << 17;
+constexpr std::size_t most_calls = std::size_t{1} << 17;
 
 }  // namespace
 
-bool Errands::has_room() const {
-    return unfinished_.load(std::memory_order_relaxed) < most_packets;
+bool DeferredCalls::has_room() const {
+    return added_ < done_ + most_packets;
 }
 
-void Errands::add(Errand errand) {
+std::uint64_t DeferredCalls::add(Call call) {
     const std::lock_guard guard(mutex_);
-    if (unfinished_ < most_errands) {
-        waiting_.push_back(std::move(errand));
-        ++unfinished_;
+    if (added_ < done_ + most_calls) {
+        waiting_.push_back(std::move(call));
+        ++added_;
         if (waiting_.size() == 1) {
             doorbell_.ring();
         }
     }
+    return added_;
 }
 
-void Errands::run(broker::Session& session) noexcept {
-    if (unfinished_ == 0) {
+void DeferredCalls::run(broker::Session& session) noexcept {
+    if (done_ == added_) {
         return;
     }
-    std::vector<Errand> taken;
+    std::vector<Call> taken;
     {
         const std::lock_guard guard(mutex_);
         taken.swap(waiting_);
     }
-    for (const Errand& errand : taken) {
+    for (const Call& call : taken) {
         try {
-            errand(session);
+            call(session);
         } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it is lost, as a packet
                                            // can be
         }
-        --unfinished_;
+        ++done_;
     }
 }
 
-void Errands::report_failure(std::string_view reason) noexcept {
+void DeferredCalls::report_failure(std::string_view reason) noexcept {
     const std::lock_guard guard(mutex_);
     if (failure_.front() == '\0') {
         reason.copy(failure_.data(), failure_.size() - 1);
@@ -50,7 +51,7 @@ void Errands::report_failure(std::string_view reason) noexcept {
     }
 }
 
-std::string_view Errands::failure() {
+std::string_view DeferredCalls::failure() {
     const std::lock_guard guard(mutex_);
     return failure_.data();
 }

@@ -10,15 +10,17 @@
 namespace urxe {
 
 // Any thread may add one.
-class Errands {
+class DeferredCalls {
 public:
-    using Errand = std::function<void(broker::Session&)>;
+    using Call = std::function<void(broker::Session&)>;
 
     Doorbell& doorbell() { return doorbell_; }
 
-    // Whether a packet may be added. Other errands are taken for far longer, and then dropped.
+    // Whether a packet may be added. Other calls are taken for far longer, and then dropped.
     [[nodiscard]] bool has_room() const;
-    void add(Errand errand);
+    // Returns its number.
+    std::uint64_t add(Call call);
+    [[nodiscard]] bool is_done(std::uint64_t number) const { return done_ >= number; }
     // In the order in which they came. The caller serialises its use of the session.
     void run(broker::Session& session) noexcept;
 
@@ -30,8 +32,9 @@ public:
 private:
     Doorbell doorbell_;
     std::mutex mutex_;
-    std::vector<Errand> waiting_;
-    std::atomic<std::size_t> unfinished_ = 0;
+    std::vector<Call> waiting_;
+    std::atomic<std::uint64_t> added_ = 0;
+    std::atomic<std::uint64_t> done_ = 0;
     std::array<char, 128> failure_{};
 };
 
