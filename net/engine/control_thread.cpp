@@ -118,6 +118,9 @@ void Engine::handle_events() {
         for (std::optional<broker::Event> event;
              events.size() < most_events && (event = session_->next_event());) {
             events.push_back(std::move(*event));
+            if (std::holds_alternative<broker::event::SocketAdded>(events.back())) {
+                break;  // the next may need the descriptor of the socket that this replaces
+            }
         }
     } catch (const std::exception& error) {
         deferred_.report_failure(error.what());

@@ -148,6 +148,7 @@ void PortGroup::find_index(std::uint32_t index) {
     ::sendto(unplaced_.back().get(), &probe, sizeof probe, MSG_DONTWAIT, self.data(), self.size());
 
     std::vector<pollfd> entries;
+    entries.reserve(unplaced_.size());
     for (const Fd& socket : unplaced_) {
         entries.push_back({.fd = socket.get(), .events = POLLIN});
     }

@@ -13,6 +13,7 @@ import mixing
 from harness import URXE, Device, Host, Process, TestCase, needs, needs_root, program, wait_until
 
 SCENARIOS = program("cm_scenarios")
+IN_CONTAINER = ("unshare", "--pid", "--fork", "--kill-child", "--mount-proc")
 AS_SUBREAPER = ("import ctypes, os, sys; ctypes.CDLL(None).prctl(36, 1, 0, 0, 0); "
                 "os.execv(sys.argv[1], sys.argv[1:])")
 
@@ -107,6 +108,18 @@ class BrokerDeath(TestCase):
         device.replace_broker()
         user.succeed()
 
+    @needs_root
+    def test_traffic_goes_on_when_the_container_that_started_the_broker_ends(self) -> None:
+        for link in mixing.LINKS:
+            with self.subTest(link):
+                device = self.host.device("--link", link)
+                container = replace(device.host, wrapper=IN_CONTAINER)
+                first_job = replace(device, host=container).hold()
+                ends = mixing.start_running(device, "-p", 1000)
+                first_job.succeed()
+                mixing.finish(mixing.start(device, "-n", 100))
+                mixing.finish(ends)
+
     def test_the_limits_of_a_command_hold_though_no_program_was_running(self) -> None:
         device = self.host.device()
         device.hold()
@@ -135,7 +148,7 @@ class Children(TestCase):
 
     @needs_root
     def test_process_1_has_only_its_own(self) -> None:
-        reaper = self.check_reaper("unshare", "--pid", "--fork", "--mount-proc")
+        reaper = self.check_reaper(*IN_CONTAINER)
         self.assertIn("open as 1\n", reaper.stdout)
 
     def test_a_subreaper_has_only_its_own(self) -> None:

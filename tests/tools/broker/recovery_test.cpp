@@ -3,6 +3,7 @@
 #include "tests/tools/broker/fixture.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -132,6 +133,30 @@ TEST_CASE_METHOD(Recovery, "A survivor does not bring back a device that was rem
     CHECK(open()->device().index != index);
     kill(survivor.pid(), SIGCONT);
     CHECK(survivor.wait() == ENODEV);
+}
+
+TEST_CASE_METHOD(Recovery,
+                 "A survivor without a free descriptor keeps its place until it has one") {
+    const Pipe opened;
+    const Pipe killed;
+    Child survivor([&] {
+        const auto session = Session::open(options).value();
+        const Block block = session->acquire_block().value().block;
+        rlimit usual{};
+        getrlimit(RLIMIT_NOFILE, &usual);
+        const rlimit none{2, usual.rlim_max};
+        opened.put();
+        killed.take();
+        setrlimit(RLIMIT_NOFILE, &none);
+        const bool waits = !session->next_event() && !session->next_event() &&
+                           error_of(session->acquire_block(block)).code == EMFILE;
+        setrlimit(RLIMIT_NOFILE, &usual);
+        return waits ? error_of(session->acquire_block(block)).code : -1;
+    });
+    opened.take();
+    kill_broker();
+    killed.put();
+    CHECK(survivor.wait() == 0);
 }
 
 TEST_CASE_METHOD(Recovery, "Each shard gets new sockets on the same port") {
