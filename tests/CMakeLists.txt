@@ -2,7 +2,7 @@ find_package(Catch2 REQUIRED)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
     # It guesses that the reference which `must` takes out of a result points into that result.
-    add_compile_options(-Wno-dangling-reference)
+    add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-dangling-reference>)
 endif()
 
 add_library(urxe_test_main OBJECT main.cpp)

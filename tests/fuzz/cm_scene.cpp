@@ -90,7 +90,7 @@ void CmScene::command(Input& input) {
     request.channel = cm::ChannelId{choice >> 3 & 1U};
     request.former_channel = cm::ChannelId{choice >> 4 & 1U};
     input.damage(request.command);
-    serve(request);
+    static_cast<void>(serve(request));
 }
 
 void CmScene::receive(Bytes mad) {
