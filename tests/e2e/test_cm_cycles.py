@@ -13,7 +13,10 @@ SLACK = 64 * 1024  # a leak of eight bytes a cycle would show
 class Cycles(harness.TestCase):
     def cycle(self, device: harness.Device, count: int) -> tuple[harness.Process, tuple[int, int]]:
         user = device.start(harness.program("cm_scenarios"), "cycles", count)
-        user.wait_for_output(f"^{count} cycles")
+        # An unoptimised build needs a minute of CPU for them.
+        harness.wait_until(lambda: user.status is not None or f"\n{count} cycles" in user.stdout,
+                           f"{count} cycles", timeout=5 * harness.PATIENCE)
+        self.assertIsNone(user.status, user)
         pools = json.loads(device.urxe("slabinfo", "--json").stdout)
         in_use = {name: row["active_objs"] for name, row in pools.items() if row["active_objs"]}
         self.assertEqual(in_use, {"rxe-uc": 1, "rxe-pd": 1}, "librdmacm's own")
