@@ -60,11 +60,11 @@ void Engine::deliver_to_siblings(const Driver& sender) {
     }
 }
 
-// A thread that waits at one CQ also drives the other shards that it uses, one in each poll. So a
+// A thread that spins at one CQ also drives the other shards that it uses, one in each poll. So a
 // program with one thread does not notice that it has several.
 void Engine::help_in_turn(Driver& polled) {
     const auto all = drivers();
-    if (all.size() == 1) [[likely]] {
+    if (all.size() == 1 || !polled.is_driven_by_program()) [[likely]] {
         return;
     }
     Driver& other = *all[polled.next_turn(all.size())];

@@ -161,9 +161,9 @@ URXE_HOT void Driver::before_leaving() {
 }
 
 void Driver::transmit_timed() {
-    progress_.on_entry(read_clock());
+    const Time began = read_clock();
     shard_.transmit();
-    progress_.on_return(read_clock());
+    progress_.on_post(began, read_clock());
 }
 
 void Driver::review_sleep() {

@@ -177,30 +177,23 @@ void Engine::Guard::settle(Qp& qp) {
     }
 }
 
-bool Engine::is_locked_by_this_thread() const {
-    return control_lock_.is_held_by_this_thread() ||
-           std::ranges::any_of(shard_locks_, [](const ShardLock& each) {
-               return each.lock.is_held_by_this_thread();
-           });
-}
-
-// A signal may have interrupted this thread in the allocator. So a lock's holder may be waiting for
-// it, and the broker is left alone, since each of its messages takes memory.
-void Engine::settle_from_hook() noexcept {
+// In a signal handler, this thread may hold a lock, or one that a lock's holder is waiting for.
+bool Engine::try_to_take_control() noexcept {
     constexpr Duration patience = std::chrono::seconds(1);
-    if (is_locked_by_this_thread() || !control_lock_.try_lock_for(patience)) {
-        return;
+    const auto is_mine = [](const ShardLock& each) { return each.lock.is_held_by_this_thread(); };
+    if (control_lock_.is_held_by_this_thread() || std::ranges::any_of(shard_locks_, is_mine) ||
+        !control_lock_.try_lock_for(patience)) {
+        return false;
     }
     const auto refused = std::ranges::find_if(
         shard_locks_, [&](ShardLock& each) { return !each.lock.try_lock_for(patience); });
     if (refused == shard_locks_.end()) {
         waits_ = 0;
-        settle_shards();
-        leave_control();
-        return;
+        return true;
     }
     std::for_each(shard_locks_.begin(), refused, [](ShardLock& each) { each.lock.unlock(); });
     control_lock_.unlock();
+    return false;
 }
 
 void Engine::remove(std::string_view reason) {

@@ -107,9 +107,7 @@ private:
     void abandon();
     void settle();
     void settle_shards();
-    void settle_from_hook() noexcept;
-    // True in a signal handler that has interrupted a verb.
-    [[nodiscard]] bool is_locked_by_this_thread() const;
+    [[nodiscard]] bool try_to_take_control() noexcept;
     void leave_control();
     // The device is gone, or this process cannot go on with it.
     URXE_COLD void remove(std::string_view reason);

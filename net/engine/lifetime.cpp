@@ -29,13 +29,7 @@ struct Engine::Registry {
 
     static void before_fork() {
         get().mutex.lock();
-        for_each([](Engine& engine) {
-            engine.is_locked_for_fork_ = !engine.is_locked_by_this_thread();
-            if (engine.is_locked_for_fork_) {
-                engine.control_lock_.lock();
-                engine.after_wait();
-            }
-        });
+        for_each([](Engine& engine) { engine.is_locked_for_fork_ = engine.try_to_take_control(); });
     }
 
     static void after_fork_in_parent() {
@@ -136,7 +130,13 @@ void Engine::settle_all() noexcept {
     ++Registry::visitors;
     // A vforked child shares this memory, but is another process.
     if (Registry::owner == getpid()) {
-        Registry::for_each([](Engine& engine) { engine.settle_from_hook(); });
+        Registry::for_each([](Engine& engine) {
+            // Without the broker's events: they take memory, and the allocator may be interrupted.
+            if (engine.try_to_take_control()) {
+                engine.settle_shards();
+                engine.leave_control();
+            }
+        });
     }
     --Registry::visitors;
     errno = saved_errno;

@@ -19,6 +19,9 @@ inline constexpr Duration longest_pause = 25us;
 inline constexpr Duration time_to_take_over = 100us;
 // Between two polls, the time of so many posts counts as presence. Posts alone receive nothing.
 inline constexpr std::uint32_t most_timed_posts = 64;
+// Posts shorter than this are not worth two looks at the clock each, and a few are left out.
+inline constexpr Duration short_post = 1500ns;
+inline constexpr std::uint32_t untimed_short_posts = 15;
 // A poller that finds the lock taken or wanted returns at once, but waits after so many times.
 inline constexpr std::uint32_t refusals_until_waiting = 64;
 

@@ -26,15 +26,17 @@ void Progress::on_entry(Time now) {
         present_since_ = last_seen_ = now;
     } else {
         present_since_ = std::min(present_since_, now);
-        add_presence(now);
+        on_return(now);
     }
 }
 
-void Progress::on_return(Time now) {
-    add_presence(now);
+void Progress::on_post(Time began, Time ended) {
+    on_entry(began);
+    on_return(ended);
+    posts_to_skip_ = ended - began < pacing::short_post ? pacing::untimed_short_posts : 0;
 }
 
-void Progress::add_presence(Time now) {
+void Progress::on_return(Time now) {
     if (now > last_seen_) {
         presence_.store(presence_.load(std::memory_order_relaxed) + (now - last_seen_),
                         std::memory_order_relaxed);
@@ -56,6 +58,7 @@ void Progress::on_yield(Time began, Time ended) {
         patience_ = pacing::patience_alone;
     } else if (ended - began < pacing::yield_to_a_poller) {
         patience_ = pacing::patience_beside_a_poller;
+        on_return(ended);  // the thread would have had to share that core too
     } else {
         patience_ = pacing::patience_beside_a_worker;
     }
@@ -64,6 +67,7 @@ void Progress::on_yield(Time began, Time ended) {
 bool Progress::on_arm() {
     const bool was_standing_by = state() == State::standing_by;
     present_since_ = never;
+    on_hit();  // a program that is about to sleep need not yield
     if (was_standing_by) {
         set_state(State::working);
     }

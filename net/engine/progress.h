@@ -30,11 +30,17 @@ public:
     }
     // While polls are slow, each call is timed, to tell work inside them from absence.
     [[nodiscard]] bool is_timing() const { return is_timing_; }
-    bool times_post() { return is_timing_ && timed_posts_++ < pacing::most_timed_posts; }
+    bool times_post() {
+        if (posts_to_skip_ > 0) {
+            --posts_to_skip_;
+            return false;
+        }
+        return is_timing_ && timed_posts_++ < pacing::most_timed_posts;
+    }
 
     void on_look(Time now);
     [[nodiscard]] bool on_poll(Time now);
-    void on_entry(Time now);
+    void on_post(Time began, Time ended);
     void on_return(Time now);
     // The poll has found a packet or a completion.
     void on_hit() {
@@ -77,7 +83,7 @@ public:
 
 private:
     void set_state(State state) { state_.store(state, std::memory_order_relaxed); }
-    void add_presence(Time now);
+    void on_entry(Time now);
 
     std::atomic<State> state_ = State::working;
     std::atomic<Duration> presence_{};  // all the time that the program has spent polling
@@ -85,6 +91,7 @@ private:
     std::uint32_t polls_ = 0;
     std::uint32_t misses_ = 0;
     std::uint32_t timed_posts_ = 0;
+    std::uint32_t posts_to_skip_ = 0;
     bool is_timing_ = false;
     Time last_look_;
     Time last_seen_;

@@ -7,6 +7,8 @@
 
 #include <pthread.h>
 
+#include <thread>
+
 namespace urxe::provider {
 
 struct EventChannel::Shared {
@@ -145,6 +147,7 @@ Status EventChannel::take_over(EventChannel& former, const cm::Command& command)
 Status EventChannel::run(int fd, const cm::Command& command) {
     switch (command.number) {
         case RDMA_USER_CM_CMD_GET_EVENT: return get_event(fd, command);
+        case RDMA_USER_CM_CMD_DESTROY_ID: return destroy_id(command);
         case RDMA_USER_CM_CMD_MIGRATE_ID: {
             const auto former_fd = static_cast<int>(command.as<rdma_ucm_migrate_id>().fd);
             const auto former = std::dynamic_pointer_cast<EventChannel>(find_node_file(former_fd));
@@ -160,6 +163,7 @@ Status EventChannel::run(int fd, const cm::Command& command) {
 }
 
 Status EventChannel::get_event(int fd, const cm::Command& command) {
+    reader_ = this_thread();
     while (true) {
         URXE_TRY(wait_for_event(fd));
         // The signal stays raised until the event is taken, which another thread may do first.
@@ -168,6 +172,25 @@ Status EventChannel::get_event(int fd, const cm::Command& command) {
             return status;
         }
     }
+}
+
+// A thread that has seen the descriptor readable goes on to a read that blocks. If the event went
+// with its ID meanwhile, it would hang there. With the kernel that takes bad luck, but here each
+// command is a trip to the broker. So such a thread gets some time to take the event first.
+Status EventChannel::destroy_id(const cm::Command& command) {
+    constexpr int most_milliseconds = 200;
+    const CancellationDeferred deferred;
+    for (int waited = 0; reader_ != nullptr && reader_ != this_thread(); ++waited) {
+        if (Status status = ask({.spares_events = true}, command);
+            status || status.error().code != EBUSY) {
+            return status;
+        }
+        if (waited == most_milliseconds) {
+            reader_ = nullptr;
+        }
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    return ask({}, command);
 }
 
 Status EventChannel::ask(cm::Request request, const cm::Command& command, EventChannel* former) {

@@ -42,6 +42,7 @@ public:
 private:
     Status run(int fd, const cm::Command& command);
     Status get_event(int fd, const cm::Command& command);
+    Status destroy_id(const cm::Command& command);
     Status ask(cm::Request request, const cm::Command& command, EventChannel* former = nullptr);
 
     // These need the shared lock.
@@ -56,6 +57,7 @@ private:
     const Options options_;
     const cm::ChannelId id_;
     const std::shared_ptr<cm::ChannelSignal> signal_ = std::make_shared<cm::ChannelSignal>();
+    std::atomic<const void*> reader_ = nullptr;  // the thread that last asked for an event
     std::vector<int> descriptors_;
     std::shared_ptr<Engine> engine_;       // none between one device and the next
     std::vector<std::uint32_t> removals_;  // the IDs that have yet to hear of their device's end

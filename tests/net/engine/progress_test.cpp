@@ -29,12 +29,11 @@ struct Timeline {
     }
     void post(Duration length) {
         const bool is_timed = progress.times_post();
-        if (is_timed) {
-            progress.on_entry(now);
-        }
+        const Time began = now;
         pass(length);
         if (is_timed) {
-            progress.on_return(now);
+            clock_reads += 2;
+            progress.on_post(began, now);
         }
     }
     void arm() { wake_if(progress.on_arm()); }
@@ -121,6 +120,31 @@ TEST_CASE_METHOD(Timeline, "Time that a program spends inside its polls and post
     };
     share_of_thread(5ms, round);
     CHECK(share_of_thread(50ms, round) == 0);
+}
+
+TEST_CASE_METHOD(Timeline, "A stream of short posts keeps the thread away at little cost") {
+    const auto round = [&] {
+        for (int count = 0; count < 512; ++count) {
+            post(200ns);
+        }
+        poll();
+    };
+    share_of_thread(10ms, round);
+    clock_reads = 0;
+    CHECK(share_of_thread(10ms, round) == 0);
+    CHECK(clock_reads < 10ms / 200ns / 6);
+}
+
+TEST_CASE_METHOD(Timeline, "A poller that shares its core with another stays the driver") {
+    const auto round = [&] {
+        if (poll() && progress.should_yield()) {
+            const Time began = now;
+            pass(40us);
+            progress.on_yield(began, now);
+        }
+    };
+    share_of_thread(5ms, round);
+    CHECK(share_of_thread(20ms, round) == 0);
 }
 
 TEST_CASE_METHOD(Timeline, "Posts alone do not keep the thread away") {
