@@ -107,7 +107,10 @@ def _compared(baseline: str, name: str, unit: str, probe: Callable[[int], Callab
 
 def _threads() -> Iterator[Measurement]:
     for group, link, command in (
-        ("direct", Link.SHM, "within"), ("shm", Link.SHM, "between"), ("udp", Link.UDP, "between")
+        ("direct", Link.SHM, "within"),
+        ("shm", Link.SHM, "between"),
+        ("udp", Link.UDP, "between"),
+        ("udp-loop", Link.UDP, "within"),
     ):
         writes = partial(_timed_probe, link, "threads", command)
         yield from _compared(f"{group}/1-thread", f"{group}/2-threads", "M/s", writes, (1, 2),
