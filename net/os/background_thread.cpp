@@ -1,5 +1,7 @@
 #include "net/os/background_thread.h"
 
+#include "net/os/capabilities.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
 
@@ -38,9 +40,11 @@ Status BackgroundThread::start(const char* name, std::function<void()> body) {
         thread_ = std::thread([name, body = std::move(body)] {
             pthread_setname_np(pthread_self(), name);
             body();
+            stop_following();
             add_to_thread_count(1);
         });
         add_to_thread_count(-1);
+        add_follower(thread_.native_handle());
         set_free(thread_.native_handle());
     } catch (const std::exception& error) {
         pthread_sigmask(SIG_SETMASK, &before, nullptr);

@@ -65,6 +65,10 @@ class Changes(WithOtherUser):
                 self.host.device("--link", link), "setuid", "seteuid", "list setuid",
                 "open setuid", "open fork setuid", "setuid exec", "setuid clearenv closefrom exec")
 
+    def test_a_program_may_keep_capabilities_while_it_drops_root(self) -> None:
+        for link in LINKS:
+            self.assert_share(self.host.device("--link", link), "keepcaps", "open keepcaps")
+
     def test_a_program_may_change_its_root_folder(self) -> None:
         for link in LINKS:
             self.assert_share(self.host.device("--link", link), "chroot", "open chroot fork",

@@ -3,6 +3,7 @@
 
 #include "net/control/user_paths.h"
 #include "net/os/cancellation.h"
+#include "net/os/capabilities.h"
 #include "net/os/environment.h"
 #include "net/os/fd.h"
 #include "net/os/log.h"
@@ -152,6 +153,7 @@ constexpr preload::Backend backend = {
     .redirect = redirect_path,
     .netlink = ask_netlink,
     .before_identity_change = before_identity_change,
+    .lead_followers = lead_followers,
     .open = open_node,
     .write = write_command,
     .read = read_events,

@@ -44,6 +44,8 @@ struct Backend {
 
     // The process is about to change its user, root folder or namespaces.
     void (*before_identity_change)();
+    // See net/os/capabilities.h.
+    void (*lead_followers)();
 
     // Returns a descriptor, which belongs to the program. `flags` are those of open(2).
     int (*open)(const char* node, int flags);

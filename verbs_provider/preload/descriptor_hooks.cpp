@@ -162,7 +162,9 @@ URXE_HOOK(long, syscall, (long number, ...)) {
         return hook_close(static_cast<int>(word[0]));
     }
     before_system_call(number, word[0]);
-    return watched_system_call(number, word);
+    const long result = watched_system_call(number, word);
+    after_system_call(number);
+    return result;
 }
 
 URXE_HOOK(int, dup, (int fd)) {

@@ -1,5 +1,5 @@
 // After such a change, liburxe.so and the broker may be out of reach. So the one is loaded, and the
-// other connected to, just before it.
+// other connected to, just before it. urxe's threads must be able to make the change too.
 #include "verbs_provider/preload/identity_hooks.h"
 
 #include "verbs_provider/preload/libc.h"
@@ -23,10 +23,17 @@ void before_change() {
     errno = saved_errno;
 }
 
+void share_capabilities() {
+    if (const Backend* backend = in_borrowed_memory() ? nullptr : active_backend()) {
+        backend->lead_followers();
+    }
+}
+
 void before_becoming(uid_t user) {
     if (user != static_cast<uid_t>(-1) && user != ::geteuid()) {
         before_change();
     }
+    share_capabilities();
 }
 
 void before_new_namespaces(long flags) {
@@ -53,6 +60,13 @@ void before_system_call(long number, long argument) {
     }
 }
 
+// What a program gives up after it has dropped root must not live on in urxe's threads.
+void after_system_call(long number) {
+    if (number == SYS_capset && ::geteuid() != 0) {
+        share_capabilities();
+    }
+}
+
 URXE_HOOK(int, setuid, (uid_t user)) {
     before_becoming(user);
     return next.setuid(user);
@@ -71,6 +85,42 @@ URXE_HOOK(int, setreuid, (uid_t real, uid_t effective)) {
 URXE_HOOK(int, setresuid, (uid_t real, uid_t effective, uid_t saved)) {
     before_becoming(effective);
     return next.setresuid(real, effective, saved);
+}
+
+URXE_HOOK(int, setgid, (gid_t group)) {
+    share_capabilities();
+    return next.setgid(group);
+}
+
+URXE_HOOK(int, setegid, (gid_t group)) {
+    share_capabilities();
+    return next.setegid(group);
+}
+
+URXE_HOOK(int, setregid, (gid_t real, gid_t effective)) {
+    share_capabilities();
+    return next.setregid(real, effective);
+}
+
+URXE_HOOK(int, setresgid, (gid_t real, gid_t effective, gid_t saved)) {
+    share_capabilities();
+    return next.setresgid(real, effective, saved);
+}
+
+URXE_HOOK(int, setgroups, (std::size_t count, const gid_t* groups)) {
+    share_capabilities();
+    return next.setgroups(count, groups);
+}
+
+URXE_HOOK(int, initgroups, (const char* user, gid_t group)) {
+    share_capabilities();
+    return next.initgroups(user, group);
+}
+
+URXE_HOOK(int, capset, (void* header, const void* sets)) {
+    const int result = next.capset(header, sets);
+    after_system_call(SYS_capset);
+    return result;
 }
 
 URXE_HOOK(int, chroot, (const char* path)) {

@@ -5,5 +5,6 @@ namespace urxe::preload {
 
 // For a system call by number, with its first argument.
 void before_system_call(long number, long argument);
+void after_system_call(long number);
 
 }  // namespace urxe::preload

@@ -69,6 +69,7 @@ using Spawn = int(pid_t*, const char*, const posix_spawn_file_actions_t*, const 
     X(_exit, void(int))                                          \
     X(access, int(const char*, int))                             \
     X(brk, int(void*))                                           \
+    X(capset, int(void*, const void*))                           \
     X(chdir, int(const char*))                                   \
     X(chroot, int(const char*))                                  \
     X(clone, int(int (*)(void*), void*, int, void*, ...))        \
@@ -110,8 +111,13 @@ using Spawn = int(pid_t*, const char*, const posix_spawn_file_actions_t*, const 
     X(recvmsg, ssize_t(int, msghdr*, int))                       \
     X(sbrk, void*(std::intptr_t))                                \
     X(sendmsg, ssize_t(int, const msghdr*, int))                 \
+    X(setegid, int(gid_t))                                       \
     X(seteuid, int(uid_t))                                       \
+    X(setgid, int(gid_t))                                        \
+    X(setgroups, int(std::size_t, const gid_t*))                 \
     X(setns, int(int, int))                                      \
+    X(setregid, int(gid_t, gid_t))                               \
+    X(setresgid, int(gid_t, gid_t, gid_t))                       \
     X(setresuid, int(uid_t, uid_t, uid_t))                       \
     X(setreuid, int(uid_t, uid_t))                               \
     X(setuid, int(uid_t))                                        \
@@ -132,6 +138,7 @@ using Spawn = int(pid_t*, const char*, const posix_spawn_file_actions_t*, const 
     X(freopen, FILE*(const char*, const char*, FILE*))                                 \
     X(getxattr, ssize_t(const char*, const char*, void*, std::size_t))                 \
     X(glob, int(const char*, int, GlobErrorHandler, glob_t*))                          \
+    X(initgroups, int(const char*, gid_t))                                             \
     X(lgetxattr, ssize_t(const char*, const char*, void*, std::size_t))                \
     X(malloc_trim, int(std::size_t))                                                   \
     X(malloc_usable_size, std::size_t(void*))                                          \

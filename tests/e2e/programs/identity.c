@@ -3,10 +3,13 @@
 #include "two_processes.h"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <grp.h>
+#include <linux/capability.h>
 #include <rdma/rdma_cma.h>
 #include <sched.h>
 #include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 enum { NOBODY = 65534, PEER_SOCKET = 9 };
@@ -72,6 +75,37 @@ static void start_again(char** step, const char* how) {
     _exit(system(strcat(self, " resume")) != 0);
 }
 
+static void keep_only(unsigned capabilities) {
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct sets[2] = {{capabilities, capabilities, 0}};
+    CHECK(syscall(SYS_capset, &header, sets) == 0);
+}
+
+static void await_threads_without_capabilities(void) {
+    glob_t threads;
+    CHECK(glob("/proc/self/task/*", 0, NULL, &threads) == 0);
+    for (size_t i = 0; i < threads.gl_pathc; ++i) {
+        struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3,
+                                                  atoi(strrchr(threads.gl_pathv[i], '/') + 1)};
+        struct __user_cap_data_struct sets[2] = {{0}};
+        while (syscall(SYS_capget, &header, sets) == 0 && sets[0].permitted != 0) {
+            usleep(1000);
+        }
+    }
+    globfree(&threads);
+}
+
+/* The user first and the groups after it, as setpriv does. */
+static void drop_root_with_capabilities(void) {
+    alarm(120);
+    CHECK(prctl(PR_SET_KEEPCAPS, 1L) == 0 && setresuid(NOBODY, NOBODY, NOBODY) == 0);
+    keep_only(1U << CAP_SETGID);
+    CHECK(setresgid(NOBODY, NOBODY, NOBODY) == 0 && setgroups(0, NULL) == 0 && setuid(0) == -1);
+    keep_only(0);
+    await_threads_without_capabilities();
+    CHECK(setgid(0) == -1);
+}
+
 static void take_step(char** step) {
 #define IS(name) (strcmp(*step, name) == 0)
     if (IS("list")) {
@@ -81,6 +115,8 @@ static void take_step(char** step) {
         is_open = true;
     } else if (IS("setuid")) {
         CHECK(setgroups(0, NULL) == 0 && setgid(NOBODY) == 0 && setuid(NOBODY) == 0);
+    } else if (IS("keepcaps")) {
+        drop_root_with_capabilities();
     } else if (IS("seteuid")) {
         CHECK(seteuid(NOBODY) == 0);
     } else if (IS("clearenv")) {
