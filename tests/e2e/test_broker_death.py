@@ -148,6 +148,7 @@ class Children(TestCase):
 
     @needs_root
     def test_process_1_has_only_its_own(self) -> None:
+        self.namespace()  # or a skip
         reaper = self.check_reaper(*IN_CONTAINER)
         self.assertIn("open as 1\n", reaper.stdout)
 

@@ -31,6 +31,7 @@ class Install(TestCase):
         return (self.folder / "first").rename(self.folder / "moved")
 
     def run_perftest_as_nobody(self, prefix: Path) -> None:
+        self.namespace()  # or a skip
         hide = ("unshare", "--mount", "sh", "-ec",
                 'mount -t tmpfs none "$0"; mount -t tmpfs none "$1"; shift; exec "$@"',
                 str(BUILD), str(SOURCE))
