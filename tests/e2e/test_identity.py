@@ -126,6 +126,11 @@ class Changes(WithOtherUser):
                 self.assertNotEqual(limited.wait(), 0)
                 self.assertIn("has the limit qp=5", limited.stderr)
 
+    def test_a_script_of_another_user_may_pick_its_descriptors(self) -> None:
+        script = 'for fd in {3..254}; do eval "exec $fd>/dev/null"; done'
+        device = self.host.device("--pcap", self.folder / "packets.pcap")
+        self.assertEqual(device.run(*AS_NOBODY, "bash", "-ec", script).stderr, "")
+
     def test_another_user_reads_sysfs(self) -> None:
         (closed := self.folder / "closed").mkdir(0o700)
         state = self.host.device().run(

@@ -4,6 +4,7 @@
 #include "net/control/identity.h"
 #include "net/control/lease.h"
 #include "net/os/log.h"
+#include "net/os/set_aside.h"
 #include "verbs_provider/backend/shim.h"
 
 #include <pthread.h>
@@ -112,7 +113,7 @@ void make_spares() {
     for (const Options& options : chosen_devices().value_or(std::vector<Options>())) {
         if (!options.pcap.empty() && find_spare_capture() < 0) {
             if (Fd file(::open(options.pcap.c_str(), capture_flags | O_CLOEXEC)); file) {
-                shim().keep_spare(file.release(), -1);
+                shim().keep_spare(set_aside(std::move(file)).release(), -1);
             }
         }
         const int former = find_spare_connection(options.device.instance);
@@ -121,7 +122,7 @@ void make_spares() {
         }
         if (auto greeted =
                 dial(Role::spare, options.device, is_owner ? IfAbsent::start : IfAbsent::give_up)) {
-            shim().keep_spare(greeted->socket->release().release(), former);
+            shim().keep_spare(set_aside(greeted->socket->release()).release(), former);
         }
     }
 }
