@@ -1,8 +1,8 @@
 #include "net/memory/mappings.h"
 
 #include "net/memory/kernel.h"
+#include "net/memory/maps_file.h"
 
-#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 
@@ -66,8 +66,7 @@ Area parse_area(std::string_view line) {
 
 }  // namespace
 
-Mappings::Mappings(Lookup lookup)
-    : file_(open("/proc/self/maps", O_RDONLY | O_CLOEXEC)), lookup_(lookup) {}
+Mappings::Mappings(Lookup lookup) : file_(open_maps_file()), lookup_(lookup) {}
 
 Mappings::Reader::Reader(const Mappings& mappings, AddressRange range)
     : file_(mappings.file_.get()), rest_(range), lookup_(mappings.lookup_) {}

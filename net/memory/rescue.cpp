@@ -174,11 +174,11 @@ void Rescue::prepare(AddressRange pages, Loss loss) {
     }
     Mappings::Reader areas(*table.mappings(), pages);
     while (const auto area = areas.next()) {
-        prepare(*area, loss);
+        prepare(*area, loss, areas.has_guessed());
     }
 }
 
-void Rescue::prepare(const Area& area, Loss loss) {
+void Rescue::prepare(const Area& area, Loss loss, bool is_guessed) {
     const MemoryLock lock;
     const Area pinned = area.within(PinTable::get().span_in(area.range));
     if (pinned.range.empty()) {
@@ -197,7 +197,7 @@ void Rescue::prepare(const Area& area, Loss loss) {
     if (loss != Loss::later && area.is_shared) {
         is_kept =
             share(pinned) || (loss == Loss::mapping && take(area, Method::moved, move_mapping));
-    } else if (loss != Loss::later && pinned.range.size() >= least_moved) {
+    } else if (loss != Loss::later && (is_guessed || pinned.range.size() >= least_moved)) {
         is_kept = take(pinned, Method::moved, move_pages);
     }
     if (!is_kept && !take(pinned, Method::copied, copy_pages)) {

@@ -41,7 +41,8 @@ public:
 
     // Puts the pinned pages, or copies of them, in refuges.
     void prepare(AddressRange pages, Loss loss);
-    void prepare(const Area& area, Loss loss);
+    // An area that is guessed may be shared, though it does not say so.
+    void prepare(const Area& area, Loss loss, bool is_guessed = false);
     [[nodiscard]] bool empty() const { return first_ == nullptr; }
 
     // Has the regions use the refuges.

@@ -24,6 +24,10 @@ class Pinned(TestCase):
     def test_pages_are_kept_after_setuid(self) -> None:
         self.host.device().run(program("pinned_mappings"), "as_another_user")
 
+    @needs_root
+    def test_pages_are_kept_after_chroot(self) -> None:
+        self.host.device().run(program("pinned_mappings"), "without_proc")
+
     def test_huge_pages_are_kept(self) -> None:
         pool = Path("/sys/kernel/mm/hugepages/hugepages-2048kB/free_hugepages")
         if not pool.exists() or int(pool.read_text()) < 2:

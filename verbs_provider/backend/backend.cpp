@@ -2,6 +2,7 @@
 #include "verbs_provider/preload/backend.h"
 
 #include "net/control/user_paths.h"
+#include "net/memory/maps_file.h"
 #include "net/os/cancellation.h"
 #include "net/os/capabilities.h"
 #include "net/os/environment.h"
@@ -77,6 +78,7 @@ void before_identity_change() {
     const CancellationDeferred deferred;
     or_errno(false, [] {
         broker::remember_own_group();
+        keep_maps_file();
         make_spares();
         return true;
     });

@@ -376,21 +376,26 @@ static void changed_under_traffic(void) {
     }
 }
 
+/* In the parent, it returns once the child has succeeded. */
+static bool goes_on_in_a_child(void) {
+    const pid_t child = fork();
+    int status = -1;
+    CHECK(child == 0 || (waitpid(child, &status, 0) == child && status == 0));
+    return child == 0;
+}
+
 static void forked(void) {
     unsigned char* pages = private_pages(2 * SIZE);
     struct ibv_mr* kept = pin(pages + SIZE, SIZE);
     struct ibv_mr* mr = pin(pages, SIZE);
     CHECK(munmap(pages + SIZE, SIZE) == 0);
-    const pid_t child = fork();
-    if (child == 0) {
+    if (goes_on_in_a_child()) {
         CHECK(munmap(pages, SIZE) == 0);
         open_peer();
         unmapped();
         protected();
         _exit(0);
     }
-    int status = -1;
-    CHECK(waitpid(child, &status, 0) == child && status == 0);
     check_together(mr, pages);
     check_apart(kept, NULL, 0);
 }
@@ -401,6 +406,38 @@ static void as_another_user(void) {
     protected();
     discarded();
     detached();
+}
+
+static void unmap_a_shared_page(void) {
+    const int fd = memory_file();
+    unsigned char* pages = map_file(fd, PAGE, MAP_SHARED);
+    struct ibv_mr* mr = pin(pages, PAGE);
+    CHECK(munmap(pages, PAGE) == 0);
+    check_together(mr, map_file(fd, PAGE, MAP_SHARED));
+}
+
+/* The device is opened only after the chroot. */
+static void without_proc(void) {
+    if (!goes_on_in_a_child()) {
+        return;
+    }
+    CHECK(chroot(".") == 0);
+    open_peer();
+    unmap_a_shared_page();
+    const int fd = memory_file();
+    unsigned char* pages = map_file(fd, SIZE, MAP_SHARED);
+    struct ibv_mr* mr = pin(pages, SIZE);
+    CHECK(mprotect(pages, SIZE, PROT_READ) == 0);
+    check_together(mr, pages);
+    mr = pin(map_file(fd, SIZE, MAP_SHARED), SIZE);
+    CHECK(ftruncate(fd, 0) == 0);
+    check_apart(mr, NULL, 0);
+    if (goes_on_in_a_child()) {
+        open_peer();
+        unmapped();
+        unmap_a_shared_page();
+    }
+    _exit(0);
 }
 
 static void huge(void) {
@@ -454,6 +491,7 @@ int main(int argc, char** argv) {
         SCENARIO(forked),
         {"", NULL},
         SCENARIO(as_another_user),
+        SCENARIO(without_proc),
         SCENARIO(huge),
     };
     return run_scenarios(scenarios, sizeof scenarios / sizeof *scenarios, argc, argv);
