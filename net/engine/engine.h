@@ -88,6 +88,7 @@ public:
 
     // Constant, so they need no lock.
     [[nodiscard]] const Options& options() const { return options_; }
+    [[nodiscard]] const ProcessMemory& process_memory() const { return memory_; }
     [[nodiscard]] const broker::DeviceInfo& info() const { return session_->device(); }
     // The clock of completion timestamps.
     static Time now() { return std::chrono::steady_clock::now(); }

@@ -12,7 +12,7 @@
 namespace urxe {
 namespace {
 
-enum class Flaw : std::uint8_t { none, hole, rights, past_end_of_file };
+enum class Flaw : std::uint8_t { none, hole, rights, past_end_of_file, no_room };
 
 // A mapping can be longer than its file, and touching that part raises SIGBUS.
 bool ends_past_its_file(const Area& area) {
@@ -20,8 +20,24 @@ bool ends_past_its_file(const Area& area) {
     return !kernel::advise(last_page, MADV_POPULATE_READ) && errno == EFAULT;
 }
 
+// The kernel keeps such memory in files that have no name, and no file system to fill.
+bool is_anonymous(const Area& area) {
+    const std::string_view path = area.path;
+    return path.starts_with("/dev/zero") || path.starts_with("/anon_hugepage") ||
+           path.starts_with('[') ||
+           (area.is_shared && (area.is_segment() || path.starts_with("/memfd:")));
+}
+
+// As a NIC's driver does. A full file system then fails the registration, and not an access. A
+// private mapping gets its own pages, which later changes to the file leave alone.
+bool fault_in(const Area& area, int right) {
+    return kernel::advise(kernel::pages_around(area.range),
+                          right == PROT_WRITE ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) ||
+           (errno != EFAULT && errno != ENOMEM);
+}
+
 // Moves `rest` on, up to the flaw.
-Flaw find_flaw(const Mappings& mappings, AddressRange& rest, int right, void (*on_file)(ino_t)) {
+Flaw find_flaw(const Mappings& mappings, AddressRange& rest, int right, bool is_for_pin) {
     for (Mappings::Reader areas(mappings, rest); rest.begin != rest.end;) {
         const auto area = areas.next();
         if (!area || area->range.begin > rest.begin ||
@@ -36,7 +52,12 @@ Flaw find_flaw(const Mappings& mappings, AddressRange& rest, int right, void (*o
                 rest.begin = area->range.end - 1;
                 return Flaw::past_end_of_file;
             }
-            on_file(area->inode);
+            if (is_for_pin) {
+                PinTable::get().note_file(area->inode);
+                if (!is_anonymous(*area) && !fault_in(*area, right)) {
+                    return Flaw::no_room;
+                }
+            }
         }
         rest.begin = area->range.end;
     }
@@ -72,8 +93,8 @@ void mark_keyed_pages(const Mappings& mappings, const PinnedPages& pin, AddressR
 
 }  // namespace
 
-Status ProcessMemory::check(AddressRange range, bool writable, void (*on_file)(ino_t)) const {
-    switch (find_flaw(mappings_, range, writable ? PROT_WRITE : PROT_READ, on_file)) {
+Status ProcessMemory::check(AddressRange range, bool writable, bool is_for_pin) const {
+    switch (find_flaw(mappings_, range, writable ? PROT_WRITE : PROT_READ, is_for_pin)) {
         case Flaw::none: break;
         case Flaw::hole: return fail(EFAULT, "the address {:#x} is not mapped", range.begin);
         case Flaw::rights:
@@ -83,18 +104,29 @@ Status ProcessMemory::check(AddressRange range, bool writable, void (*on_file)(i
             return fail(EFAULT,
                         "the address {:#x} is past the end of the file that is mapped there",
                         range.begin);
+        case Flaw::no_room:
+            return fail(EFAULT,
+                        "there is no room for the pages of the file that is mapped at {:#x}",
+                        range.begin);
     }
     return {};
 }
 
 Status ProcessMemory::check(std::uintptr_t address, std::uint64_t length, bool writable) {
-    return check({address, address + length}, writable, [](ino_t) {});
+    return check({address, address + length}, writable, false);
+}
+
+void ProcessMemory::prepare_to_pin(AddressRange range, bool writable) const {
+    constexpr std::size_t least_slow = std::size_t{16} << 20;
+    if (!range.empty() && range.size() >= least_slow) {
+        std::ignore = check(range, writable, true);
+    }
 }
 
 Result<std::unique_ptr<Pin>> ProcessMemory::pin(std::span<const AddressRange> ranges,
                                                 bool writable) {
     for (const AddressRange& range : ranges) {
-        URXE_TRY(check(range, writable, [](ino_t inode) { PinTable::get().note_file(inode); }));
+        URXE_TRY(check(range, writable, true));
     }
     auto pin = std::make_unique<PinnedPages>(mappings_, writable);
     if (const MemoryLock lock; PinTable::get().add(*pin, ranges)) {

@@ -19,10 +19,14 @@ public:
     bool read(std::uintptr_t address, MutableBytes target) override;
     bool write(std::uintptr_t address, Bytes source) override;
 
+    // Brings in the pages of a large file, which can take seconds, before `pin` does so under a
+    // lock.
+    void prepare_to_pin(AddressRange range, bool writable) const;
+
     void close() { mappings_.close(); }
 
 private:
-    Status check(AddressRange range, bool writable, void (*on_file)(ino_t)) const;
+    Status check(AddressRange range, bool writable, bool is_for_pin) const;
     std::optional<bool> copy_in_kernel(std::uintptr_t to, std::uintptr_t from, std::size_t length);
 
     Mappings mappings_;

@@ -28,6 +28,12 @@ class Pinned(TestCase):
     def test_pages_are_kept_after_chroot(self) -> None:
         self.host.device().run(program("pinned_mappings"), "without_proc")
 
+    def test_a_file_without_room_for_its_pages_is_refused(self) -> None:
+        self.namespace()  # or a skip
+        script = 'mkdir small; mount -t tmpfs -o size=256k none small; cd small; exec "$@"'
+        self.host.device().run("unshare", "--mount", "sh", "-ec", script, "sh",
+                               program("pinned_mappings"), "in_a_full_file_system")
+
     def test_huge_pages_are_kept(self) -> None:
         pool = Path("/sys/kernel/mm/hugepages/hugepages-2048kB/free_hugepages")
         if not pool.exists() or int(pool.read_text()) < 2:

@@ -17,6 +17,10 @@ std::uint64_t page_offset(std::uint64_t address) {
 }
 
 Result<MrHandle*> register_region(PdHandle& pd, abi::MrType type, const MrSpec& spec) {
+    if ((spec.access & IBV_ACCESS_ON_DEMAND) == 0) {
+        pd.engine().process_memory().prepare_to_pin({spec.address, spec.address + spec.length},
+                                                    is_writable(spec.access));
+    }
     return MrHandle::make(pd, type,
                           [&](Pd& domain, MrHandle&) { return Mr::create(domain, spec); });
 }

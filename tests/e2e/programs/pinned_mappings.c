@@ -322,6 +322,32 @@ static void cut_short(void) {
     CHECK(is_all(pages, PAGE, NEW) && ibv_dereg_mr(mr) == 0);
 }
 
+static void private_pages_of_a_file(void) {
+    const int fd = memory_file();
+    unsigned char* view = memset(map_file(fd, SIZE, MAP_SHARED), OLD, SIZE);
+    struct ibv_mr* mr = ibv_reg_mr(loop.pd, map_file(fd, SIZE, MAP_PRIVATE), SIZE, ALL_RIGHTS);
+    CHECK(mr);
+    check_apart(mr, view, SIZE);
+}
+
+/* The current folder has room for less than a MiB. */
+static void in_a_full_file_system(void) {
+    const int fd = open("sparse", O_RDWR | O_CREAT, 0600);
+    CHECK(ftruncate(fd, MIB) == 0);
+    unsigned char* pages = map_file(fd, MIB, MAP_SHARED);
+    check_together(pin(pages, PAGE), pages);
+    CHECK(ibv_reg_mr(loop.pd, pages, MIB, ALL_RIGHTS) == NULL && errno == EFAULT);
+}
+
+static void untouched_by_registration(void) {
+    for (int i = 0; i < 2; ++i) {
+        unsigned char* pages = map_pages(NULL, SIZE, i ? MAP_SHARED : MAP_PRIVATE);
+        struct ibv_mr* mr = ibv_reg_mr(loop.pd, pages, SIZE, ALL_RIGHTS);
+        unsigned char state = 1;
+        CHECK(mr && mincore(pages, PAGE, &state) == 0 && state == 0 && ibv_dereg_mr(mr) == 0);
+    }
+}
+
 static void on_demand(void) {
     unsigned char* pages = private_pages(SIZE);
     struct ibv_mr* mr = ibv_reg_mr(loop.pd, pages, SIZE, ALL_RIGHTS | IBV_ACCESS_ON_DEMAND);
@@ -469,6 +495,7 @@ static void huge(void) {
 int main(int argc, char** argv) {
     const struct scenario scenarios[] = {
         SCENARIO(break_lowered),
+        SCENARIO(untouched_by_registration), /* before any protection key, which costs a probe */
         SCENARIO(unmapped),
         SCENARIO(unmapped_with_work_posted),
         SCENARIO(unmapped_in_part),
@@ -485,6 +512,7 @@ int main(int argc, char** argv) {
         SCENARIO(under_fast_registration),
         SCENARIO(detached),
         SCENARIO(cut_short),
+        SCENARIO(private_pages_of_a_file),
         SCENARIO(on_demand),
         SCENARIO(kept_until_deregistration),
         SCENARIO(changed_under_traffic),
@@ -492,6 +520,7 @@ int main(int argc, char** argv) {
         {"", NULL},
         SCENARIO(as_another_user),
         SCENARIO(without_proc),
+        SCENARIO(in_a_full_file_system),
         SCENARIO(huge),
     };
     return run_scenarios(scenarios, sizeof scenarios / sizeof *scenarios, argc, argv);
