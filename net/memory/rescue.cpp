@@ -37,15 +37,35 @@ std::uintptr_t place_for(AddressRange origin) {
     return lowest + std::exchange(used, used + origin.size());
 }
 
+// After mlockall, a new mapping counts against the memlock limit. One that grows unlocked does not.
+std::uintptr_t reserve_at(std::uintptr_t hint, std::size_t size) {
+    if (const std::uintptr_t begin = kernel::map(hint, size, PROT_NONE);
+        begin != 0 || errno != EAGAIN) {
+        return begin;
+    }
+    const std::uintptr_t page = kernel::map(hint, kernel::page_size(), PROT_NONE);
+    if (page == 0) {
+        return 0;
+    }
+    ::syscall(SYS_munlock, page, kernel::page_size());
+    const long grown =
+        ::syscall(SYS_mremap, page, kernel::page_size(), size, long{MREMAP_MAYMOVE}, 0L);
+    if (grown == -1) {
+        kernel::unmap({page, page + kernel::page_size()});
+        return 0;
+    }
+    return static_cast<std::uintptr_t>(grown);
+}
+
 // Address space for the pages of `origin`. Empty if there is none.
 AddressRange reserve_for(AddressRange origin, AddressRange avoided) {
     const std::size_t size = origin.size();
-    std::uintptr_t begin = kernel::map(place_for(origin), size, PROT_NONE);
+    std::uintptr_t begin = reserve_at(place_for(origin), size);
     if (begin != 0 && avoided.overlaps({begin, begin + size})) {
         kernel::unmap({begin, begin + size});
         // One end of this much is clear of it.
         const std::size_t ample = 2 * size + avoided.size();
-        const std::uintptr_t first = kernel::map(0, ample, PROT_NONE);
+        const std::uintptr_t first = reserve_at(0, ample);
         if (first == 0) {
             return {};
         }

@@ -1,5 +1,6 @@
 """Memory that a program gives up while it is registered stays the region's, as on hardware."""
 
+import resource
 from pathlib import Path
 
 from harness import TestCase, needs_root, program
@@ -33,6 +34,12 @@ class Pinned(TestCase):
         script = 'mkdir small; mount -t tmpfs -o size=256k none small; cd small; exec "$@"'
         self.host.device().run("unshare", "--mount", "sh", "-ec", script, "sh",
                                program("pinned_mappings"), "in_a_full_file_system")
+
+    @needs_root
+    def test_pages_are_kept_near_the_memlock_limit(self) -> None:
+        if resource.getrlimit(resource.RLIMIT_MEMLOCK)[1] in range(4 << 20):
+            self.skipTest("needs a memlock limit of 4 MiB")
+        self.host.device().run(program("pinned_mappings"), "near_the_memlock_limit")
 
     def test_huge_pages_are_kept(self) -> None:
         pool = Path("/sys/kernel/mm/hugepages/hugepages-2048kB/free_hugepages")

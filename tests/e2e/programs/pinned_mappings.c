@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -434,6 +435,17 @@ static void as_another_user(void) {
     detached();
 }
 
+/* By number, since sanitizers make mlockall do nothing. */
+static void near_the_memlock_limit(void) {
+    const struct rlimit limit = {4 * MIB, 4 * MIB};
+    CHECK(setrlimit(RLIMIT_MEMLOCK, &limit) == 0 && setuid(65534) == 0);
+    CHECK(syscall(SYS_mlockall, MCL_FUTURE) == 0);
+    unsigned char* pages = private_pages(3 * MIB);
+    struct ibv_mr* mr = pin(pages, 3 * MIB);
+    CHECK(munmap(pages, 3 * MIB) == 0 && syscall(SYS_munlockall) == 0);
+    check_apart(mr, map_again(pages, 3 * MIB), 3 * MIB);
+}
+
 static void unmap_a_shared_page(void) {
     const int fd = memory_file();
     unsigned char* pages = map_file(fd, PAGE, MAP_SHARED);
@@ -521,6 +533,7 @@ int main(int argc, char** argv) {
         SCENARIO(as_another_user),
         SCENARIO(without_proc),
         SCENARIO(in_a_full_file_system),
+        SCENARIO(near_the_memlock_limit),
         SCENARIO(huge),
     };
     return run_scenarios(scenarios, sizeof scenarios / sizeof *scenarios, argc, argv);
