@@ -16,6 +16,22 @@ bool is_cut_by(const Area& area, const FileCut& cut) {
              status.st_dev == cut.device && status.st_ino == cut.inode));
 }
 
+// Visits the pinned part of what the cut takes from each mapping.
+void for_each_area_cut_by(const FileCut& cut, const Mappings& mappings, auto visit) {
+    Mappings::Reader areas(mappings, all_addresses);
+    while (const auto area = areas.next()) {
+        const AddressRange taken =
+            cut.offsets.within({area->offset, area->offset + area->range.size()});
+        if (!taken.empty() && is_cut_by(*area, cut)) {
+            const std::uintptr_t begin = area->range.begin + (taken.begin - area->offset);
+            const AddressRange pinned = PinTable::get().span_in({begin, begin + taken.size()});
+            if (!pinned.empty()) {
+                visit(area->within(pinned));
+            }
+        }
+    }
+}
+
 }  // namespace
 
 void prepare_for(const FileCut& cut, Rescue& rescue) {
@@ -24,15 +40,22 @@ void prepare_for(const FileCut& cut, Rescue& rescue) {
     if (mappings == nullptr) {
         return;
     }
-    Mappings::Reader areas(*mappings, all_addresses);
-    while (const auto area = areas.next()) {
-        const AddressRange taken =
-            cut.offsets.within({area->offset, area->offset + area->range.size()});
-        if (!taken.empty() && is_cut_by(*area, cut)) {
-            const std::uintptr_t begin = area->range.begin + (taken.begin - area->offset);
-            rescue.prepare(area->within({begin, begin + taken.size()}), Loss::later);
+    AddressRange shared{UINTPTR_MAX, 0};  // offsets in the file
+    for_each_area_cut_by(cut, *mappings, [&](const Area& area) {
+        if (area.is_shared) {
+            shared = {std::min(shared.begin, area.offset),
+                      std::max(shared.end, area.offset + area.range.size())};
         }
-    }
+    });
+    Refuge* common = nullptr;
+    for_each_area_cut_by(cut, *mappings, [&](const Area& area) {
+        if (area.is_shared && area.offset >= shared.begin &&
+            area.offset + area.range.size() <= shared.end) {
+            rescue.prepare_in_common(area, shared, common);
+        } else {
+            rescue.prepare(area, Loss::later);
+        }
+    });
 }
 
 void prepare_for_holes_at(AddressRange pages, Rescue& rescue) {

@@ -226,6 +226,27 @@ void Rescue::prepare(const Area& area, Loss loss, bool is_guessed) {
     }
 }
 
+void Rescue::prepare_in_common(const Area& area, AddressRange offsets, Refuge*& common) {
+    const MemoryLock lock;
+    Part* part = make_part(area, Method::copied);
+    if (part != nullptr) {
+        if (common == nullptr) {
+            part->refuge->range = reserve_for(offsets, avoided_);
+        } else {
+            PinTable::get().leave(*std::exchange(part->refuge, common), {});
+            ++common->users;
+        }
+        const AddressRange room = part->refuge->range;
+        part->place = room.begin + (area.offset - offsets.begin);
+        const AddressRange copy{part->place, part->place + area.range.size()};
+        if (keep_if(!room.empty() && open_up(room) && copy_pages(area, copy), *part)) {
+            common = part->refuge;
+            return;
+        }
+    }
+    prepare(area, Loss::later);
+}
+
 Rescue::Part* Rescue::make_part(const Area& area, Method method) {
     Refuge* refuge = PinTable::get().make_refuge();
     if (refuge == nullptr) {

@@ -43,6 +43,9 @@ public:
     void prepare(AddressRange pages, Loss loss);
     // An area that is guessed may be shared, though it does not say so.
     void prepare(const Area& area, Loss loss, bool is_guessed = false);
+    // Copies of shared mappings of one file, in which each of its pages is there once. `offsets`
+    // spans all that is pinned of them, and `common` is null for the first.
+    void prepare_in_common(const Area& area, AddressRange offsets, Refuge*& common);
     [[nodiscard]] bool empty() const { return first_ == nullptr; }
 
     // Has the regions use the refuges.

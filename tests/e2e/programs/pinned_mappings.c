@@ -323,6 +323,17 @@ static void cut_short(void) {
     CHECK(is_all(pages, PAGE, NEW) && ibv_dereg_mr(mr) == 0);
 }
 
+static void cut_under_two_mappings(void) {
+    const int fd = memory_file();
+    struct ibv_mr* low = pin(map_file(fd, SIZE, MAP_SHARED) + PAGE, 2 * PAGE);
+    struct ibv_mr* high = pin(map_file(fd, SIZE, MAP_SHARED) + 2 * PAGE, 2 * PAGE);
+    CHECK(ftruncate(fd, 0) == 0 && holds(low, OLD) && holds(high, OLD));
+    fill(low, NEW);
+    CHECK(ibv_dereg_mr(low) == 0 && rdma(IBV_WR_RDMA_READ, high) == IBV_WC_SUCCESS);
+    CHECK(is_all(scratch, PAGE, NEW) && is_all(scratch + PAGE, PAGE, OLD));
+    CHECK(ibv_dereg_mr(high) == 0);
+}
+
 static void private_pages_of_a_file(void) {
     const int fd = memory_file();
     unsigned char* view = memset(map_file(fd, SIZE, MAP_SHARED), OLD, SIZE);
@@ -524,6 +535,7 @@ int main(int argc, char** argv) {
         SCENARIO(under_fast_registration),
         SCENARIO(detached),
         SCENARIO(cut_short),
+        SCENARIO(cut_under_two_mappings),
         SCENARIO(private_pages_of_a_file),
         SCENARIO(on_demand),
         SCENARIO(kept_until_deregistration),
