@@ -1,5 +1,6 @@
 #include "rxe/shard.h"
 
+#include "base/sanitizer.h"
 #include "rxe/device.h"
 #include "rxe/qp.h"
 
@@ -24,6 +25,7 @@ URXE_HOT void Shard::receive(const Route& route, const Burst& burst) {
         counters_.add(Counter::drop_port_down, header.packets);
     } else if (Qp* qp = device_.find<Qp>(header.destination.value());
                qp != nullptr && &qp->shard() == this) [[likely]] {
+        sanitizer::acquire(qp);
         qp->receive(route, burst);
     } else {
         counters_.add(Counter::drop_no_qp, header.packets);
@@ -38,6 +40,13 @@ void Shard::send(Path& path, const Route& route, const Burst& burst) {
     counters_.add(Counter::sent_pkts, burst.header.packets);
     counters_.add(Counter::sent_bytes, burst.payload.size());
     is_unflushed_ = true;
+    // Neither a socket nor a ring, which each end maps by itself, shows that a packet orders two
+    // threads of this process.
+    if (sanitizer::watches_threads()) [[unlikely]] {
+        if (Qp* peer = device_.find<Qp>(burst.header.destination.value())) {
+            sanitizer::release(peer);
+        }
+    }
     if (tap_ != nullptr) [[unlikely]] {
         tap_->send(path, route, burst);
     } else {

@@ -1,12 +1,9 @@
 // The lock of the data path.
 #pragma once
 
+#include "base/sanitizer.h"
 #include "base/speed.h"
 #include "net/os/futex.h"
-
-// Null unless the program is built with the thread sanitizer.
-extern "C" [[gnu::weak]] void __tsan_acquire(void* address);
-extern "C" [[gnu::weak]] void __tsan_release(void* address);
 
 namespace urxe {
 
@@ -35,9 +32,7 @@ public:
     }
     bool try_lock_for(Duration time);
     void unlock() {
-        if (__tsan_release != nullptr) [[unlikely]] {
-            __tsan_release(&owner_);
-        }
+        sanitizer::release(&owner_);
         owner_.store(nullptr, std::memory_order_relaxed);
         if (state_.exchange(free, std::memory_order_release) == has_sleepers) [[unlikely]] {
             wake_sleeper();
@@ -58,9 +53,7 @@ private:
     // A program's thread sanitizer sees the order that the lock gives, as it would a mutex's.
     void enter() {
         owner_.store(this_thread(), std::memory_order_relaxed);
-        if (__tsan_acquire != nullptr) [[unlikely]] {
-            __tsan_acquire(&owner_);
-        }
+        sanitizer::acquire(&owner_);
     }
     URXE_APART bool wait_for_lock(Time deadline);
     URXE_APART void wake_sleeper();

@@ -19,14 +19,14 @@ class Loading(TestCase):
 
     @unittest.skipIf(RUNTIME, "the sanitizers refuse RTLD_DEEPBIND")
     def test_a_deeply_bound_library_has_the_device_and_keeps_its_own_symbols(self) -> None:
-        for name in ("libplugin.so", LIBRARIES / "libplugin.so"):
+        for name in ("libplugin.so", str(LIBRARIES / "libplugin.so")):
             with self.subTest(name):
                 run = self.host.device().run(program("loader"), "deep", name)
                 self.assertEqual(run.output, "copy 2\n")
 
     def test_a_renamed_copy_of_libibverbs_works_beside_the_systems(self) -> None:
         """As in a Python wheel."""
-        plugin = LIBRARIES / "libplugin.so"
+        plugin = str(LIBRARIES / "libplugin.so")
         needed = self.host.run("ldd", plugin).stdout
         names = {b"libibverbs.so.1": b"libibverbs-a.so", b"librdmacm.so.1": b"librdmacm-a.so"}
 
@@ -40,7 +40,7 @@ class Loading(TestCase):
             found = re.search(rf"{old.decode()} => (\S+)", needed)
             assert found
             copy(Path(found[1]), new.decode())
-        copy(plugin, "wheel.so")
+        copy(Path(plugin), "wheel.so")
         for libraries in (("wheel.so", plugin), (plugin, "wheel.so")):
             with self.subTest(libraries):
                 run = self.host.device().run(
