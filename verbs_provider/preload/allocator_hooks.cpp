@@ -90,7 +90,14 @@ void find_allocator() {
     }
 }
 
-extern "C" [[gnu::used]] void urxe_hook_free(void* block) {
+// An optimising GCC would put these functions behind the directives that take their size away.
+#if __has_cpp_attribute(gnu::no_reorder)
+#define URXE_KEPT_IN_PLACE [[gnu::used, gnu::no_reorder]]
+#else
+#define URXE_KEPT_IN_PLACE [[gnu::used]]
+#endif
+
+extern "C" URXE_KEPT_IN_PLACE void urxe_hook_free(void* block) {
     if (const MemoryWatcher* watcher = memory_watcher.load(std::memory_order_acquire)) {
         free_watched(*watcher, block);
     } else {
@@ -98,7 +105,7 @@ extern "C" [[gnu::used]] void urxe_hook_free(void* block) {
     }
 }
 
-extern "C" [[gnu::used]] void* urxe_hook_realloc(void* block, std::size_t size) {
+extern "C" URXE_KEPT_IN_PLACE void* urxe_hook_realloc(void* block, std::size_t size) {
     if (const MemoryWatcher* watcher = memory_watcher.load(std::memory_order_acquire)) {
         if (is_glibc()) {
             return watcher->realloc(block, size);
