@@ -99,6 +99,9 @@ Time RetryTimer::expire(Time now) {
                 timed_packet_ = flight_.sent();
                 probed_while_timing_ = flight_.is_stalled();
             }
+            if (probes_ > 0) {
+                inquiry_.ask(now);  // only now, so that the answer covers the timeout's probe
+            }
             return restart(now);
         case Phase::rnr_announced: phase_ = Phase::rnr_waiting; return now + rnr_delay_;
         case Phase::rnr_waiting: requester_.probe(Requester::Probe::after_rnr); return never;
@@ -144,7 +147,6 @@ Time RetryTimer::on_timeout(Time now) {
         }
     }
     requester_.probe(Requester::Probe::after_silence);
-    inquiry_.ask(now);
     return never;  // until the probe has left
 }
 
