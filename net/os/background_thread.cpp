@@ -9,8 +9,31 @@
 #include <csignal>
 #include <cstring>
 
+// Null unless the program runs under LeakSanitizer.
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*,readability-identifier-naming)
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_disable();
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_enable();
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl*,readability-identifier-naming)
+
 namespace urxe {
 namespace {
+
+// Only a thread's stack points at its state, so in a forked child that looks like a leak.
+class LeakCheckPaused {
+public:
+    LeakCheckPaused() {
+        if (__lsan_disable != nullptr) {
+            __lsan_disable();
+        }
+    }
+    LeakCheckPaused(const LeakCheckPaused&) = delete;
+    LeakCheckPaused& operator=(const LeakCheckPaused&) = delete;
+    ~LeakCheckPaused() {
+        if (__lsan_enable != nullptr) {
+            __lsan_enable();
+        }
+    }
+};
 
 // glibc calls `exit` in the thread that brings this count to zero. It exports it for debuggers.
 void add_to_thread_count(int change) {
@@ -37,6 +60,7 @@ Status BackgroundThread::start(const char* name, std::function<void()> body) {
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     try {
+        const LeakCheckPaused paused;
         thread_ = std::thread([name, body = std::move(body)] {
             pthread_setname_np(pthread_self(), name);
             body();
