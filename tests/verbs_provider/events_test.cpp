@@ -15,6 +15,7 @@
 #include <filesystem>
 #include <future>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace urxe::test {

@@ -81,7 +81,9 @@ bool EventQueue::push(Unread& unread, const Record& record) noexcept {
     return true;
 }
 
-Result<std::size_t> EventQueue::read(int fd, std::span<std::byte> buffer) {
+// ASan would leave this frame poisoned when a thread is cancelled in it.
+[[gnu::no_sanitize_address]] Result<std::size_t> EventQueue::read(int fd,
+                                                                  std::span<std::byte> buffer) {
     if (buffer.size() < record_size_ && is_event_signal(fd)) {
         return Failure(Error{.code = EINVAL});
     }

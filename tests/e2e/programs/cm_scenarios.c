@@ -395,13 +395,17 @@ static int count_descriptors(void) {
 
 static void one_descriptor(void) {
     const int before = count_descriptors();
+    struct rdma_event_channel* channels[20];
     for (int i = 0; i < 20; ++i) {
-        struct rdma_event_channel* channel = rdma_create_event_channel();
-        CHECK(channel != NULL);
-        struct pollfd idle = {.fd = channel->fd, .events = POLLIN | POLLOUT};
+        CHECK(channels[i] = rdma_create_event_channel());
+        struct pollfd idle = {.fd = channels[i]->fd, .events = POLLIN | POLLOUT};
         CHECK(poll(&idle, 1, 0) == 0);
     }
     CHECK(count_descriptors() == before + 20);
+    for (int i = 0; i < 20; ++i) {
+        rdma_destroy_event_channel(channels[i]);
+    }
+    CHECK(count_descriptors() == before);
 }
 
 static void one_pd(void) {
