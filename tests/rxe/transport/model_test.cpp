@@ -38,6 +38,10 @@ TEST_CASE("Hundreds of QPs between two overloaded processes never fail", "[crowd
     play_seeds({.type = IBV_QPT_RC, .is_overloaded = true, .connections = 200}, 3);
 }
 
+TEST_CASE("A peer's report from before the last probe left does not confirm silence", "[model]") {
+    CHECK_THAT(play({.seed = 16339}), Equals(""));
+}
+
 TEST_CASE("Whenever a process is killed, each message that it polled succeeds at its sender",
           "[model]") {
     play_seeds({}, 300, play_until_killed);

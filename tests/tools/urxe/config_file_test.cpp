@@ -95,6 +95,7 @@ TEST_CASE("a mistake in the file is named with its line") {
         {"\nfault = 'lose=1%'", "lose"},
         {"\nversion = 2", "number 1"},
         {"\ngroups = 1", "groups"},
+        {"\né = 1", "é"},
         {"[limit]\nqp = -1", "-1"},
         {"[limit]\nqp = 1.5", "qp"},
         {"[groups.'/a']\nqps = 1", "qps"},
