@@ -35,6 +35,10 @@ if(URXE_SANITIZE)
                         -fno-omit-frame-pointer -g1)
     add_link_options(-fsanitize=${URXE_SANITIZE})
 endif()
+if(URXE_SANITIZE MATCHES "undefined")
+    # This check opens a pipe, and reports an error in a process that has no descriptor free.
+    add_compile_options(-fno-sanitize=vptr)
+endif()
 if(URXE_SANITIZE MATCHES "thread")
     # TSan does not model Asio's fences, which order nothing in a broker of one thread.
     add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-tsan>)

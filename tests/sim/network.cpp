@@ -44,9 +44,14 @@ bool Network::step(Time limit) {
     Time next = in_the_air_.empty() ? never : in_the_air_.begin()->first;
     for (Node& node : nodes_) {
         if (!node.is_stopped) {
-            answer_inquiries(node);
             worked |= node.work(now_);
             next = std::min(next, node.next_deadline());
+        }
+    }
+    // A process reports after it has sent what it could.
+    for (Node& node : nodes_) {
+        if (!node.is_stopped) {
+            answer_inquiries(node);
         }
     }
     next = worked ? now_ + step_time : std::max(next, now_ + step_time);

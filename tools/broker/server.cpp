@@ -258,12 +258,16 @@ void Server::remove_device(const std::string& reason) {
     if (!device_) {
         return;
     }
+    device_->journal().close();
+    // Leases end first: a program that hears of the removal may list the devices at once.
+    for (const auto& [id, client] : clients_) {
+        if (client->role() != Role::session) {
+            client->lose_device("the device is gone: " + reason);
+        }
+    }
     device_->announce_removal(reason);
     std::erase_if(clients_,
                   [](const auto& entry) { return entry.second->role() == Role::session; });
-    for (const auto& [id, client] : clients_) {
-        client->lose_device("the device is gone: " + reason);
-    }
     device_.reset();
     absentees_.set(never);
     linger_.set_after(linger_time);

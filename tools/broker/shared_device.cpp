@@ -318,7 +318,6 @@ DeviceReport SharedDevice::report() const {
 }
 
 void SharedDevice::announce_removal(const std::string& reason) {
-    journal_->close();
     // First, since this clears signals that the processes raise when they hear of the removal.
     cm_->disconnect_all();
     process_table_->tell_all([&] { return event::Removed{reason}; });

@@ -48,8 +48,6 @@ TEST_CASE_METHOD(Fixture,
     CHECK(error_of(open()->acquire_block(first.block)).code == EINVAL);
 }
 
-// UBSan opens a pipe to check a virtual call, and ends a broker that has no descriptor for it.
-#ifndef __SANITIZE_ADDRESS__
 TEST_CASE_METHOD(Fixture, "A broker that is out of descriptors says so, and goes on") {
     const auto first = open();
     const pid_t broker = report().broker_pid;
@@ -67,7 +65,6 @@ TEST_CASE_METHOD(Fixture, "A broker that is out of descriptors says so, and goes
     leases.clear();
     CHECK(eventually([&] { return Session::open(options).has_value(); }));
 }
-#endif
 
 TEST_CASE_METHOD(Fixture, "A process that is out of descriptors can ask again, and leaks nothing") {
     options.link = LinkChoice::udp;
