@@ -6,6 +6,7 @@
 #include "rxe/verbs.h"
 
 #include <memory>
+#include <string_view>
 
 namespace urxe {
 
@@ -41,6 +42,8 @@ public:
     virtual void completion_event(Cq& cq) = 0;
     // `object` is the QP, CQ or SRQ; null for an event of the port or the device.
     virtual void async_event(ibv_event_type type, Object* object) = 0;
+    // The program has done something that hardware would not forgive.
+    virtual void mistake(std::string_view /*finding*/) {}
 };
 
 class Context final : public Pooled, public ListHook {

@@ -1,30 +1,33 @@
 #include "rxe/cq.h"
 
 #include "rxe/device.h"
-#include "rxe/limits.h"
 
 #include <fmt/format.h>
 
 namespace urxe {
 namespace {
 
-Status check_size(int entries) {
-    if (entries < 1 || std::cmp_greater(entries, limits::max_cqe)) {
-        return fail(EINVAL, "cqe is {}, and must be from 1 to {}", entries, limits::max_cqe);
+Status check_size(const Profile& profile, int entries) {
+    if (entries < 1) {
+        return fail(EINVAL, "cqe is {}, and must be from 1 to {}", entries, profile[Cap::max_cqe]);
     }
-    return {};
+    return profile.check(Cap::max_cqe, "cqe", entries);
 }
 
 }  // namespace
 
 Result<Cq*> Cq::create(Context& context, const CqSpec& spec) {
-    URXE_TRY(check_size(spec.entries));
+    const Profile& profile = context.device().profile();
+    URXE_TRY(check_size(profile, spec.entries));
+    if (spec.timestamps) {
+        URXE_TRY(profile.require(Cap::completion_timestamp_mask, "a CQ with timestamps"));
+    }
     return context.device().make<Cq>(context, 0, context, spec);
 }
 
 Cq::Cq(Context& context, const CqSpec& spec)
     : Object(context),
-      entries_(spec.entries + 1),
+      entries_(spec.entries + 1, device().profile().most(Cap::max_cqe) + 1),
       timestamps_(spec.timestamps),
       ignore_overrun_(spec.ignore_overrun) {}
 
@@ -56,11 +59,11 @@ const Completion& Cq::pop() {
 }
 
 Status Cq::resize(int entries) {
-    URXE_TRY(check_size(entries));
+    URXE_TRY(check_size(device().profile(), entries));
     if (std::cmp_less(entries, size())) {
         return fail(EINVAL, "cqe is {}, but the CQ holds {} completions", entries, size());
     }
-    Slots<Entry> resized(entries + 1);
+    Slots<Entry> resized(entries + 1, device().profile().most(Cap::max_cqe) + 1);
     for (std::uint32_t i = 0; i < size(); ++i) {
         resized[i] = entries_[head_ + i];
     }

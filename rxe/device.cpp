@@ -16,7 +16,8 @@ constexpr std::array teardown_order = {Kind::mc_elem, Kind::qp, Kind::mw, Kind::
 
 }  // namespace
 
-Device::Device(Host& host, Port port, PerKind<PoolUsage>& usage, std::uint32_t seed)
+Device::Device(Host& host, Port port, PerKind<PoolUsage>& usage, std::uint32_t seed,
+               Profile profile)
     : host_(host),
       port_(std::move(port)),
       random_(seed),
@@ -27,7 +28,8 @@ Device::Device(Host& host, Port port, PerKind<PoolUsage>& usage, std::uint32_t s
       keys_([](std::size_t /*part*/, std::size_t nth) {
           return static_cast<std::uint32_t>(nth + 1);
       }),
-      pools_(usage, qp_numbers_, srq_numbers_, keys_) {}
+      pools_(usage, qp_numbers_, srq_numbers_, keys_),
+      profile_(std::move(profile)) {}
 
 Device::~Device() {
     while (!contexts_.empty()) {

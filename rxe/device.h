@@ -4,6 +4,7 @@
 #include "rxe/context.h"
 #include "rxe/pools.h"
 #include "rxe/port.h"
+#include "rxe/profile.h"
 #include "rxe/qp_report.h"
 #include "rxe/shard.h"
 
@@ -18,7 +19,8 @@ struct QpSpec;
 class Device {
 public:
     // `seed` picks the first QP number, and the random bytes of memory keys.
-    Device(Host& host, Port port, PerKind<PoolUsage>& usage, std::uint32_t seed);
+    Device(Host& host, Port port, PerKind<PoolUsage>& usage, std::uint32_t seed,
+           Profile profile = {});
     Device(const Device&) = delete;
     Device& operator=(const Device&) = delete;
     ~Device();
@@ -68,6 +70,7 @@ public:
 
     [[nodiscard]] const Port& port() const { return port_; }
     void set_port(Port port);
+    [[nodiscard]] const Profile& profile() const { return profile_; }  // constant
 
     // The device is gone: queues are flushed, and objects can only be destroyed.
     void remove();
@@ -100,6 +103,7 @@ private:
     IndexSpace keys_;
     Pools pools_;
     List<Context> contexts_;
+    Profile profile_;
 };
 
 }  // namespace urxe

@@ -58,6 +58,13 @@ Status attach_multicast(Qp& qp, const Gid& mgid) {
     if (element_of(group, qp) != nullptr) {
         return {};
     }
+    if (const Profile& profile = device.profile();
+        profile.is_set() &&
+        (group != nullptr ? group->elements().size() : 0) >= profile[Cap::max_mcast_qp_attach]) {
+        URXE_TRY(profile.require(Cap::max_mcast_qp_attach, "multicast"));
+        return fail(ENOMEM, "the group {} is full: {}", mgid,
+                    profile.cite(Cap::max_mcast_qp_attach));
+    }
     if (group == nullptr) {
         auto joined = join(qp.context(), mgid);
         URXE_TRY(joined);

@@ -35,22 +35,19 @@ QpSpec relevant_part(QpSpec spec) {
     return spec;
 }
 
-Status check_capabilities(const ibv_qp_cap& wanted) {
+Status check_capabilities(const Profile& profile, const ibv_qp_cap& wanted) {
     struct Bound {
         std::string_view name;
         std::uint32_t value;
-        std::uint32_t most;
+        Cap cap;
     };
     for (const Bound& bound :
-         {Bound{"max_send_wr", wanted.max_send_wr, limits::max_wr},
-          Bound{"max_recv_wr", wanted.max_recv_wr, limits::max_wr},
-          Bound{"max_send_sge", wanted.max_send_sge, limits::max_sge},
-          Bound{"max_recv_sge", wanted.max_recv_sge, limits::max_sge},
-          Bound{"max_inline_data", wanted.max_inline_data, limits::max_inline}}) {
-        if (bound.value > bound.most) {
-            return fail(EINVAL, "cap.{} is {}, and the limit is {}", bound.name, bound.value,
-                        bound.most);
-        }
+         {Bound{"cap.max_send_wr", wanted.max_send_wr, Cap::max_qp_wr},
+          Bound{"cap.max_recv_wr", wanted.max_recv_wr, Cap::max_qp_wr},
+          Bound{"cap.max_send_sge", wanted.max_send_sge, Cap::max_sge},
+          Bound{"cap.max_recv_sge", wanted.max_recv_sge, Cap::max_sge},
+          Bound{"cap.max_inline_data", wanted.max_inline_data, Cap::max_inline_data}}) {
+        URXE_TRY(profile.check(bound.cap, bound.name, bound.value));
     }
     return {};
 }
@@ -81,7 +78,11 @@ Status check(const Context& context, const QpSpec& spec) {
     if (spec.srq != nullptr && spec.srq->xrcd() != nullptr) {
         return fail(EINVAL, "an XRC SRQ cannot be a QP's receive queue");
     }
-    return check_capabilities(spec.capabilities);
+    const Profile& profile = context.device().profile();
+    if (spec.type == IBV_QPT_XRC_SEND) {
+        URXE_TRY(profile.require(Cap::device_cap_flags, IBV_DEVICE_XRC, "XRC", "an XRC QP"));
+    }
+    return check_capabilities(profile, spec.capabilities);
 }
 
 }  // namespace
@@ -117,13 +118,15 @@ Qp::Qp(Context& context, Shard& shard, const QpSpec& spec)
       type_(spec.type),
       service_(service_of(spec.type)),
       signal_all_(spec.signal_all),
+      has_profile_(device().profile().is_set()),
       pd_(spec.pd),
       xrcd_(spec.xrcd),
       send_cq_(spec.send_cq),
       recv_cq_(spec.recv_cq),
       srq_(spec.srq),
-      send_queue_(spec.type, spec.capabilities),
-      receive_queue_(spec.capabilities.max_recv_wr, spec.capabilities.max_recv_sge) {}
+      send_queue_(spec.type, spec.capabilities, device().profile()),
+      receive_queue_(spec.capabilities.max_recv_wr, device().profile().most(Cap::max_qp_wr),
+                     spec.capabilities.max_recv_sge) {}
 
 Qp::~Qp() {
     purge_completions();
@@ -175,7 +178,8 @@ QpReport Qp::report() const {
 
 Status Qp::modify(const ibv_qp_attr& attributes, int mask) {
     const unsigned given = applicable_attributes(type_, static_cast<unsigned>(mask));
-    URXE_TRY(check_modification(type_, state(), attributes, given, device().port()));
+    URXE_TRY(
+        check_modification(type_, state(), attributes, given, device().port(), device().profile()));
     const ibv_qp_state next = (given & IBV_QP_STATE) != 0 ? attributes.qp_state : state();
     if (next != IBV_QPS_RESET && next != IBV_QPS_ERR) {
         URXE_TRY(device().check_present());
@@ -313,6 +317,7 @@ void Qp::reset() {
     attributes_ = {};
     route_ = {};
     established_ = false;
+    is_overrun_ = false;
 }
 
 // As on hardware: a program that has freed a connection must not poll its completions.

@@ -6,6 +6,7 @@
 #include "rxe/queue/send_queue.h"
 #include "rxe/srq.h"
 
+#include <atomic>
 #include <memory>
 #include <string_view>
 
@@ -55,6 +56,10 @@ public:
     void abort_sends() { send_queue_.abort(); }
     Status post_receive(const ibv_recv_wr& wr);
 
+    // After a request is staged. A responder in this process answers a read within its post, and
+    // so never sees that hardware would have had too many in flight. This tells it.
+    void watch_read_depth();
+
     // Moves to the error state, and raises `event`.
     URXE_COLD void fail_with(ibv_event_type event, std::string_view reason);
 
@@ -87,6 +92,14 @@ public:
 
     [[nodiscard]] bool can_send() const { return state() == IBV_QPS_RTS || state() == IBV_QPS_SQD; }
 
+    // Whether a read or an atomic behind `unanswered` others is more than the QP has agreed to.
+    [[nodiscard]] bool is_excess_read(std::size_t unanswered) const {
+        return unanswered >= attributes_.max_dest_rd_atomic ||
+               is_overrun_.load(std::memory_order_relaxed);
+    }
+    // Reports such a request. Only a profile refuses it.
+    URXE_COLD Status admit_excess_read();
+
     void receive(const Route& route, const Burst& burst);
 
     // These complete the oldest send request. A failure stops the QP, or just the send queue of an
@@ -105,6 +118,9 @@ public:
 private:
     [[nodiscard]] std::optional<Counter> reason_to_drop(const Route& route,
                                                         const Header& header) const;
+    Status stage(const ibv_send_wr& wr, const SendExtras& extras);
+    URXE_APART Status stage_under_profile(const ibv_send_wr& wr, const SendExtras& extras);
+    [[nodiscard]] URXE_APART Status check_under_profile(const ibv_recv_wr& wr) const;
     Status connect(const ibv_qp_attr& wanted, unsigned mask);
     void enter(ibv_qp_state next);
     void reset();
@@ -118,6 +134,9 @@ private:
     ibv_qp_type type_;
     Service service_;
     bool signal_all_;
+    bool has_profile_;
+    std::atomic<bool> is_overrun_ = false;  // set by `watch_read_depth`, from any shard
+    bool told_of_excess_reads_ = false;
     bool established_ = false;
     bool told_of_stuck_send_queue_ = false;
     unsigned mtu_shift_ = 8;

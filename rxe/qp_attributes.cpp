@@ -88,7 +88,8 @@ Status check_mask(ibv_qp_type type, ibv_qp_state from, ibv_qp_state to, unsigned
     return {};
 }
 
-Status check_values(const ibv_qp_attr& wanted, unsigned mask, const Port& port) {
+Status check_values(const ibv_qp_attr& wanted, unsigned mask, const Port& port,
+                    const Profile& profile) {
     struct Bound {
         unsigned attribute;
         std::string_view name;
@@ -107,14 +108,21 @@ Status check_values(const ibv_qp_attr& wanted, unsigned mask, const Port& port) 
              Bound{IBV_QP_RETRY_CNT, "retry_cnt", wanted.retry_cnt, 0, 7},
              Bound{IBV_QP_RNR_RETRY, "rnr_retry", wanted.rnr_retry, 0, 7},
              Bound{IBV_QP_MIN_RNR_TIMER, "min_rnr_timer", wanted.min_rnr_timer, 0, 31},
-             Bound{IBV_QP_MAX_QP_RD_ATOMIC, "max_rd_atomic", wanted.max_rd_atomic, 0,
-                   limits::max_rd_atomic},
-             Bound{IBV_QP_MAX_DEST_RD_ATOMIC, "max_dest_rd_atomic", wanted.max_dest_rd_atomic, 0,
-                   limits::max_rd_atomic},
          }) {
         if (has(bound.attribute)) {
             URXE_TRY(limits::check_range(bound.name, bound.value, bound.least, bound.most));
         }
+    }
+    if (has(IBV_QP_MAX_QP_RD_ATOMIC)) {
+        URXE_TRY(profile.check(Cap::max_qp_init_rd_atom, "max_rd_atomic", wanted.max_rd_atomic));
+    }
+    if (has(IBV_QP_MAX_DEST_RD_ATOMIC)) {
+        URXE_TRY(
+            profile.check(Cap::max_qp_rd_atom, "max_dest_rd_atomic", wanted.max_dest_rd_atomic));
+    }
+    if (has(IBV_QP_PATH_MTU)) {
+        URXE_TRY(profile.check(Cap::max_mtu, "the path MTU", mtu_bytes(wanted.path_mtu)));
+        URXE_TRY(profile.check(Cap::active_mtu, "the path MTU", mtu_bytes(wanted.path_mtu)));
     }
     if (has(IBV_QP_PATH_MTU) && mtu_bytes(wanted.path_mtu) > port.mtu) {
         return fail(EINVAL,
@@ -139,7 +147,7 @@ unsigned applicable_attributes(ibv_qp_type type, unsigned mask) {
 }
 
 Status check_modification(ibv_qp_type type, ibv_qp_state from, const ibv_qp_attr& wanted,
-                          unsigned mask, const Port& port) {
+                          unsigned mask, const Port& port, const Profile& profile) {
     if ((mask & IBV_QP_STATE) != 0) {
         URXE_TRY(limits::check_range("qp_state", number_in(wanted.qp_state), 0, IBV_QPS_ERR));
     }
@@ -152,7 +160,7 @@ Status check_modification(ibv_qp_type type, ibv_qp_state from, const ibv_qp_attr
         return fail(EINVAL, "cur_qp_state is {}, but the QP is in {}", name_of(wanted.cur_qp_state),
                     name_of(from));
     }
-    return check_values(wanted, mask, port);
+    return check_values(wanted, mask, port, profile);
 }
 
 void copy_attributes(ibv_qp_attr& to, const ibv_qp_attr& from, unsigned mask) {

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "rxe/port.h"
+#include "rxe/profile.h"
 #include "rxe/verbs.h"
 
 namespace urxe {
@@ -13,7 +14,7 @@ unsigned applicable_attributes(ibv_qp_type type, unsigned mask);
 
 // Checks all but the address vector.
 Status check_modification(ibv_qp_type type, ibv_qp_state from, const ibv_qp_attr& wanted,
-                          unsigned mask, const Port& port);
+                          unsigned mask, const Port& port, const Profile& profile);
 
 // Copies the attributes that the mask names, except the state.
 void copy_attributes(ibv_qp_attr& to, const ibv_qp_attr& from, unsigned mask);

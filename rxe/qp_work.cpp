@@ -17,6 +17,13 @@ std::string describe(const SendWqe& wqe) {
 }  // namespace
 
 URXE_HOT Status Qp::stage_send(const ibv_send_wr& wr, const SendExtras& extras) {
+    if (has_profile_) [[unlikely]] {
+        return stage_under_profile(wr, extras);
+    }
+    return stage(wr, extras);
+}
+
+Status Qp::stage(const ibv_send_wr& wr, const SendExtras& extras) {
     if (state() < IBV_QPS_RTS) [[unlikely]] {
         return fail(EINVAL, "QP {} is in {}, and can send only from RTS on", number(),
                     name_of(state()));
@@ -59,6 +66,9 @@ URXE_HOT Status Qp::post_receive(const ibv_recv_wr& wr) {
     }
     if (state() == IBV_QPS_RESET) [[unlikely]] {
         return fail(EINVAL, "QP {} is in RESET, and takes receives only from INIT on", number());
+    }
+    if (has_profile_) [[unlikely]] {
+        URXE_TRY(check_under_profile(wr));
     }
     URXE_TRY(receive_queue_.post(wr));
     if (state() == IBV_QPS_ERR) [[unlikely]] {

@@ -5,17 +5,18 @@
 namespace urxe {
 namespace {
 
-Status check_size(std::uint32_t max_wr) {
-    return limits::check_range("max_wr", max_wr, 1, limits::max_wr);
+Status check_size(const Profile& profile, std::uint32_t max_wr) {
+    URXE_TRY(profile.check(Cap::max_srq_wr, "max_wr", max_wr));
+    return limits::check_range("max_wr", max_wr, 1, profile.most(Cap::max_srq_wr));
 }
 
 }  // namespace
 
 Result<Srq*> Srq::create(Pd& pd, const SrqSpec& spec) {
-    URXE_TRY(check_size(spec.max_wr));
-    if (spec.max_sge > limits::max_sge) {
-        return fail(EINVAL, "max_sge is {}, and the limit is {}", spec.max_sge, limits::max_sge);
-    }
+    const Profile& profile = pd.device().profile();
+    URXE_TRY(profile.require(Cap::max_srq, "an SRQ"));
+    URXE_TRY(check_size(profile, spec.max_wr));
+    URXE_TRY(profile.check(Cap::max_srq_sge, "max_sge", spec.max_sge));
     if ((spec.xrcd == nullptr) != (spec.cq == nullptr)) {
         return fail(EINVAL, "an XRC SRQ needs both a domain and a CQ");
     }
@@ -36,7 +37,7 @@ Srq::Srq(Pd& pd, const SrqSpec& spec)
       pd_(pd),
       xrcd_(spec.xrcd),
       cq_(spec.cq),
-      queue_(spec.max_wr, std::max(spec.max_sge, 1U)) {}
+      queue_(spec.max_wr, device().profile().most(Cap::max_srq_wr), std::max(spec.max_sge, 1U)) {}
 
 Srq::~Srq() {
     if (cq_) {
@@ -51,7 +52,12 @@ Status Srq::modify(const ibv_srq_attr& attributes, int mask) {
     const bool resizes = (mask & IBV_SRQ_MAX_WR) != 0;
     const std::uint32_t max_wr = resizes ? attributes.max_wr : queue_.capacity();
     const std::uint32_t limit = (mask & IBV_SRQ_LIMIT) != 0 ? attributes.srq_limit : limit_;
-    URXE_TRY(check_size(max_wr));
+    const Profile& profile = device().profile();
+    if (resizes) {
+        URXE_TRY(profile.require(Cap::device_cap_flags, IBV_DEVICE_SRQ_RESIZE, "SRQ_RESIZE",
+                                 "resizing an SRQ"));
+    }
+    URXE_TRY(check_size(profile, max_wr));
     if (max_wr < queue_.size()) {
         return fail(EINVAL, "max_wr is {}, but the SRQ holds {} requests", max_wr, queue_.size());
     }
@@ -59,7 +65,7 @@ Status Srq::modify(const ibv_srq_attr& attributes, int mask) {
         return fail(EINVAL, "srq_limit is {}, which is more than max_wr, {}", limit, max_wr);
     }
     if (resizes) {
-        queue_.resize(max_wr);
+        queue_.resize(max_wr, profile.most(Cap::max_srq_wr));
     }
     limit_ = limit;
     return {};

@@ -68,6 +68,10 @@ inline bool is_valid(const DeviceOptions& options) {
     return !options.name.empty() && options.name.size() < IBV_SYSFS_NAME_MAX &&
            std::ranges::all_of(options.name, is_plain);
 }
+inline bool is_valid(const Profile& profile) {
+    return std::ranges::all_of(
+        cap_table, [&](const CapInfo& cap) { return cap.check(profile[cap.cap]).has_value(); });
+}
 inline bool is_valid(Kind kind) {
     return index_of(kind) < kinds.size();
 }

@@ -2,6 +2,7 @@
 
 #include "base/words.h"
 #include "net/os/log.h"
+#include "net/profile/choice.h"
 
 #include <algorithm>
 #include <array>
@@ -38,6 +39,13 @@ Result<Options> Options::from_environment() {
         }
         options.device.link = *choice;
     }
+    ProfileChoice profile;
+    auto loaded =
+        profile.add(read_variable("URXE_PROFILE")).and_then([&] { return profile.load(); });
+    if (!loaded) {
+        return fail(EINVAL, "URXE_PROFILE: {}", loaded.error().reason);
+    }
+    options.device.profile = std::move(loaded->profile);
     options.cgroup = read_variable("URXE_CGROUP");
     options.fault = read_variable("URXE_FAULT");
     options.pcap = read_variable("URXE_PCAP");

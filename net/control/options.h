@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "net/os/environment.h"
+#include "rxe/profile.h"
 
 #include <cstdint>
 #include <optional>
@@ -28,6 +29,7 @@ struct DeviceOptions {
     LinkChoice link = LinkChoice::automatic;  // URXE_LINK
     std::string netdev;                       // URXE_NETDEV
     std::string name{default_device_name};
+    Profile profile;  // URXE_PROFILE
 
     bool operator==(const DeviceOptions&) const = default;
 };

@@ -24,7 +24,7 @@ struct ProcessPage {
     }
 
     PerKind<PoolUsage> pools;
-    // Set by the broker while a creation is to fail on purpose, so that it must hear of each.
+    // Set by the broker when it must hear of each creation: for a profile, or to fail one.
     std::atomic<bool> must_ask;
     std::atomic<std::uint32_t> shard_count;
     std::array<Shard, limits::max_shards> shards;

@@ -6,7 +6,7 @@ namespace urxe::broker {
 namespace {
 
 constexpr unsigned revision =
-    8;  // raise it with any change to a message, a record or a shared page
+    9;  // raise it with any change to a message, a record or a shared page
 
 }  // namespace
 

@@ -25,7 +25,8 @@ Engine::Engine(Options options, std::unique_ptr<broker::Session> session, shm::S
       shard_locks_(count_shard_locks()),
       // The checker follows requests from one QP to another.
       most_shards_(options_.check ? 1 : shard_locks_.size()),
-      device_(*this, session_->initial_port(), session_->pool_usage(), std::random_device()()) {
+      device_(*this, session_->initial_port(), session_->pool_usage(), std::random_device()(),
+              options_.device.profile) {
     session_->set_waiter(this);
 }
 

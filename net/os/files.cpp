@@ -44,6 +44,25 @@ Result<std::string> read_file(const std::string& path) {
     return fail(EFBIG, "{} is larger than {} bytes", path, max_file_size);
 }
 
+Result<std::string> read_user_file(const std::string& path, std::string_view kind) {
+    constexpr std::size_t largest = 1 << 20;
+    const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    std::string text(largest + 1, '\0');
+    std::size_t size = 0;
+    ssize_t got = -1;
+    while (file && (got = read(file.get(), text.data() + size, text.size() - size)) > 0) {
+        size += got;
+    }
+    if (got < 0) {
+        return fail_errno(fmt::format("cannot read the {} {}", kind, path));
+    }
+    if (size > largest) {
+        return fail(EFBIG, "{} is too large for a {} (over 1 MiB)", path, kind);
+    }
+    text.resize(size);
+    return text;
+}
+
 Status replace_file(const std::string& path, const std::string& temporary, std::string_view text,
                     Durability durability) {
     const Fd file(

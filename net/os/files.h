@@ -14,6 +14,10 @@ namespace urxe::broker {
 // EFBIG beyond a few megabytes.
 Result<std::string> read_file(const std::string& path);
 
+// One that the user names, of up to 1 MiB. Unlike `read_file` it waits for a pipe, as in
+// `<(generate)`. `kind` is for messages: "configuration file".
+Result<std::string> read_user_file(const std::string& path, std::string_view kind);
+
 enum class Durability : bool { memory, disk };
 
 // Writes `temporary` and renames it, so that a reader sees all of the old text or all of the new.

@@ -28,8 +28,15 @@ std::uint64_t charged_bytes(const MrSpec& spec) {
     return spec.length == whole_address_space ? 0 : spec.length;
 }
 
-Status check(const MrSpec& spec) {
+Status check(const Profile& profile, const MrSpec& spec) {
     URXE_TRY(check_access_flags(spec.access, ordinary_access));
+    if (is_on_demand(spec)) {
+        URXE_TRY(profile.require(Cap::general_odp_caps, "on-demand paging"));
+    }
+    URXE_TRY(is_on_demand(spec) && spec.length == whole_address_space
+                 ? profile.require(Cap::general_odp_caps, IBV_ODP_SUPPORT_IMPLICIT,
+                                   "ODP_SUPPORT_IMPLICIT", "a region of the whole address space")
+                 : profile.check(Cap::max_mr_size, "the length", spec.length));
     if (spec.length == whole_address_space && !is_on_demand(spec)) {
         return fail(EINVAL, "a region of the whole address space needs IBV_ACCESS_ON_DEMAND");
     }
@@ -52,7 +59,7 @@ Result<Storage> storage_for(AddressSpace& memory, const MrSpec& spec) {
 }  // namespace
 
 Result<Mr*> Mr::create(Pd& pd, const MrSpec& spec) {
-    URXE_TRY(check(spec));
+    URXE_TRY(check(pd.device().profile(), spec));
     auto storage = storage_for(pd.device().host().memory(), spec);
     URXE_TRY(storage);
     auto mr = pd.device().make<Mr>(pd.context(), charged_bytes(spec), pd, Type::ordinary);
@@ -88,7 +95,7 @@ Status Mr::reregister(Pd& pd, const MrSpec& spec, Translation translation) {
     if (users() > 0) {
         return fail(EBUSY, "{} window(s) are bound to the MR", users());
     }
-    URXE_TRY(check(spec));
+    URXE_TRY(check(device().profile(), spec));
     const bool keeps_pages = translation == Translation::kept &&
                              is_on_demand(spec) == is_on_demand(spec_) &&
                              (is_writable(spec_.access) || !is_writable(spec.access));

@@ -12,7 +12,7 @@ struct MrSpec {
     std::uint64_t length = 0;    // with address 0, SIZE_MAX is an implicit on-demand region
     std::uint64_t iova = 0;      // ignored with IBV_ACCESS_ZERO_BASED
     unsigned access = 0;
-    // Keeps device memory or the mapping of a dma-buf alive. Null for the program's own memory.
+    // Keeps device memory, the mapping of a dma-buf, or a charge for locked memory alive.
     std::shared_ptr<void> owner;
 };
 

@@ -8,6 +8,11 @@ Result<Mw*> Mw::create(Pd& pd, ibv_mw_type type) {
     if (type != IBV_MW_TYPE_1 && type != IBV_MW_TYPE_2) {
         return fail(EINVAL, "there is no window of type {}", static_cast<int>(type));
     }
+    const bool is_type_1 = type == IBV_MW_TYPE_1;
+    URXE_TRY(pd.device().profile().require(Cap::max_mw, "a window"));
+    URXE_TRY(pd.device().profile().require(
+        Cap::device_cap_flags, is_type_1 ? IBV_DEVICE_MEM_WINDOW : IBV_DEVICE_MEM_WINDOW_TYPE_2B,
+        is_type_1 ? "MEM_WINDOW" : "MEM_WINDOW_TYPE_2B", "this type of window"));
     pd.device().couple_all_shards();
     return pd.device().make<Mw>(pd.context(), 0, pd, type);
 }

@@ -38,8 +38,8 @@ void ReceiveQueue::take(ReceiveRequest& request) {
     }
 }
 
-void ReceiveQueue::resize(std::uint32_t max_wr) {
-    ReceiveQueue resized(max_wr, max_sge_);
+void ReceiveQueue::resize(std::uint32_t max_wr, std::uint32_t most_wr) {
+    ReceiveQueue resized(max_wr, most_wr, max_sge_);
     for (; !empty(); ++head_) {
         Entry& entry = slots_[head_];
         resized.append(entry.wr_id, {entry.sges(), entry.sge_count});

@@ -24,8 +24,9 @@ struct ReceiveRequest {
 
 class ReceiveQueue {
 public:
-    ReceiveQueue(std::uint32_t max_wr, std::uint32_t max_sge)
-        : slots_(max_wr, max_sge * sizeof(ibv_sge)), max_sge_(max_sge) {}
+    // Its size is rounded up, but not beyond `most_wr`.
+    ReceiveQueue(std::uint32_t max_wr, std::uint32_t most_wr, std::uint32_t max_sge)
+        : slots_(max_wr, most_wr, max_sge * sizeof(ibv_sge)), max_sge_(max_sge) {}
 
     [[nodiscard]] std::uint32_t capacity() const { return slots_.capacity(); }
     [[nodiscard]] std::uint32_t max_sge() const { return max_sge_; }
@@ -44,7 +45,7 @@ public:
     }
 
     // `max_wr` is at least `size()`.
-    void resize(std::uint32_t max_wr);
+    void resize(std::uint32_t max_wr, std::uint32_t most_wr);
     void clear() { head_ = tail_; }
 
 private:

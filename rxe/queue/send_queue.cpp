@@ -62,12 +62,17 @@ Status fill_flush(SendWqe& wqe, const SendExtras& extras) {
 
 }  // namespace
 
-SendQueue::SendQueue(ibv_qp_type type, const ibv_qp_cap& capabilities)
+SendQueue::SendQueue(ibv_qp_type type, const ibv_qp_cap& capabilities, const Profile& profile)
     : type_(type),
       max_sge_(std::max(capabilities.max_send_sge, 1U)),
       max_inline_(std::max<std::uint32_t>(
           {capabilities.max_inline_data, max_sge_ * std::uint32_t{sizeof(ibv_sge)}, least_inline})),
-      slots_(capabilities.max_send_wr, max_inline_) {}
+      slots_(capabilities.max_send_wr, profile.most(Cap::max_qp_wr), max_inline_) {
+    // How much a NIC adds differs, so a program can count on none.
+    if (profile.is_set()) {
+        max_inline_ = capabilities.max_inline_data;
+    }
+}
 
 Status SendQueue::stage(const ibv_send_wr& wr, const SendExtras& extras, unsigned mtu_shift) {
     const WorkInfo& info = work_info(wr.opcode);

@@ -3,6 +3,7 @@
 
 #include "rxe/ah.h"
 #include "rxe/cq.h"
+#include "rxe/profile.h"
 #include "rxe/queue/send_wqe.h"
 
 #include <map>
@@ -31,7 +32,7 @@ struct SendExtras {
 // complete), tail (the end of what is posted), and the end of what is staged.
 class SendQueue {
 public:
-    SendQueue(ibv_qp_type type, const ibv_qp_cap& capabilities);
+    SendQueue(ibv_qp_type type, const ibv_qp_cap& capabilities, const Profile& profile);
 
     [[nodiscard]] std::uint32_t capacity() const { return slots_.capacity(); }
     [[nodiscard]] std::uint32_t max_sge() const { return max_sge_; }

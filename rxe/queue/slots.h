@@ -1,6 +1,7 @@
 // The memory of a queue: a ring of equal slots, each an entry and perhaps bytes that follow it.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -15,16 +16,18 @@ class Slots {
     static_assert(std::is_trivially_destructible_v<Entry>);
 
 public:
-    // Has at least `count` slots.
-    explicit Slots(std::uint32_t count, std::size_t extra_bytes = 0)
-        : capacity_(count == 0 ? 0 : std::bit_ceil(count)),
+    // Has room for `count` entries at least, and for `most` at most.
+    Slots(std::uint32_t count, std::uint32_t most, std::size_t extra_bytes = 0)
+        : capacity_(count == 0 ? 0 : std::min(std::bit_ceil(count), most)),
+          mask_(std::bit_ceil(count) - 1),
           stride_(static_cast<std::uint32_t>(sizeof(Entry) + (extra_bytes + 7) / 8 * 8)),
-          memory_(static_cast<std::byte*>(::operator new(std::size_t{capacity_} * stride_))) {}
+          memory_(static_cast<std::byte*>(
+              ::operator new(count == 0 ? 0 : (std::size_t{mask_} + 1) * stride_))) {}
 
     [[nodiscard]] std::uint32_t capacity() const { return capacity_; }
 
     [[nodiscard]] void* address(std::uint32_t counter) const {
-        return memory_.get() + std::size_t{counter & (capacity_ - 1)} * stride_;
+        return memory_.get() + std::size_t{counter & mask_} * stride_;
     }
     Entry& operator[](std::uint32_t counter) const {
         return *static_cast<Entry*>(address(counter));
@@ -36,6 +39,7 @@ private:
     };
 
     std::uint32_t capacity_;
+    std::uint32_t mask_;
     std::uint32_t stride_;
     std::unique_ptr<std::byte, Free> memory_;
 };

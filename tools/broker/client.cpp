@@ -359,7 +359,8 @@ void Client::serve(request::ReleaseTarget& request) {
 
 void Client::serve(request::ModifyTarget& request) {
     answer(xrc().find_held(process_, request.target).and_then([&](XrcTarget* target) {
-        return target->modify(request, server_.device()->port());
+        return target->modify(request, server_.device()->port(),
+                              server_.device()->options().profile);
     }));
 }
 

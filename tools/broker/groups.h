@@ -16,6 +16,7 @@ public:
         : tally_(std::move(tally)), member_(ledger, std::move(path), tally_.mapping.as<Tally>()) {}
 
     [[nodiscard]] const Journal::Page& tally() const { return tally_; }
+    [[nodiscard]] const Tally& counts() const { return tally_.mapping.as<Tally>(); }
     Status charge(const Cost& cost, std::uint64_t serial) { return member_.charge(cost, serial); }
 
 private:

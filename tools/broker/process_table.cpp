@@ -19,13 +19,15 @@ std::string command_of(std::int32_t pid) {
 }  // namespace
 
 ProcessTable::ProcessTable(EventLoop& loop, UdpSockets* udp_sockets, shm::Allocator& segment,
-                           Journal& journal, Groups& groups, Counters& counters)
+                           Journal& journal, Groups& groups, Counters& counters,
+                           const Profile& profile)
     : loop_(loop),
       udp_(udp_sockets),
       segment_(segment),
       journal_(journal),
       groups_(groups),
       counters_(counters),
+      profile_(profile),
       blocks_(std::random_device()()) {}
 
 Result<Process*> ProcessTable::add(std::int32_t pid) {
@@ -48,7 +50,7 @@ Result<Process*> ProcessTable::insert(ClientId id, std::int32_t pid, Journal::Pa
     if (!packet_faults_.is_harmless()) {
         process.tell(event::PacketFaults{packet_faults_});
     }
-    process.page.mapping.as<ProcessPage>().must_ask = creation_faults_.any();
+    process.page.mapping.as<ProcessPage>().must_ask = must_ask();
     return &process;
 }
 
@@ -100,7 +102,28 @@ Status ProcessTable::charge(ClientId id, const request::Charge& request) {
         save_faults();
         URXE_TRY(admitted);
     }
+    // `join` has counted a group, which is one for all of its processes.
+    if (const Cost& cost = request.cost;
+        profile_.is_set() && cost.objects != 0 && cost.kind != Kind::mc_grp &&
+        !share->second->counts().has_granted(request.serial_in_share)) {
+        URXE_TRY(profile_.check_room(cost.kind, count_of(cost.kind)));
+    }
     return share->second->charge(request.cost, request.serial_in_share);
+}
+
+// From the tallies where they have the kind, since a pool counts an object only after its charge.
+std::uint64_t ProcessTable::count_of(Kind kind) const {
+    const std::optional<std::size_t> key = find_limit_key(info(kind).name);
+    if (!key) {
+        return pool_totals()[index_of(kind)].active_objects;
+    }
+    std::uint64_t count = 0;
+    for (const auto& [id, process] : processes_) {
+        for (const auto& [number, share] : process.shares) {
+            count += share->counts().held(*key);
+        }
+    }
+    return count;
 }
 
 std::vector<LastAck> ProcessTable::remove(ClientId id) {
@@ -206,6 +229,9 @@ Status ProcessTable::join(ClientId id, const Gid& group) {
     if (!process.groups.contains(group) && process.groups.size() == info(Kind::mc_grp).limit) {
         return fail(ENOMEM, "a process can join {} multicast groups", process.groups.size());
     }
+    if (!members_.contains(group)) {
+        URXE_TRY(profile_.check_room(Kind::mc_grp, members_.size()));
+    }
     if (multicast_ifindex_ != 0 && !members_.contains(group)) {
         URXE_TRY(udp_->join(group, multicast_ifindex_));
     }
@@ -282,7 +308,7 @@ void ProcessTable::fail_creation(Kind kind, std::uint64_t nth) {
 void ProcessTable::save_faults() {
     journal_.put(Table::faults, 0, record::Faults{packet_faults_, creation_faults_});
     for (auto& [id, process] : processes_) {
-        process.page.mapping.as<ProcessPage>().must_ask = creation_faults_.any();
+        process.page.mapping.as<ProcessPage>().must_ask = must_ask();
     }
 }
 

@@ -13,7 +13,7 @@ class ProcessTable {
 public:
     // `udp_sockets` is null for a device without UDP. `counters` are the broker's own.
     ProcessTable(EventLoop& loop, UdpSockets* udp_sockets, shm::Allocator& segment,
-                 Journal& journal, Groups& groups, Counters& counters);
+                 Journal& journal, Groups& groups, Counters& counters, const Profile& profile);
 
     Result<Process*> add(std::int32_t pid);
     // Brings back the journal's processes, all of them absent.
@@ -62,6 +62,8 @@ private:
     Status restore_shares();
     Status restore_blocks();
     void save_faults();
+    [[nodiscard]] bool must_ask() const { return profile_.is_set() || creation_faults_.any(); }
+    [[nodiscard]] std::uint64_t count_of(Kind kind) const;
 
     EventLoop& loop_;
     UdpSockets* udp_;
@@ -69,6 +71,7 @@ private:
     Journal& journal_;
     Groups& groups_;
     Counters& counters_;
+    const Profile& profile_;
     std::uint32_t last_id_ = 0;
     std::uint32_t multicast_ifindex_ = 0;
     std::map<ClientId, Process> processes_;

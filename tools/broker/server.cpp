@@ -19,8 +19,9 @@ constexpr Duration absentee_period = 50ms;
 constexpr std::size_t max_strangers = 64;
 
 std::string describe(const DeviceOptions& options) {
-    return fmt::format("--link {}{}{}", options.link == LinkChoice::udp ? "udp" : "auto",
-                       options.netdev.empty() ? "" : " --netdev ", options.netdev);
+    return fmt::format("--link {}{}{}{}{}", options.link == LinkChoice::udp ? "udp" : "auto",
+                       options.netdev.empty() ? "" : " --netdev ", options.netdev,
+                       options.profile.is_set() ? " --profile " : "", options.profile.name);
 }
 
 }  // namespace

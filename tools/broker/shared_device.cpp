@@ -101,7 +101,8 @@ SharedDevice::SharedDevice(const Surroundings& around, DeviceOptions options,
       segment_(std::move(segment)) {}
 
 void SharedDevice::make_tables() {
-    process_table_.emplace(loop_, udp_.get(), *segment_, *journal_, groups_, counters_);
+    process_table_.emplace(loop_, udp_.get(), *segment_, *journal_, groups_, counters_,
+                           options_.profile);
     xrc_.emplace(*process_table_, *journal_, counters_);
     cm_.emplace(loop_, *this);
 }
@@ -125,7 +126,8 @@ Status SharedDevice::attach() {
     }
     make_tables();
     process_table_->set_multicast_interface(reaches_network() ? attachment->ifindex : 0);
-    port_ = {attachment->up, attachment->roce_mtu, updated_gid_table({}, attachment->addresses)};
+    port_ = {attachment->up, std::min(attachment->roce_mtu, options_.profile.mtu()),
+             updated_gid_table({}, attachment->addresses)};
     groups_.save(*journal_);
     save();
     return publish();
@@ -193,10 +195,11 @@ void SharedDevice::follow_interfaces() {
         give_sockets_for(attachment->addresses);
     }
     process_table_->set_multicast_interface(reaches_network() ? attachment->ifindex : 0);
-    const Port before =
-        std::exchange(port_, {attachment->up && !held_down_,
-                              attachment->present ? attachment->roce_mtu : port_.mtu,
-                              updated_gid_table(port_.gids, attachment->addresses)});
+    const Port before = std::exchange(
+        port_,
+        {attachment->up && !held_down_,
+         attachment->present ? std::min(attachment->roce_mtu, options_.profile.mtu()) : port_.mtu,
+         updated_gid_table(port_.gids, attachment->addresses)});
     save();
     if (port_ == before) {
         return;

@@ -88,10 +88,11 @@ void XrcTarget::forget(ClientId process) {
     save();
 }
 
-Status XrcTarget::modify(const request::ModifyTarget& change, const Port& port) {
+Status XrcTarget::modify(const request::ModifyTarget& change, const Port& port,
+                         const Profile& profile) {
     const unsigned mask = applicable_attributes(IBV_QPT_XRC_RECV, change.mask);
-    URXE_TRY(
-        check_modification(IBV_QPT_XRC_RECV, attributes_.qp_state, change.attributes, mask, port));
+    URXE_TRY(check_modification(IBV_QPT_XRC_RECV, attributes_.qp_state, change.attributes, mask,
+                                port, profile));
     copy_attributes(attributes_, change.attributes, mask);
     if ((mask & IBV_QP_AV) != 0) {
         route_ = change.route;

@@ -34,7 +34,7 @@ public:
     // The process has gone, perhaps in the middle of a request.
     void forget(ClientId process);
 
-    Status modify(const request::ModifyTarget& change, const Port& port);
+    Status modify(const request::ModifyTarget& change, const Port& port, const Profile& profile);
     [[nodiscard]] ibv_qp_attr query() const;
     [[nodiscard]] QpReport report() const;
     // The process that has requests of it yet to carry out.

@@ -148,6 +148,7 @@ void WorkCheck::staged(Qp& qp, std::uint32_t position) {
     while (!state.sent.empty() && !is_before(state.sent.back().position, position)) {
         state.sent.pop_back();  // its batch was refused
     }
+    qp.watch_read_depth();
     const SendWqe& wqe = qp.send_queue()[position];
     if (wqe.is(WorkClass::message) && !wqe.sges().empty()) {
         if (const auto checksum = checksum_of(qp.device(), wqe.sges())) {

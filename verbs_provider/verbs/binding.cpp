@@ -1,6 +1,7 @@
 #include "verbs_provider/verbs/binding.h"
 
 #include "verbs_provider/check/checker.h"
+#include "verbs_provider/check/findings.h"
 #include "verbs_provider/verbs/cq.h"
 
 namespace urxe::provider {
@@ -139,6 +140,12 @@ Result<std::shared_ptr<EventQueue>> Binding::events_of(const ibv_comp_channel& c
 
 void Binding::completion_event(Cq& cq) {
     static_cast<CqHandle*>(Handle::of(cq))->notify();
+}
+
+void Binding::mistake(std::string_view finding) {
+    if (checker_) {
+        check::error(finding);
+    }
 }
 
 void Binding::async_event(ibv_event_type type, Object* object) {

@@ -36,6 +36,7 @@ public:
     [[nodiscard]] ibv_context& verbs_context() const { return *verbs_context_; }
     [[nodiscard]] Engine& engine() const { return *engine_; }
     [[nodiscard]] bool is_inherited() const { return engine_->is_inherited(); }
+    [[nodiscard]] const Profile& profile() const { return engine_->options().device.profile; }
     EventQueue& async_events() { return *async_events_; }
     // Null unless the program runs under `urxe run --check`.
     [[nodiscard]] check::Checker* checker() const { return checker_.get(); }
@@ -51,6 +52,7 @@ public:
 
     void completion_event(Cq& cq) override;
     void async_event(ibv_event_type type, Object* object) override;
+    void mistake(std::string_view finding) override;
 
 private:
     static Status adopt(ibv_context& context);

@@ -22,7 +22,9 @@ Result<CqHandle*> make_cq(Binding& binding, const CqSpec& spec, const ibv_comp_c
                           int vector, PdHandle* parent) {
     if (const int vectors = binding.verbs_context().num_comp_vectors;
         vector < 0 || vector >= vectors) {
-        return fail(EINVAL, "comp_vector {} is not below num_comp_vectors, {}", vector, vectors);
+        const Profile& profile = binding.profile();
+        return fail(EINVAL, "comp_vector {} is not below num_comp_vectors, {}{}{}", vector, vectors,
+                    profile.is_set() ? ", under the profile " : "", profile.name);
     }
     const Engine::Guard guard(binding.engine());
     auto events = channel != nullptr ? binding.events_of(*channel) : nullptr;

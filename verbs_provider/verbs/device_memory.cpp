@@ -1,5 +1,5 @@
-#include "verbs_provider/verbs/device_memory.h"
-
+// Device memory: the program reaches it only by copying, and a peer through a zero-based region.
+// Each context has max_dm_size of it.
 #include "verbs_provider/verbs/memory.h"
 #include "verbs_provider/verbs/ops.h"
 
@@ -58,9 +58,12 @@ Status copy_from(void* target, DmHandle& dm, std::uint64_t offset, std::size_t l
 
 Result<DmHandle*> alloc_dm(Binding& binding, const ibv_alloc_dm_attr& attributes) {
     URXE_TRY(check_mask("comp_mask", attributes.comp_mask, 0));
-    if (attributes.length == 0 || attributes.length > device_memory_size) {
-        return fail(EINVAL, "the length {} is not from 1 to max_dm_size, {}", attributes.length,
-                    device_memory_size);
+    const Profile& profile = binding.profile();
+    const std::uint64_t size = profile[Cap::max_dm_size];
+    URXE_TRY(profile.require(Cap::max_dm_size, "device memory"));
+    URXE_TRY(profile.check(Cap::max_dm_size, "the length", attributes.length));
+    if (attributes.length == 0) {
+        return fail(EINVAL, "the length 0 is not from 1 to max_dm_size, {}", size);
     }
     auto dm = std::make_unique<DmHandle>(binding, attributes.length);
     dm->memcpy_to_dm = c_verb<"ibv_memcpy_to_dm", copy_to, VerbKind::data>;
@@ -69,9 +72,10 @@ Result<DmHandle*> alloc_dm(Binding& binding, const ibv_alloc_dm_attr& attributes
     const Engine::Guard guard(binding.engine());
     URXE_TRY(guard.device().check_present());
     std::uint64_t& in_use = binding.device_memory_in_use();
-    if (attributes.length > device_memory_size - in_use) {
-        return fail(ENOMEM, "{} bytes were asked for, and {} of max_dm_size are left",
-                    attributes.length, device_memory_size - in_use);
+    if (attributes.length > size - in_use) {
+        return fail(ENOMEM, "{} bytes were asked for, and {} of max_dm_size are left{}",
+                    attributes.length, size - in_use,
+                    profile.is_set() ? ": " + profile.cite(Cap::max_dm_size) : "");
     }
     in_use += attributes.length;
     return publish(std::move(dm));

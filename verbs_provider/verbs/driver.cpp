@@ -39,6 +39,14 @@ abi::OpTable make_ops() {
     return ops;
 }
 
+// Programs pick a vector by the number of a core.
+int count_vectors(const Profile& profile) {
+    const std::uint64_t count = profile[Cap::num_comp_vectors];
+    return count < info(Cap::num_comp_vectors).most
+               ? static_cast<int>(count)
+               : std::max(1, static_cast<int>(::sysconf(_SC_NPROCESSORS_CONF)));
+}
+
 Result<abi::Context*> open_context(const void* caller, ibv_device& device, int cmd_fd) {
     const auto node = VerbsNode::behind(cmd_fd);
     const auto allocated = abi::allocate_context(caller, device, cmd_fd, make_ops());
@@ -46,11 +54,10 @@ Result<abi::Context*> open_context(const void* caller, ibv_device& device, int c
     const auto release = [](abi::Context* context) { abi::free_context(*context); };
     std::unique_ptr<abi::Context, decltype(release)> context(*allocated);
 
-    // Programs pick a vector by the number of a core.
-    context->num_comp_vectors = std::max(1, static_cast<int>(::sysconf(_SC_NPROCESSORS_CONF)));
     if (!node) {
         return fail(ENODEV, "the device node is not urxe's: run the program with `urxe run`");
     }
+    context->num_comp_vectors = count_vectors(node->device().device.profile);
     URXE_TRY(Binding::open(*context, node->device()));
     node->serve(*context);
     return context.release();

@@ -1,6 +1,7 @@
 #include "verbs_provider/verbs/memory.h"
 
 #include "net/os/mapping.h"
+#include "verbs_provider/verbs/locked_memory.h"
 #include "verbs_provider/verbs/ops.h"
 
 #include <sys/mman.h>
@@ -27,9 +28,10 @@ Result<MrHandle*> register_region(PdHandle& pd, abi::MrType type, const MrSpec& 
 
 Result<MrHandle*> reg_mr(PdHandle& pd, void* address, std::size_t length, std::uint64_t iova,
                          unsigned access) {
-    return register_region(
-        pd, abi::MrType::ordinary,
-        {reinterpret_cast<std::uintptr_t>(address), length, iova, required_access(access)});
+    MrSpec spec = {reinterpret_cast<std::uintptr_t>(address), length, iova,
+                   required_access(access)};
+    URXE_TRY(charge_locked_memory(pd.binding().profile(), spec));
+    return register_region(pd, abi::MrType::ordinary, spec);
 }
 
 // Maps the pages that hold the range.
@@ -110,6 +112,10 @@ Status rereg_mr(MrHandle& mr, int flags, ibv_pd* new_pd, void* address, std::siz
         spec.access = required_access(access);
     }
     URXE_TRY(guard.device().check_present());
+    if (translation == Mr::Translation::changed ||
+        ((spec.access ^ mr.object->spec().access) & IBV_ACCESS_ON_DEMAND) != 0) {
+        URXE_TRY(charge_locked_memory(mr.binding().profile(), spec));
+    }
     return mr.reregister(**pd, spec, translation);
 }
 

@@ -14,7 +14,7 @@ bool has(const ibv_qp_init_attr_ex& wanted, ibv_qp_init_attr_mask field) {
     return (wanted.comp_mask & field) != 0;
 }
 
-Status check_features(const ibv_qp_init_attr_ex& wanted) {
+Status check_features(const Profile& profile, const ibv_qp_init_attr_ex& wanted) {
     URXE_TRY(check_mask("comp_mask", wanted.comp_mask,
                         IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD |
                             IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS));
@@ -24,6 +24,7 @@ Status check_features(const ibv_qp_init_attr_ex& wanted) {
     if (has(wanted, IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)) {
         URXE_TRY(check_mask("send_ops_flags, for this type of QP,", wanted.send_ops_flags,
                             send_ops_of(wanted.qp_type)));
+        URXE_TRY(check_send_ops(profile, wanted.send_ops_flags));
     }
     return {};
 }
@@ -52,7 +53,7 @@ Result<QpSpec> to_spec(PdHandle& pd, const ibv_qp_init_attr_ex& wanted) {
 }
 
 Result<QpHandle*> create_qp_ex(Binding& binding, ibv_qp_init_attr_ex& wanted) {
-    URXE_TRY(check_features(wanted));
+    URXE_TRY(check_features(binding.profile(), wanted));
     if (wanted.qp_type == IBV_QPT_XRC_RECV) {
         return create_xrc_target(binding, wanted);
     }

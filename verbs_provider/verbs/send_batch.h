@@ -49,6 +49,8 @@ private:
 
 // The IBV_QP_EX_WITH_* flags that a QP of this type can have.
 std::uint64_t send_ops_of(ibv_qp_type type);
+// EOPNOTSUPP if the profile lacks one of those.
+Status check_send_ops(const Profile& profile, std::uint64_t flags);
 
 // Gives the QP a batch, and ibv_wr_start with its companions.
 void add_send_builders(QpHandle& qp);

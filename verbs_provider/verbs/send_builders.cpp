@@ -97,30 +97,40 @@ void add_setters(ibv_qp_ex& ex) {
     };
 }
 
+// In the order of send_ops_flags.
+constexpr std::array opcodes_by_flag = {
+    IBV_WR_RDMA_WRITE,
+    IBV_WR_RDMA_WRITE_WITH_IMM,
+    IBV_WR_SEND,
+    IBV_WR_SEND_WITH_IMM,
+    IBV_WR_RDMA_READ,
+    IBV_WR_ATOMIC_CMP_AND_SWP,
+    IBV_WR_ATOMIC_FETCH_AND_ADD,
+    IBV_WR_LOCAL_INV,
+    IBV_WR_BIND_MW,
+    IBV_WR_SEND_WITH_INV,
+    IBV_WR_TSO,
+    wr_flush,
+    wr_atomic_write,
+};
+
 }  // namespace
 
 uint64_t send_ops_of(ibv_qp_type type) {
-    // In the order of their flags.
-    constexpr std::array opcodes = {
-        IBV_WR_RDMA_WRITE,
-        IBV_WR_RDMA_WRITE_WITH_IMM,
-        IBV_WR_SEND,
-        IBV_WR_SEND_WITH_IMM,
-        IBV_WR_RDMA_READ,
-        IBV_WR_ATOMIC_CMP_AND_SWP,
-        IBV_WR_ATOMIC_FETCH_AND_ADD,
-        IBV_WR_LOCAL_INV,
-        IBV_WR_BIND_MW,
-        IBV_WR_SEND_WITH_INV,
-        IBV_WR_TSO,
-        wr_flush,
-        wr_atomic_write,
-    };
     uint64_t flags = 0;
-    for (std::size_t bit = 0; bit < opcodes.size() && type <= IBV_QPT_XRC_RECV; ++bit) {
-        flags |= uint64_t{work_info(opcodes.at(bit)).qp_types >> type & 1} << bit;
+    for (std::size_t bit = 0; bit < opcodes_by_flag.size() && type <= IBV_QPT_XRC_RECV; ++bit) {
+        flags |= uint64_t{work_info(opcodes_by_flag.at(bit)).qp_types >> type & 1} << bit;
     }
     return flags;
+}
+
+Status check_send_ops(const Profile& profile, uint64_t flags) {
+    for (std::size_t bit = 0; bit < opcodes_by_flag.size(); ++bit) {
+        if ((flags >> bit & 1) != 0) {
+            URXE_TRY(profile.require_opcode(opcodes_by_flag.at(bit)));
+        }
+    }
+    return {};
 }
 
 void add_send_builders(QpHandle& qp) {

@@ -48,6 +48,8 @@ Result<XrcdHandle*> open_xrcd(Binding& binding, const ibv_xrcd_init_attr& wanted
     if (wanted.comp_mask != required) {
         return fail(EINVAL, "comp_mask lacks IBV_XRCD_INIT_ATTR_FD or IBV_XRCD_INIT_ATTR_OFLAGS");
     }
+    URXE_TRY(
+        binding.profile().require(Cap::device_cap_flags, IBV_DEVICE_XRC, "XRC", "an XRC domain"));
     const Engine::Guard guard(binding.engine());
     URXE_TRY(guard.device().check_present());
     if (wanted.fd == -1) {

@@ -45,6 +45,17 @@ std::string with_crlf(std::string_view text) {
     return result;
 }
 
+TEST_CASE("the profile is a name, or a table of a NIC and single limits") {
+    CHECK(read(R"(profile = "qedr")").profile.load().value().profile.name == "qedr");
+    const Profile profile =
+        read("[profile]\nnic = 'qedr'\nmax_inline_data = 0x40").profile.load().value().profile;
+    CHECK(profile[Cap::max_sge] == 4);
+    CHECK(profile[Cap::max_inline_data] == 64);
+    CHECK(refusal("[profile]\nmax_sge = 64") ==
+          "c.toml:2: profile: max_sge is 64, and urxe offers no more than 32");
+    CHECK(refusal("[profile]\nmax_sge = '4'").starts_with("c.toml:2: max_sge: must be a whole"));
+}
+
 TEST_CASE("a configuration file reads the same with a BOM or CRLF") {
     const Settings settings =
         read(GENERATE(std::string(sample), with_crlf(sample), "\xef\xbb\xbf" + with_crlf(sample)));

@@ -1,9 +1,8 @@
 #include "tools/urxe/launch/config_file.h"
 
 #include "base/words.h"
-#include "net/os/fd.h"
+#include "net/os/files.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -33,26 +32,6 @@ namespace urxe::cli {
 namespace {
 
 constexpr std::int64_t format_version = 1;
-constexpr std::size_t largest_file = 1 << 20;
-
-// Unlike broker::read_file it waits for a pipe, as in `--config <(generate)`.
-Result<std::string> read_config(const std::string& path) {
-    const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    std::string text(largest_file + 1, '\0');
-    std::size_t size = 0;
-    ssize_t got = -1;
-    while (file && (got = ::read(file.get(), text.data() + size, text.size() - size)) > 0) {
-        size += got;
-    }
-    if (got < 0) {
-        return fail_errno(fmt::format("cannot read the configuration file {}", path));
-    }
-    if (size > largest_file) {
-        return fail(EFBIG, "{} is too large for a configuration file (over 1 MiB)", path);
-    }
-    text.resize(size);
-    return text;
-}
 
 std::string known_keys() {
     std::string keys = "version";
@@ -112,6 +91,9 @@ private:
         if (setting == settings.end()) {
             return refuse(node, key, "unknown key; the keys are " + known_keys());
         }
+        if (key == "profile") {
+            return read_profile(node);
+        }
         if (setting->form == Setting::Form::list) {
             return read_limits(settings_.limits, key, node);
         }
@@ -123,10 +105,39 @@ private:
         }
         const std::string value =
             is_flag ? fmt::format("{}", node.value_or(false)) : node.value_or(std::string());
-        if (const Status applied = setting->apply(settings_, value); !applied) {
-            return refuse(node, key, applied.error().reason);
+        return blame(node, key, setting->apply(settings_, value));
+    }
+
+    // What the command line takes, or a table of single limits, whose key `nic` has the name or
+    // file.
+    Status read_profile(const toml::node& node) {
+        if (node.is_string()) {
+            return blame(node, "profile", settings_.profile.add(node.value_or(std::string())));
+        }
+        if (!node.is_table()) {
+            return refuse(node, "profile",
+                          "must be a name or a file in quotes, or a table such as { max_sge = 4 }");
+        }
+        for (const auto& [key, value] : *node.as_table()) {
+            if (key == "nic" && value.is_string()) {
+                settings_.profile.set_nic(value.value_or(std::string()));
+            } else if (key != "nic" && value.is_integer()) {
+                const std::string limit =
+                    fmt::format("{}={}", key.str(), value.as_integer()->get());
+                URXE_TRY(blame(value, "profile", settings_.profile.add_limits(limit)));
+            } else {
+                return refuse(value, key.str(),
+                              key == "nic"
+                                  ? "must be a name or a file, in quotes"
+                                  : "must be a whole number; a name or a file goes in `nic`");
+            }
         }
         return {};
+    }
+
+    [[nodiscard]] Status blame(const toml::node& node, std::string_view key,
+                               const Status& status) const {
+        return status ? status : refuse(node, key, status.error().reason);
     }
 
     Status read_groups(const toml::node& node) {
@@ -206,8 +217,8 @@ std::string default_config_path() {
 }
 
 Status apply_config_file(Settings& settings, const std::string& path) {
-    return read_config(path).and_then(
-        [&](const std::string& text) { return apply_config_text(settings, text, path); });
+    return broker::read_user_file(path, "configuration file")
+        .and_then([&](const std::string& text) { return apply_config_text(settings, text, path); });
 }
 
 Status apply_config_text(Settings& settings, std::string_view text, const std::string& path) {

@@ -142,6 +142,8 @@ Result<Variables> variables_for(const Settings& settings) {
         {"URXE_LINK", options.device.link == LinkChoice::udp ? "udp" : by_default("auto")},
         {"URXE_NETDEV", options.device.netdev},
         {"URXE_CGROUP", options.cgroup},
+        {"URXE_PROFILE", options.device.profile.is_set() ? profile_text(options.device.profile)
+                                                         : by_default("none")},
         {"URXE_FAULT", options.fault},
         {"URXE_PCAP", options.pcap},
         {started_capture, options.pcap},

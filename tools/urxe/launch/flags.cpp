@@ -63,6 +63,7 @@ Result<Settings> Flags::resolve() const {
             URXE_TRY(apply(setting, settings, value, fmt::format("--{}", setting.name)));
         }
     }
+    URXE_TRY(load_profile(settings));
     return settings;
 }
 

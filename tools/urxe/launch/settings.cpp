@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <cstdio>
 
 namespace urxe::cli {
 namespace {
@@ -55,6 +56,10 @@ Status set_fault(Settings& settings, std::string_view value) {
     return {};
 }
 
+Status add_profile(Settings& settings, std::string_view value) {
+    return settings.profile.add(value);
+}
+
 Status set_pcap(Settings& settings, std::string_view value) {
     settings.options.pcap = value;
     return {};
@@ -82,6 +87,9 @@ constexpr std::array settings = {
     Setting{"cgroup", value, "PATH", "Charge this group, not the real cgroup's", set_cgroup},
     Setting{"limit", list, "KEY=AMOUNT", "Cap what the command may hold: qp=4, mr_mem=1M",
             add_limits},
+    Setting{"profile", list, "FILE|NAME",
+            "Have a NIC's limits: saved `ibv_devinfo -v`, connectx, e810, qedr, rxe, or max_sge=4",
+            add_profile},
     Setting{"fault", value, "SPEC", "Damage packets: loss=1%,reorder=1%,delay=200us,seed=7",
             set_fault},
     Setting{"pcap", value, "FILE", "Capture the packets of all of the command's processes",
@@ -100,6 +108,17 @@ std::string Setting::variable() const {
 
 std::span<const Setting> all_settings() {
     return settings;
+}
+
+Status load_profile(Settings& settings) {
+    return settings.profile.load().map([&](const LoadedProfile& loaded) {
+        settings.options.device.profile = loaded.profile;
+        if (settings.log != "off" && settings.log != "error") {
+            for (const std::string& note : loaded.notes) {
+                fmt::print(stderr, "urxe: {}\n", note);
+            }
+        }
+    });
 }
 
 }  // namespace urxe::cli

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "net/control/options.h"
+#include "net/profile/choice.h"
 #include "pool/limits.h"
 
 #include <map>
@@ -16,6 +17,7 @@ struct Settings {
     Options options;
     bool is_private = false;
     Limits limits;
+    ProfileChoice profile;  // `load_profile` brings it into the options
     std::string log;
     std::map<std::string, Limits> groups;  // only the file has these
     std::string file;                      // the configuration file that was read, if any
@@ -35,5 +37,8 @@ struct Setting {
 };
 
 std::span<const Setting> all_settings();
+
+// Once all values are in. Says on stderr what of the profile urxe cannot offer.
+Status load_profile(Settings& settings);
 
 }  // namespace urxe::cli

@@ -1,0 +1,1 @@
+urxe_add_suite(profile urxe_net)
