@@ -33,11 +33,15 @@ struct CqSpec {
 class Cq final : public Object, public ShardMember {
 public:
     static constexpr Kind pool_kind = Kind::cq;
+    enum class Armed : std::uint8_t { no, for_solicited, for_any };
 
     static Result<Cq*> create(Context& context, const CqSpec& spec);
     Cq(Context& context, const CqSpec& spec);
 
     [[nodiscard]] std::uint32_t capacity() const { return entries_.capacity() - 1; }
+    [[nodiscard]] std::uint32_t size() const { return static_cast<std::uint32_t>(size_.value()); }
+    [[nodiscard]] Armed armed() const { return armed_; }
+    [[nodiscard]] bool has_overrun() const { return overrun_; }
     // The one call that needs no lock.
     [[nodiscard]] bool empty() const { return size_.value() == 0; }
 
@@ -64,9 +68,7 @@ private:
         CompletionSource* source;
         std::uint32_t releases;
     };
-    enum class Armed : std::uint8_t { no, for_solicited, for_any };
 
-    [[nodiscard]] std::uint32_t size() const { return static_cast<std::uint32_t>(size_.value()); }
     const Completion& pop();
     URXE_COLD bool make_room();
 

@@ -48,6 +48,10 @@ public:
     Status modify(const ibv_qp_attr& attributes, int mask);
     [[nodiscard]] ibv_qp_attr query() const;
     [[nodiscard]] QpReport report() const;
+    [[nodiscard]] const Cq* send_cq() const { return send_cq_.get(); }
+    [[nodiscard]] const Cq* recv_cq() const { return recv_cq_.get(); }
+    [[nodiscard]] std::uint32_t unpolled_receives() const { return receive_completions_.unpolled; }
+    [[nodiscard]] const Transport* transport() const { return transport_.get(); }  // from RTR on
 
     // These take one request, not those that follow it. Staged requests start only when they are
     // committed, and must be committed or aborted before any other call.

@@ -26,6 +26,7 @@ public:
     [[nodiscard]] std::uint32_t number() const { return index(); }
     [[nodiscard]] const Pd& pd() const { return *pd_; }
     [[nodiscard]] const Xrcd* xrcd() const { return xrcd_.get(); }
+    [[nodiscard]] const Cq* cq() const { return cq_.get(); }
 
     [[nodiscard]] ibv_srq_attr query() const {
         return {queue_.capacity(), queue_.max_sge(), limit_};

@@ -2,7 +2,24 @@
 
 #include "net/control/dial.h"
 
+#include <algorithm>
+#include <map>
+
 namespace urxe::broker {
+namespace {
+
+ProcessStatus* find_status(std::vector<ProcessStatus>& processes, ClientId id) {
+    const auto found = std::ranges::find_if(
+        processes, [id](const ProcessStatus& status) { return status.process.id == id; });
+    return found != processes.end() ? &*found : nullptr;
+}
+
+template <class T>
+void append(std::vector<T>& list, const std::vector<T>& more) {
+    list.insert(list.end(), more.begin(), more.end());
+}
+
+}  // namespace
 
 Result<Control> Control::connect(const std::string& instance) {
     Result<Greeted> greeted = dial(Role::control, {.instance = instance}, IfAbsent::give_up);
@@ -32,16 +49,28 @@ Result<std::vector<ProcessStatus>> Control::processes() {
     for (ProcessReport& report : *reports) {
         processes.push_back({.process = std::move(report)});
     }
+    std::map<ClientId, Packet> snapshots;
     while (!std::ranges::all_of(processes, &ProcessStatus::answered) &&
            socket_->has_input(std::chrono::seconds(1))) {
-        auto list = socket_->receive().and_then(BrokerSocket::expect<reply::QpList>);
-        URXE_TRY(list);
-        for (ProcessStatus& status : processes) {
-            if (status.process.id == list->process) {
-                status.qps.insert(status.qps.end(), list->reports.begin(), list->reports.end());
-                status.answered = list->last;
+        Result<Reply> reply = socket_->receive();
+        URXE_TRY(reply);
+        if (const auto* cm = std::get_if<reply::CmIdList>(&*reply)) {
+            if (ProcessStatus* status = find_status(processes, cm->process)) {
+                append(status->cm_ids, cm->ids);
             }
+            continue;
         }
+        const auto list = BrokerSocket::expect<reply::QpList>(std::move(*reply));
+        URXE_TRY(list);
+        if (ProcessStatus* status = find_status(processes, list->process)) {
+            append(status->qps, list->reports);
+            append(snapshots[list->process].bytes, list->snapshot);
+            status->answered = list->last;
+        }
+    }
+    for (ProcessStatus& status : processes) {
+        status.snapshot =
+            decode<Snapshot>(std::move(snapshots[status.process.id])).value_or(Snapshot{});
     }
     return processes;
 }

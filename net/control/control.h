@@ -2,6 +2,7 @@
 #pragma once
 
 #include "net/control/reports.h"
+#include "net/control/snapshot.h"
 #include "pool/ledger.h"
 
 #include <memory>
@@ -14,6 +15,8 @@ struct ProcessStatus {
     ProcessReport process;
     std::vector<QpReport> qps;
     bool answered = false;  // a stopped process does not
+    Snapshot snapshot;
+    std::vector<CmIdReport> cm_ids;  // from the broker, so a stopped process has them too
 };
 
 // It never brings a device up or keeps one alive. ESRCH means that none is running.

@@ -47,8 +47,10 @@ std::optional<std::string> version_of_hello(const Packet& packet) {
 template Packet encode(Request);
 template Packet encode(Reply);
 template Packet encode(Event);
+template Packet encode(Snapshot);
 template Result<Request> decode(Packet);
 template Result<Reply> decode(Packet);
 template Result<Event> decode(Packet);
+template Result<Snapshot> decode(Packet);
 
 }  // namespace urxe::broker

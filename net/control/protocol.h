@@ -12,6 +12,7 @@
 #include "net/control/events.h"
 #include "net/control/packet.h"
 #include "net/control/reports.h"
+#include "net/control/snapshot.h"
 #include "pool/charge.h"
 #include "pool/ledger.h"
 
@@ -90,6 +91,7 @@ struct Report {
     std::uint32_t ticket = 0;
     std::vector<QpReport> reports;
     bool last = true;
+    std::vector<std::byte> snapshot;  // the next piece of an encoded Snapshot
 };
 // -> Done. The broker adds its own packets to this capture file while the session lasts.
 struct ShareCapture {
@@ -193,7 +195,7 @@ struct ShowGroups {
 };
 // -> DeviceReport
 struct ShowDevice {};
-// -> a ProcessReport for each, then Done, then the QpList of each as it answers
+// -> a ProcessReport for each, then Done, then their CmIdLists, then their QpLists as they answer
 struct ShowProcesses {};
 // -> Done
 struct RemoveDevice {};
@@ -253,6 +255,11 @@ struct QpList {
     ClientId process{};
     std::vector<QpReport> reports;
     bool last = true;
+    std::vector<std::byte> snapshot;
+};
+struct CmIdList {
+    ClientId process{};
+    std::vector<CmIdReport> ids;
 };
 struct DomainOpened {
     DomainId domain{};
@@ -265,12 +272,13 @@ struct TargetAttributes {
 };
 }  // namespace reply
 
-using Reply = std::variant<reply::Refused, reply::Done, reply::Welcome, reply::SessionOpened,
-                           reply::ShareOpened, BlockGrant, GroupReport, DeviceReport, ProcessReport,
-                           reply::QpList, reply::DomainOpened, reply::TargetHeld,
-                           reply::TargetAttributes, cm::Reply, reply::SessionResumed>;
+using Reply =
+    std::variant<reply::Refused, reply::Done, reply::Welcome, reply::SessionOpened,
+                 reply::ShareOpened, BlockGrant, GroupReport, DeviceReport, ProcessReport,
+                 reply::QpList, reply::DomainOpened, reply::TargetHeld, reply::TargetAttributes,
+                 cm::Reply, reply::SessionResumed, reply::CmIdList>;
 
-// `Message` is Request, Reply or Event.
+// `Message` is Request, Reply, Event or Snapshot.
 template <class Message>
 Packet encode(Message message);
 

@@ -36,6 +36,8 @@ struct ProcessReport {
     std::int32_t pid = 0;  // 0 if it is outside the broker's PID namespace
     std::string command;
     PerKind<std::uint64_t> objects{};
+    std::vector<Block> blocks;  // of its QP numbers
+    bool is_stopped = false;    // by a signal or a debugger
 };
 
 }  // namespace urxe::broker

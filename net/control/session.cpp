@@ -258,6 +258,22 @@ void Session::report(std::uint32_t ticket, std::span<const QpReport> reports) {
     } while (!reports.empty());
 }
 
+void Session::report(std::uint32_t ticket, Snapshot snapshot) {
+    for (const auto& [id, signal] : state_->cm_channels) {
+        snapshot.channels.push_back({.kind = ChannelReport::Kind::cm,
+                                     .descriptors = {signal->descriptor.load()},
+                                     .has_sources = signal->ids != 0,
+                                     .cm_channel = id});
+    }
+    const Packet encoded = encode(std::move(snapshot));
+    for (Bytes rest = encoded.bytes; !rest.empty();) {
+        const Bytes piece = rest.first(std::min(rest.size(), max_packet_bytes / 2));
+        rest = rest.subspan(piece.size());
+        state_->tell(request::Report{
+            .ticket = ticket, .last = false, .snapshot = {piece.begin(), piece.end()}});
+    }
+}
+
 Status Session::share_capture(const Fd& file) {
     Result<Fd> copy = duplicate(file.get());
     URXE_TRY(copy);

@@ -17,6 +17,8 @@
 
 namespace urxe::broker {
 
+struct Snapshot;
+
 // The device lives as long as any session does. Calls are synchronous, and the caller serialises
 // them. If the broker dies, the next call or `next_event` joins a new one, and starts it if need
 // be. Once the device is removed they fail with ENODEV.
@@ -87,6 +89,8 @@ public:
     // Asks, without waiting, what the owner of a QP of this device says about it.
     void inquire(Qpn qp, Duration asked_at = {});
     void report(std::uint32_t ticket, std::span<const QpReport> reports);
+    // Due before the report on all QPs. The session adds its rdma_cm channels.
+    void report(std::uint32_t ticket, Snapshot snapshot);
 
     // Has the broker add to a capture the packets that only it sees.
     Status share_capture(const Fd& file);

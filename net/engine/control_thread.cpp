@@ -1,4 +1,5 @@
 // The thread that runs the shards' deferred calls, and takes what the broker says unasked.
+#include "net/control/snapshot.h"
 #include "net/engine/driver.h"
 #include "net/engine/engine.h"
 #include "net/engine/stand_ins.h"
@@ -49,6 +50,7 @@ public:
             reports.emplace_back(device_.report(*event.qp)).asked_at = event.asked_at;
         } else {
             reports = device_.report_all();
+            report_snapshot(event.ticket);
         }
         engine_.deferred_.add([ticket = event.ticket, reports = std::move(reports)](
                                   broker::Session& session) { session.report(ticket, reports); });
@@ -96,6 +98,19 @@ public:
     }
 
 private:
+    // The threads are looked at once the shards run again, or they would all wait for a lock.
+    void report_snapshot(std::uint32_t ticket) {
+        broker::Snapshot snapshot;
+        for (Inspected& inspected : engine_.inspected_) {
+            inspected.add_to(snapshot);
+        }
+        engine_.deferred_.add(
+            [ticket, snapshot = std::move(snapshot)](broker::Session& session) mutable {
+                snapshot.threads = find_thread_waits();
+                session.report(ticket, std::move(snapshot));
+            });
+    }
+
     void catch_up() {
         if (!std::exchange(has_caught_up_, true)) {
             for (const auto& driver : engine_.drivers()) {

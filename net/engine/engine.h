@@ -24,6 +24,15 @@ class Driver;
 class Qp;
 class StandIns;
 
+// Has more to say about its queues than the device knows. It is asked under a Guard.
+class Inspected : public ListHook {
+public:
+    virtual void add_to(broker::Snapshot& snapshot) = 0;
+
+protected:
+    ~Inspected() = default;
+};
+
 class Engine final : public std::enable_shared_from_this<Engine>, Host, broker::Waiter {
 public:
     // The process's engine for that device, shared by its contexts. A new one is made if there is
@@ -80,6 +89,9 @@ public:
         Engine& engine_;
         Driver& driver_;
     };
+
+    // Needs a Guard, and so does unlinking it.
+    void inspect(Inspected& inspected) { inspected_.push_back(inspected); }
 
     // These lock by themselves. A poll drives the links if the CQ is empty.
     std::size_t poll(Cq& cq, std::span<ibv_wc> completions);
@@ -148,6 +160,7 @@ private:
     std::atomic<std::size_t> driver_count_ = 0;
     Device device_;
     std::unique_ptr<StandIns> stand_ins_;
+    List<Inspected> inspected_;
     FaultSpec faults_;
     std::shared_ptr<Capture> capture_;
     bool is_inherited_ = false;

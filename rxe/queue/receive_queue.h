@@ -32,6 +32,7 @@ public:
     [[nodiscard]] std::uint32_t max_sge() const { return max_sge_; }
     [[nodiscard]] std::uint32_t size() const { return tail_ - head_; }
     [[nodiscard]] bool empty() const { return head_ == tail_; }
+    [[nodiscard]] std::uint32_t taken() const { return head_; }  // a running count
 
     // Posts this one request, not those that follow it.
     Status post(const ibv_recv_wr& wr);

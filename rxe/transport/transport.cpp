@@ -50,6 +50,9 @@ public:
 
     [[nodiscard]] bool is_sending() const override { return flight_.has_begun_request(); }
     [[nodiscard]] bool owes_replies() const override { return responder_.owes_replies(); }
+    [[nodiscard]] bool is_waiting_for_receiver() const override {
+        return timer_.is_waiting_for_receiver();
+    }
     [[nodiscard]] Psn send_psn() const override { return flight_.psn_of(flight_.sent()); }
     [[nodiscard]] Psn expected_psn() const override { return responder_.expected(); }
     Responder* responder() override { return &responder_; }

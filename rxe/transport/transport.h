@@ -34,6 +34,7 @@ public:
     // Whether a request was begun and is not complete.
     [[nodiscard]] virtual bool is_sending() const = 0;
     [[nodiscard]] virtual bool owes_replies() const { return false; }
+    [[nodiscard]] virtual bool is_waiting_for_receiver() const { return false; }
     [[nodiscard]] virtual Psn send_psn() const = 0;
     [[nodiscard]] virtual Psn expected_psn() const = 0;
     // Null unless the service is reliable.

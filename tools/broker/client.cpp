@@ -69,7 +69,8 @@ void Client::lose_device(const std::string& reason) {
 
 void Client::take_report(ClientId from, request::Report report) {
     if (wants_reports_) {
-        send(reply::QpList{from, std::move(report.reports), report.last});
+        send(reply::QpList{from, std::move(report.reports), report.last,
+                           std::move(report.snapshot)});
     }
 }
 
@@ -458,6 +459,9 @@ void Client::administer(request::ShowProcesses& /*request*/) {
         return answer<void>(no_device());
     }
     answer<std::vector<ProcessReport>>(process_table().describe_processes());
+    for (reply::CmIdList& list : server_.device()->cm().report()) {
+        send(std::move(list));
+    }
     wants_reports_ = true;
     process_table().ask_all_for_reports(static_cast<std::uint32_t>(id_) | control_ticket);
 }

@@ -34,6 +34,21 @@ Result<cm::Reply> CmDriver::serve(ClientId process, const cm::Request& request) 
     return reply;
 }
 
+std::vector<reply::CmIdList> CmDriver::report() const {
+    constexpr std::size_t per_message = max_packet_bytes / 2 / sizeof(CmIdReport);
+    std::vector<reply::CmIdList> lists;
+    for (const auto& [process, ids] : processes_) {
+        for (CmIdReport& id : ids.report()) {
+            if (lists.empty() || lists.back().process != process ||
+                lists.back().ids.size() == per_message) {
+                lists.push_back({process});
+            }
+            lists.back().ids.push_back(std::move(id));
+        }
+    }
+    return lists;
+}
+
 void CmDriver::forget(ClientId process) {
     processes_.erase(process);
     advance();

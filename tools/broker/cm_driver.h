@@ -20,6 +20,8 @@ public:
     Result<cm::Reply> serve(ClientId process, const cm::Request& request);
     // Rejects or disconnects all that the process had.
     void forget(ClientId process);
+    // In pieces that each fit a message.
+    [[nodiscard]] std::vector<reply::CmIdList> report() const;
 
     // One UD packet for QP1. Its Q_Key and its payload are unchecked.
     void receive(const Route& route, const Burst& datagram);

@@ -16,6 +16,12 @@ std::string command_of(std::int32_t pid) {
     return text.substr(0, text.find('\n'));
 }
 
+bool is_stopped(std::int32_t pid) {
+    const std::string text = read_file(fmt::format("/proc/{}/status", pid)).value_or("");
+    return text.find("\nState:\tT") != std::string::npos ||
+           text.find("\nState:\tt") != std::string::npos;
+}
+
 }  // namespace
 
 ProcessTable::ProcessTable(EventLoop& loop, UdpSockets* udp_sockets, shm::Allocator& segment,
@@ -356,7 +362,11 @@ PerKind<PoolTotals> ProcessTable::pool_totals() const {
 std::vector<ProcessReport> ProcessTable::describe_processes() const {
     std::vector<ProcessReport> reports;
     for (const auto& [id, process] : processes_) {
-        ProcessReport report{id, process.pid, command_of(process.pid)};
+        ProcessReport report{.id = id,
+                             .pid = process.pid,
+                             .command = command_of(process.pid),
+                             .blocks = process.blocks,
+                             .is_stopped = is_stopped(process.pid)};
         std::ranges::transform(process.counts().pools, report.objects.begin(),
                                [](const PoolUsage& pool) { return pool.active_objects.value(); });
         reports.push_back(std::move(report));

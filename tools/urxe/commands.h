@@ -9,6 +9,7 @@ void add_run(Command urxe);
 void add_env(Command urxe);
 void add_doctor(Command urxe);
 void add_status(Command urxe);
+void add_why(Command urxe);
 void add_stats(Command urxe);
 void add_slabinfo(Command urxe);
 void add_cgroup(Command urxe);

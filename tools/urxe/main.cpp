@@ -12,6 +12,7 @@ void add_commands(Command urxe) {
     add_env(urxe);
     add_doctor(urxe);
     add_status(urxe);
+    add_why(urxe);
     add_stats(urxe);
     add_slabinfo(urxe);
     add_cgroup(urxe);

@@ -1,8 +1,11 @@
-// `urxe status`: the device, its GIDs, its processes and their QPs.
+// `urxe status`: the device, its GIDs, its processes, and their queues and rdma_cm IDs.
 #include "tools/urxe/commands.h"
 #include "tools/urxe/inspect/device.h"
 #include "tools/urxe/inspect/json.h"
 #include "tools/urxe/inspect/names.h"
+
+#include <algorithm>
+#include <map>
 
 namespace urxe::cli {
 namespace {
@@ -25,13 +28,56 @@ void print_device(const broker::DeviceReport& device) {
     }
 }
 
-void print_qp(const QpReport& qp) {
+void print_qp(const QpReport& qp, const broker::QueuesReport& queues) {
     fmt::print("  QP {} {} {}", qp.number, type_name(qp), state_name(qp));
     if (has_peer(qp)) {
         fmt::print(" -> QP {} at {}, MTU {}", qp.peer, qp.peer_gid, qp.mtu);
     }
-    fmt::print(", {} sends outstanding, {} receives posted\n", qp.sends_outstanding,
+    fmt::print(", {} sends outstanding, {} receives posted", qp.sends_outstanding,
                qp.receives_posted);
+    for (const auto& [name, handle] :
+         {std::pair("send CQ", queues.send_cq), std::pair("receive CQ", queues.recv_cq),
+          std::pair("SRQ", queues.srq)}) {
+        if (handle != 0) {
+            fmt::print(", {} {}", name, handle);
+        }
+    }
+    fmt::print("\n");
+}
+
+void print_cq(const broker::CqReport& cq) {
+    using Armed = broker::CqReport::Armed;
+    fmt::print("  CQ {}: {} of {} entries{}, {}armed{}, ", cq.handle, cq.entries, cq.capacity,
+               cq.has_overrun ? ", overrun" : "", cq.armed == Armed::no ? "not " : "",
+               cq.armed == Armed::for_solicited ? " for solicited events" : "");
+    if (cq.channel) {
+        fmt::print("channel {}, {} events, {} unread\n", *cq.channel, cq.events, cq.unread_events);
+    } else {
+        fmt::print("no channel\n");
+    }
+}
+
+void print_srq(const broker::SrqReport& srq) {
+    fmt::print("  SRQ {}: {} of {} receives posted{}{}\n", srq.handle, srq.receives_posted,
+               srq.capacity, srq.limit != 0 ? fmt::format(", limit {}", srq.limit) : "",
+               srq.cq != 0 ? fmt::format(", CQ {}", srq.cq) : "");
+}
+
+void print_cm_id(const broker::CmIdReport& id) {
+    fmt::print("  CM ID {}", state_name(id));
+    if (id.local.family != AF_UNSPEC) {
+        fmt::print(" {}", id.local.to_string());
+    }
+    if (id.remote.family != AF_UNSPEC) {
+        fmt::print(" -> {}", id.remote.to_string());
+    }
+    if (id.peer_qp) {
+        fmt::print(", peer QP {}", *id.peer_qp);
+    }
+    for (const std::uint8_t event : id.unread_events) {
+        fmt::print(", unread {}", cm_event_name(event));
+    }
+    fmt::print("\n");
 }
 
 void print_process(const broker::ProcessStatus& status) {
@@ -42,7 +88,13 @@ void print_process(const broker::ProcessStatus& status) {
         }
     }
     fmt::print("\n{}", status.answered ? "" : "  does not answer: it may be stopped\n");
-    std::ranges::for_each(status.qps, print_qp);
+    std::map<Qpn, broker::QueuesReport> queues = queues_by_qp(status.snapshot);
+    for (const QpReport& qp : status.qps) {
+        print_qp(qp, queues[qp.number]);
+    }
+    std::ranges::for_each(status.snapshot.cqs, print_cq);
+    std::ranges::for_each(status.snapshot.srqs, print_srq);
+    std::ranges::for_each(status.cm_ids, print_cm_id);
 }
 
 Result<int> show_status(bool json) {
@@ -68,7 +120,7 @@ Result<int> show_status(bool json) {
 
 void add_status(Command urxe) {
     auto json = std::make_shared<bool>();
-    urxe.add("status", "Show the device, its GIDs, its processes and their QPs")
+    urxe.add("status", "Show the device, its GIDs, its processes, and their queues and IDs")
         .flag("--json", *json, "Print JSON")
         .action([json] { return show_status(*json); });
 }

@@ -56,6 +56,13 @@ void set_node_file(int fd, const std::shared_ptr<NodeFile>& file) {
     }
 }
 
+void for_each_node_file(const std::function<void(int fd, const NodeFile& file)>& visit) {
+    const std::scoped_lock lock(table().mutex);
+    for (const auto& [fd, file] : table().files) {
+        visit(fd, *file);
+    }
+}
+
 std::shared_ptr<NodeFile> find_node_file(int fd) {
     const std::scoped_lock lock(table().mutex);
     const auto found = table().files.find(fd);

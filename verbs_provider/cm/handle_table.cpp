@@ -1,8 +1,22 @@
 #include "verbs_provider/cm/handle_table.h"
 
+#include "net/os/thread_waits.h"
 #include "verbs_provider/cm/program_memory.h"
 
 namespace urxe::provider {
+namespace {
+
+// librdmacm is about to wait for the ID's acknowledgements, on a condition variable that lies
+// shortly behind the rdma_cm_id in its own record, which `uid` points to.
+void expect_acknowledgements(const HandleTable::Entry& id) {
+    constexpr std::size_t public_part = 416;
+    constexpr std::size_t reach = 128;
+    if (id.events != 0) {
+        expect_wait(id.uid + public_part, reach, "rdma_ack_cm_event");
+    }
+}
+
+}  // namespace
 
 std::uint32_t HandleTable::free_handle() {
     if (free_.empty()) {
@@ -47,8 +61,11 @@ std::optional<std::uint32_t> HandleTable::record(const cm::Request& request,
                     entries_[at].channel = channel;
                 }
             }
+            expect_acknowledgements(entries_[handle]);
             return entries_[handle].events;
         case RDMA_USER_CM_CMD_DESTROY_ID:
+            expect_acknowledgements(entries_.at(handle));
+            return release(handle);
         case RDMA_USER_CM_CMD_LEAVE_MCAST: return release(handle);
         default: break;
     }

@@ -41,6 +41,7 @@ Status Binding::join(Device& device, std::shared_ptr<Account> account) {
     const auto context = device.open(std::move(account), *this);
     URXE_TRY(context);
     context_ = *context;
+    engine_->inspect(*this);
     return {};
 }
 
@@ -78,6 +79,7 @@ void Binding::close(ibv_context& context) noexcept {
             try_while_closing([&] { handle.abandon(guard); });
         }
         guard.device().close(*binding.context_);
+        binding.unlink();
     }
     binding.handles_.clear_and_dispose(std::default_delete<Handle>());
     delete &binding;

@@ -15,7 +15,7 @@ namespace check {
 struct Checker;
 }
 
-class Binding final : public EventSink {
+class Binding final : public EventSink, public Inspected {
 public:
     using C = ibv_context;
 
@@ -53,6 +53,7 @@ public:
     void completion_event(Cq& cq) override;
     void async_event(ibv_event_type type, Object* object) override;
     void mistake(std::string_view finding) override;
+    void add_to(broker::Snapshot& snapshot) override;
 
 private:
     static Status adopt(ibv_context& context);

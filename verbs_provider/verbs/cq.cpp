@@ -4,6 +4,8 @@
 #include "verbs_provider/verbs/domain.h"
 #include "verbs_provider/verbs/ops.h"
 
+#include <unistd.h>
+
 namespace urxe::provider {
 namespace {
 
@@ -92,6 +94,26 @@ CqHandle::CqHandle(Binding& binding, std::shared_ptr<EventQueue> events)
       channel_events_(std::move(events)),
       completion_events_(channel_events_.get(), static_cast<C*>(this)),
       async_events_(&binding.async_events(), static_cast<C*>(this)) {}
+
+CqHandle::Polls CqHandle::watch_for_poll() {
+    const Polls polls{polls_seen_, poller_};
+    is_watched_ = true;
+    is_observed_ = true;
+    return polls;
+}
+
+// In this order, a watch that begins meanwhile is not lost.
+bool CqHandle::note_poll() {
+    const bool is_checked = binding().checker() != nullptr;
+    if (!is_checked) {
+        is_observed_ = false;
+    }
+    if (is_watched_ && is_watched_.exchange(false)) {
+        poller_ = ::gettid();
+        ++polls_seen_;
+    }
+    return is_checked;
+}
 
 void CqHandle::check_polled(const ibv_wc& wc) const {
     const CancellationDeferred deferred;

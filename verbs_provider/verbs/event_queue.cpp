@@ -64,6 +64,11 @@ std::uint32_t EventQueue::remove_source(Unread& unread) noexcept {
     return count;
 }
 
+std::uint32_t EventQueue::count(const Unread& unread) {
+    const std::scoped_lock lock(mutex_);
+    return static_cast<std::uint32_t>(unread.size());
+}
+
 // Every event raises the signal, since each is an edge for EPOLLET.
 bool EventQueue::push(Unread& unread, const Record& record) noexcept {
     try {

@@ -44,6 +44,11 @@ public:
     // False if the record is lost for lack of memory.
     bool push(Unread& unread, const Record& record) noexcept;
 
+    // These two take no lock.
+    [[nodiscard]] bool carries_completions() const { return record_size_ < sizeof(Record); }
+    [[nodiscard]] bool has_sources() const { return sources_ != 0; }
+    [[nodiscard]] std::uint32_t count(const Unread& unread);
+
     // In a forked child: whether the parent had sources here.
     [[nodiscard]] bool is_used_by_parent() const { return is_used_by_parent_; }
 

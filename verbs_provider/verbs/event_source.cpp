@@ -1,6 +1,7 @@
 #include "verbs_provider/verbs/event_source.h"
 
 #include "net/os/log.h"
+#include "net/os/thread_waits.h"
 #include "verbs_provider/check/findings.h"
 #include "verbs_provider/verbs/binding.h"
 
@@ -19,6 +20,8 @@ std::int32_t wait_for(std::uint32_t wanted, const Acknowledgements& given, const
     const auto missing = [&] { return static_cast<std::int32_t>(wanted - given.count); };
     ::pthread_mutex_lock(&given.mutex);
     for (int error = 0; missing() > 0 && error == 0;) {
+        expect_wait(reinterpret_cast<std::uintptr_t>(&given.changed), sizeof given.changed,
+                    given.verb);
         error = until != nullptr ? ::pthread_cond_timedwait(&given.changed, &given.mutex, until)
                                  : ::pthread_cond_wait(&given.changed, &given.mutex);
     }

@@ -32,6 +32,13 @@ public:
     void raise(std::uint32_t type = 0);
     void silence();
 
+    // Nor must these overlap with them.
+    [[nodiscard]] const EventQueue* queue() const { return queue_; }
+    [[nodiscard]] std::uint32_t raised() const { return raised_; }
+    [[nodiscard]] std::uint32_t unread() const {
+        return queue_ != nullptr ? queue_->count(unread_) : 0;
+    }
+
     // For `Handle::await_acknowledgements`.
     [[nodiscard]] bool await(const Handle& handle, const Acknowledgements& acknowledgements) const;
 

@@ -17,6 +17,8 @@ public:
     static Handle* of(const Object& object) { return static_cast<Handle*>(object.handle()); }
 
     [[nodiscard]] Binding& binding() const { return *binding_; }
+    // For the field `handle` of the program's structure.
+    [[nodiscard]] std::uint32_t serial_number() const { return serial_number_; }
 
     // "QP", and the like.
     [[nodiscard]] virtual std::string_view type_name() const = 0;
@@ -35,9 +37,6 @@ public:
 
 protected:
     explicit Handle(Binding& binding) : binding_(&binding) {}
-
-    // For the field `handle` of the program's structure.
-    [[nodiscard]] std::uint32_t serial_number() const { return serial_number_; }
 
     void move_to(Binding& binding);
     void drop_holds() { held_ = {}; }

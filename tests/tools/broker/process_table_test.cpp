@@ -143,18 +143,22 @@ TEST_CASE_METHOD(Fixture, "An inquiry is answered by the QP's owner, or else by 
     CHECK_FALSE(expect_event<event::Reported>(*asker).report.exists);
 }
 
-TEST_CASE_METHOD(Fixture, "The status has every QP of a large process, and marks a silent one") {
+TEST_CASE_METHOD(Fixture, "The status has every queue of a large process, and marks a silent one") {
     const auto large = open();
     const auto silent = open();
     Control looker = control();
     auto status = std::async(std::launch::async, [&] { return looker.processes(); });
-    large->report(expect_event<event::ReportWanted>(*large).ticket, std::vector<QpReport>(5000));
+    const std::uint32_t ticket = expect_event<event::ReportWanted>(*large).ticket;
+    large->report(ticket, Snapshot{.cqs = std::vector<CqReport>(5000, {.entries = 3})});
+    large->report(ticket, std::vector<QpReport>(5000));
 
     const std::vector<ProcessStatus> processes = must(status.get());
     REQUIRE(processes.size() == 2);
     CHECK(processes[0].process.pid == getpid());
     CHECK(processes[0].answered);
     CHECK(processes[0].qps.size() == 5000);
+    REQUIRE(processes[0].snapshot.cqs.size() == 5000);
+    CHECK(processes[0].snapshot.cqs.back().entries == 3);
     CHECK_FALSE(processes[1].answered);
 }
 

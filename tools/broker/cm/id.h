@@ -1,6 +1,7 @@
 // The broker's side of an rdma_cm_id: what a socket is to TCP.
 #pragma once
 
+#include "net/control/snapshot.h"
 #include "tools/broker/cm/endpoint.h"
 #include "tools/broker/cm/manager.h"
 #include "tools/broker/cm/pending_events.h"
@@ -50,6 +51,8 @@ public:
     [[nodiscard]] std::uint32_t handle() const { return handle_; }
     [[nodiscard]] PendingEvents* channel() const { return channel_; }
     [[nodiscard]] const std::set<std::uint32_t>& memberships() const { return memberships_; }
+    // Without what its channel knows.
+    [[nodiscard]] broker::CmIdReport report() const;
 
     // For whoever saves it. That does not include the channel.
     [[nodiscard]] std::uint64_t key() const { return key_; }

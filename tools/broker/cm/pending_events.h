@@ -49,6 +49,7 @@ public:
     Events withdraw(const Id& owner, std::optional<std::uint32_t> membership = std::nullopt);
 
     [[nodiscard]] std::size_t count(const Id& owner) const;
+    [[nodiscard]] const Events& events() const { return events_; }
 
     void set_signal(Signal signal);
     // Also due when the program may have cleared the signal, by waiting for it.

@@ -20,6 +20,8 @@ public:
     void close_channel(ChannelId channel);
     Result<Reply> serve(const Request& request);
     void port_changed(const Port& before);
+    // With the requests that no program has taken yet.
+    [[nodiscard]] std::vector<broker::CmIdReport> report() const;
     // Takes an ID that has its saved fields. Its channel has no signal until it is opened again.
     Status restore(ChannelId channel, std::unique_ptr<Id> id);
 

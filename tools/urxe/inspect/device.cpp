@@ -8,8 +8,8 @@ std::string chosen_instance() {
     return read_variable("URXE_INSTANCE");
 }
 
-Result<std::optional<RunningDevice>> find_device() {
-    Result<broker::Control> control = broker::Control::connect(chosen_instance());
+Result<std::optional<RunningDevice>> find_device(const std::string& instance) {
+    Result<broker::Control> control = broker::Control::connect(instance);
     Result<broker::DeviceReport> report = control.and_then(&broker::Control::device);
     if (!report && report.error().code == ESRCH) {
         return std::nullopt;

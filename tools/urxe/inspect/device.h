@@ -16,7 +16,7 @@ struct RunningDevice {
 };
 
 // Nothing if none is running. It starts none.
-Result<std::optional<RunningDevice>> find_device();
+Result<std::optional<RunningDevice>> find_device(const std::string& instance = chosen_instance());
 
 // If none is running, a report of zeros.
 Result<broker::DeviceReport> read_device();

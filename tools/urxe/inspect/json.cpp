@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <map>
+
 namespace urxe::cli {
 namespace {
 
@@ -30,20 +32,95 @@ Json describe(const QpReport& qp) {
             {"receives_posted", qp.receives_posted}};
 }
 
+// 0 stands for none.
+Json number_or_null(auto number) {
+    return number != 0 ? Json(number) : Json();
+}
+
+Json describe(const broker::CqReport& cq) {
+    return {{"handle", cq.handle},
+            {"capacity", cq.capacity},
+            {"entries", cq.entries},
+            {"armed", arming_name(cq)},
+            {"channel", cq.channel ? Json(*cq.channel) : Json()},
+            {"events", cq.events},
+            {"unread_events", cq.unread_events},
+            {"overrun", cq.has_overrun}};
+}
+
+Json describe(const broker::SrqReport& srq) {
+    return {{"handle", srq.handle},
+            {"capacity", srq.capacity},
+            {"receives_posted", srq.receives_posted},
+            {"limit", srq.limit},
+            {"cq", number_or_null(srq.cq)}};
+}
+
+Json describe(const cm::SocketAddress& address) {
+    return address.family != AF_UNSPEC ? Json(address.to_string()) : Json();
+}
+
+Json describe(const broker::CmIdReport& id) {
+    Json events = Json::array();
+    for (const std::uint8_t event : id.unread_events) {
+        events.push_back(cm_event_name(event));
+    }
+    return {{"state", state_name(id)},
+            {"local", describe(id.local)},
+            {"remote", describe(id.remote)},
+            {"peer_qpn", id.peer_qp ? Json(id.peer_qp->value()) : Json()},
+            {"unread_events", events}};
+}
+
+Json describe(const why::ThreadActivity& thread) {
+    return {{"tid", thread.thread}, {"rdma", thread.is_rdma}, {"text", thread.text}};
+}
+
+Json describe(const why::Finding& finding) {
+    return {{"cause", finding.cause},
+            {"certainty", name_of(finding.certainty)},
+            {"text", finding.text},
+            {"advice", finding.advice.empty() ? Json() : Json(finding.advice)},
+            {"qpn", finding.qp ? Json(finding.qp->value()) : Json()},
+            {"cq", number_or_null(finding.cq)},
+            {"peer_pid", number_or_null(finding.peer_pid)}};
+}
+
+template <class T>
+Json describe_each(const std::vector<T>& items) {
+    Json list = Json::array();
+    for (const T& item : items) {
+        list.push_back(describe(item));
+    }
+    return list;
+}
+
+Json describe_qps(const broker::ProcessStatus& status) {
+    std::map<Qpn, broker::QueuesReport> queues = queues_by_qp(status.snapshot);
+    Json list = Json::array();
+    for (const QpReport& qp : status.qps) {
+        const broker::QueuesReport& own = queues[qp.number];
+        list.push_back(describe(qp));
+        list.back().update({{"send_cq", number_or_null(own.send_cq)},
+                            {"recv_cq", number_or_null(own.recv_cq)},
+                            {"srq", number_or_null(own.srq)}});
+    }
+    return list;
+}
+
 Json describe(const broker::ProcessStatus& status) {
     Json objects;
     for (const KindInfo& kind : kinds) {
         objects[std::string(kind.name)] = status.process.objects[index_of(kind.kind)];
     }
-    Json qps = Json::array();
-    for (const QpReport& qp : status.qps) {
-        qps.push_back(describe(qp));
-    }
     return {{"pid", status.process.pid},
             {"command", status.process.command},
             {"responding", status.answered},
             {"objects", objects},
-            {"qps", qps}};
+            {"qps", describe_qps(status)},
+            {"cqs", describe_each(status.snapshot.cqs)},
+            {"srqs", describe_each(status.snapshot.srqs)},
+            {"cm_ids", describe_each(status.cm_ids)}};
 }
 
 Json describe(const std::vector<GidEntry>& gids) {
@@ -109,6 +186,18 @@ void print_counters_json(const broker::CounterTotals& totals) {
 
 void print_rates_json(const broker::CounterTotals& totals, const CounterRates& rates) {
     print({{"totals", by_counter(totals)}, {"per_second", by_counter(rates)}}, -1);
+}
+
+void print_diagnoses_json(std::span<const why::Diagnosis> diagnoses) {
+    Json list = Json::array();
+    for (const why::Diagnosis& diagnosis : diagnoses) {
+        list.push_back({{"pid", diagnosis.pid},
+                        {"command", diagnosis.command},
+                        {"verdict", name_of(diagnosis.verdict)},
+                        {"threads", describe_each(diagnosis.threads)},
+                        {"findings", describe_each(diagnosis.findings)}});
+    }
+    print({{"running", true}, {"processes", list}});
 }
 
 void print_pools_json(const PerKind<broker::PoolTotals>& pools) {

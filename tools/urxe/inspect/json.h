@@ -2,6 +2,7 @@
 #pragma once
 
 #include "net/control/control.h"
+#include "tools/urxe/why/diagnosis.h"
 
 #include <span>
 
@@ -14,6 +15,7 @@ void print_status_json(const broker::DeviceReport& device,
 void print_counters_json(const broker::CounterTotals& totals);
 // On one line.
 void print_rates_json(const broker::CounterTotals& totals, const CounterRates& rates);
+void print_diagnoses_json(std::span<const why::Diagnosis> diagnoses);
 void print_pools_json(const PerKind<broker::PoolTotals>& pools);
 void print_group_json(const GroupReport& group);
 void print_groups_json(std::span<const GroupReport> groups);

@@ -1,0 +1,168 @@
+// `urxe why`: what each process waits for, and why that does not come.
+#include "net/os/files.h"
+#include "tools/urxe/commands.h"
+#include "tools/urxe/inspect/device.h"
+#include "tools/urxe/inspect/json.h"
+#include "tools/urxe/why/diagnosis.h"
+
+#include <algorithm>
+#include <charconv>
+#include <chrono>
+#include <cstdlib>
+#include <map>
+#include <thread>
+
+namespace urxe::cli {
+namespace {
+
+// Longer than the longest RNR wait, and than the pause of most programs that sleep between polls.
+constexpr std::chrono::milliseconds time_between_looks{1100};
+
+Result<std::int32_t> parse_pid(const std::string& text) {
+    std::int32_t pid = 0;
+    const char* end = text.data() + text.size();
+    if (const auto parsed = std::from_chars(text.data(), end, pid);
+        parsed.ec != std::errc() || parsed.ptr != end || pid <= 0) {
+        return fail(EINVAL, "'{}' is not a process id", text);
+    }
+    return pid;
+}
+
+// So that the id of a script, or of mpirun, stands for what it has started.
+bool is_or_descends_from(std::int32_t pid, std::int32_t ancestor) {
+    constexpr std::string_view key = "\nPPid:";
+    while (pid > 0 && pid != ancestor) {
+        const std::string status =
+            broker::read_file(fmt::format("/proc/{}/status", pid)).value_or("");
+        const std::size_t place = status.find(key);
+        pid = place != std::string::npos ? std::atoi(&status[place + key.size()]) : 0;
+    }
+    return pid == ancestor;
+}
+
+// Leaves out the devices that are not running.
+Result<std::vector<why::Observation>> observe(const std::vector<std::string>& instances) {
+    std::map<std::string, why::Observation> seen;
+    const auto look = [&](const std::string& instance) -> Status {
+        Result<std::optional<RunningDevice>> found = find_device(instance);
+        URXE_TRY(found);
+        if (!*found) {
+            seen.erase(instance);
+            return {};
+        }
+        auto processes = (*found)->control.processes();
+        URXE_TRY(processes);
+        why::Observation& observation = seen[instance];
+        observation.device = std::move((*found)->report);
+        observation.before = std::exchange(observation.after, std::move(*processes));
+        return {};
+    };
+    for (const std::string& instance : instances) {
+        URXE_TRY(look(instance));
+    }
+    if (!seen.empty()) {
+        std::this_thread::sleep_for(time_between_looks);
+    }
+    for (const std::string& instance : instances) {
+        URXE_TRY(look(instance));
+    }
+    std::vector<why::Observation> observations;
+    observations.reserve(seen.size());
+    for (auto& [instance, observation] : seen) {
+        observations.push_back(std::move(observation));
+    }
+    return observations;
+}
+
+void print_threads(const std::vector<why::ThreadActivity>& threads) {
+    if (threads.size() == 1) {
+        fmt::print("  It {}.\n", threads.front().text);
+        return;
+    }
+    std::size_t others = 0;
+    for (const why::ThreadActivity& thread : threads) {
+        if (thread.is_rdma || &thread == &threads.front()) {
+            fmt::print("  Thread {} {}.\n", thread.thread, thread.text);
+        } else {
+            ++others;
+        }
+    }
+    if (others > 0) {
+        fmt::print("  Other threads, which do not wait for the device: {}.\n", others);
+    }
+}
+
+// A thousand QPs may have one cause.
+void print_findings(const std::vector<why::Finding>& findings) {
+    constexpr std::size_t most_of_a_cause = 3;
+    std::map<std::string_view, std::size_t> counts;
+    for (const why::Finding& finding : findings) {
+        const std::size_t nth = ++counts[finding.cause];
+        if (nth <= most_of_a_cause) {
+            fmt::print("  {}: {}\n", name_of(finding.certainty), finding.text);
+        }
+        if (nth == 1 && finding.certainty != why::Certainty::note && !finding.advice.empty()) {
+            fmt::print("    {}\n", finding.advice);
+        }
+    }
+    for (const auto& [cause, count] : counts) {
+        if (count > most_of_a_cause) {
+            fmt::print("  {} more of the kind {}: --json has all.\n", count - most_of_a_cause,
+                       cause);
+        }
+    }
+}
+
+void print_diagnoses(const std::vector<why::Diagnosis>& diagnoses) {
+    if (diagnoses.empty()) {
+        fmt::print("no process has the device open\n");
+    }
+    for (const why::Diagnosis& diagnosis : diagnoses) {
+        fmt::print("process {} ({}): {}\n", diagnosis.pid, diagnosis.command,
+                   name_of(diagnosis.verdict));
+        print_threads(diagnosis.threads);
+        print_findings(diagnosis.findings);
+    }
+}
+
+struct WhyRequest {
+    std::optional<std::string> pid;
+    bool json = false;
+};
+
+Result<int> explain_waits(const WhyRequest& request) {
+    const Result<std::int32_t> pid = request.pid ? parse_pid(*request.pid) : 0;
+    URXE_TRY(pid);
+    const auto devices = observe({chosen_instance()});
+    URXE_TRY(devices);
+    std::vector<why::Diagnosis> diagnoses = why::diagnose(*devices);
+    if (request.pid) {
+        std::erase_if(diagnoses, [&](const why::Diagnosis& diagnosis) {
+            return !is_or_descends_from(diagnosis.pid, *pid);
+        });
+        if (diagnoses.empty()) {
+            return fail(ESRCH,
+                        "neither process {} nor a child of it has a device of this user's open, in "
+                        "this network namespace",
+                        *pid);
+        }
+    }
+    if (devices->empty()) {
+        request.json ? print_fact_json("running", false) : fmt::print("no device is running\n");
+    } else {
+        request.json ? print_diagnoses_json(diagnoses) : print_diagnoses(diagnoses);
+    }
+    return 0;
+}
+
+}  // namespace
+
+void add_why(Command urxe) {
+    auto request = std::make_shared<WhyRequest>();
+    urxe.add("why", "Say what each process waits for, and why that does not come")
+        .option("PID", request->pid, "Only this process, and those that it has started")
+        .flag("--json", request->json, "Print JSON")
+        .action([request] { return explain_waits(*request); });
+}
+
+}  // namespace urxe::cli

@@ -1,0 +1,94 @@
+// Processes that wait for one that is stuck, or for each other.
+#include "tools/urxe/why/rules.h"
+
+#include <algorithm>
+#include <functional>
+#include <set>
+
+namespace urxe::why {
+namespace {
+
+using Group = std::set<const Process*>;
+
+// The largest group of such processes in which each waits only for others of the group.
+Group find_closed_group(const Scene& scene, const std::function<bool(const Process&)>& qualifies) {
+    Group group;
+    for (const Process& process : scene) {
+        if (!process.awaited_peers.empty() && !process.awaits_strangers && !process.has_moved &&
+            !process.has_finding(Certainty::fact) && qualifies(process)) {
+            group.insert(&process);
+        }
+    }
+    for (std::size_t before = 0; before != group.size();) {
+        before = group.size();
+        const Group all = group;
+        std::erase_if(group, [&](const Process* process) {
+            return !std::ranges::includes(all, process->awaited_peers);
+        });
+    }
+    return group;
+}
+
+// A thread that polls, or whose wait has a timeout, may send something when its time has come.
+bool sleeps_for_good(const Process& process) {
+    return process.is_self_contained && !process.serves &&
+           std::ranges::all_of(process.waits, [](const Wait& wait) {
+               return wait.polled.empty() && !wait.has_timeout;
+           });
+}
+
+const Process& first_peer(const Process& process) {
+    return **std::ranges::min_element(process.awaited_peers, {}, &Process::pid);
+}
+
+void explain_mutual_wait(Process& process, Certainty certainty) {
+    const Process& peer = first_peer(process);
+    const std::size_t others = process.awaited_peers.size() - 1;
+    for (Finding& finding : process.findings) {
+        if (finding.cause == "unsignalled" || finding.cause == "completions_on_other_cq") {
+            finding.certainty = std::max(finding.certainty, Certainty::guess);
+        }
+    }
+    process.findings.push_back(
+        {.cause = "mutual_wait",
+         .certainty = certainty,
+         .text = fmt::format(
+             "It waits for {}{}, which waits {}, and nothing is on its way.",
+             &peer == &process ? "another of its own connections" : peer.name(),
+             others > 0 ? fmt::format(" and {} more", others) : "",
+             peer.awaited_peers.contains(&process) ? "for it in turn" : "for others in a circle"),
+         .advice = "Both ends wait for each other: one must send, or disconnect, first.",
+         .peer_pid = peer.pid});
+}
+
+}  // namespace
+
+void explain_dependencies(Scene& scene) {
+    const Group sure = find_closed_group(scene, sleeps_for_good);
+    const Group likely =
+        find_closed_group(scene, [](const Process& each) { return !each.is_main_independent; });
+    Group stuck;
+    for (const Process& process : scene) {
+        if (process.is_stopped || process.has_finding(Certainty::fact)) {
+            stuck.insert(&process);
+        }
+    }
+    for (Process& process : scene) {
+        if (likely.contains(&process) && !process.serves) {
+            explain_mutual_wait(process,
+                                sure.contains(&process) ? Certainty::fact : Certainty::guess);
+        }
+        for (const Process* peer : process.awaited_peers) {
+            if (stuck.contains(peer) && !stuck.contains(&process)) {
+                process.findings.push_back(
+                    {.cause = peer->is_stopped ? "peer_stopped" : "peer_stuck",
+                     .certainty = process.serves ? Certainty::note : Certainty::guess,
+                     .text = fmt::format("It waits for {}, which is {}.", peer->name(),
+                                         peer->is_stopped ? "stopped" : "stuck"),
+                     .peer_pid = peer->pid});
+            }
+        }
+    }
+}
+
+}  // namespace urxe::why
