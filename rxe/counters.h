@@ -33,6 +33,9 @@
     X(fault_lost, "packets lost on purpose")                                               \
     X(fault_duplicated, "packets sent twice on purpose")                                   \
     X(fault_reordered, "packets sent late on purpose")                                     \
+    X(fault_marked, "packets marked with ECN in the queue of a slow link")                 \
+    X(fault_overflowed, "packets lost because the queue of a slow link was full")          \
+    X(fault_partitioned, "packets lost to a partition")                                    \
     X(drop_malformed, "dropped: too short, or an unknown opcode or version")               \
     X(drop_icrc, "dropped: wrong ICRC")                                                    \
     X(drop_port_down, "dropped: the port is down")                                         \

@@ -25,6 +25,15 @@ Gid Gid::ipv6_loopback() {
     return from_ipv6(in6addr_loopback.s6_addr);
 }
 
+std::optional<Gid> Gid::parse(const std::string& text) {
+    if (std::array<std::uint8_t, 4> ipv4{}; inet_pton(AF_INET, text.c_str(), ipv4.data()) == 1) {
+        return from_ipv4(ipv4);
+    }
+    Gid gid;
+    return inet_pton(AF_INET6, text.c_str(), gid.raw.data()) == 1 ? std::optional(gid)
+                                                                  : std::nullopt;
+}
+
 bool Gid::is_loopback() const {
     return is_ipv4() ? raw[12] == 127 : *this == ipv6_loopback();
 }

@@ -21,6 +21,8 @@ struct Gid {
     static Gid from_ipv6(std::span<const std::uint8_t, 16> address);
     static Gid ipv4_loopback();
     static Gid ipv6_loopback();
+    // The usual text of either kind of address.
+    static std::optional<Gid> parse(const std::string& text);
 
     [[nodiscard]] bool is_zero() const { return *this == Gid{}; }
     [[nodiscard]] bool is_ipv4() const {

@@ -81,6 +81,8 @@ public:
     [[nodiscard]] virtual bool has_room(const Path& path) const = 0;
     virtual void send(Path& path, const Route& route, const Burst& burst) = 0;
     virtual void note_received(const Route& route, const Burst& burst) = 0;
+    // Whether a burst that has arrived is to be dropped unseen.
+    virtual bool stops(const Route& route, const Burst& burst) = 0;
 };
 
 }  // namespace urxe

@@ -16,11 +16,14 @@ Shard::Shard(Device& device, std::size_t index, Links& links, Counters& counters
 
 URXE_HOT void Shard::receive(const Route& route, const Burst& burst) {
     const Header& header = burst.header;
-    counters_.add(Counter::rcvd_pkts, header.packets);
-    counters_.add(Counter::rcvd_bytes, burst.payload.size());
     if (tap_ != nullptr) [[unlikely]] {
+        if (tap_->stops(route, burst)) {
+            return;
+        }
         tap_->note_received(route, burst);
     }
+    counters_.add(Counter::rcvd_pkts, header.packets);
+    counters_.add(Counter::rcvd_bytes, burst.payload.size());
     if (!device_.port().active) [[unlikely]] {
         counters_.add(Counter::drop_port_down, header.packets);
     } else if (Qp* qp = device_.find<Qp>(header.destination.value());

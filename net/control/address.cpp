@@ -1,7 +1,9 @@
 #include "net/control/address.h"
 
 #include "net/control/variables.h"
+#include "net/os/files.h"
 
+#include <charconv>
 #include <cstddef>
 #include <cstring>
 
@@ -37,6 +39,27 @@ std::optional<std::string> instance_behind(int socket) {
         return std::nullopt;
     }
     return std::string(name.substr(name.find('/', std::strlen(address_prefix)) + 1));
+}
+
+std::vector<RunningBroker> running_brokers() {
+    constexpr std::string_view listening = " 00010000 0005 ";  // __SO_ACCEPTCON, SOCK_SEQPACKET
+    const std::string start = fmt::format(" @{}", address_prefix);
+    const std::string table = read_file("/proc/net/unix").value_or("");
+    std::vector<RunningBroker> brokers;
+    for (std::string_view rest = table; !rest.empty();) {
+        const std::string_view line = take_line(rest);
+        const std::size_t place = line.find(start);
+        if (place == std::string_view::npos || line.find(listening) > place) {
+            continue;
+        }
+        uid_t owner = 0;
+        const auto [end, error] =
+            std::from_chars(line.begin() + place + start.size(), line.end(), owner);
+        if (error == std::errc() && end != line.end() && *end == '/') {
+            brokers.push_back({owner, {end + 1, line.end()}});
+        }
+    }
+    return brokers;
 }
 
 Result<ucred> peer_credentials(int socket) {

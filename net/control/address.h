@@ -9,6 +9,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace urxe::broker {
 
@@ -36,6 +37,14 @@ private:
 
 // The instance of the broker that a descriptor is connected to, if it is.
 std::optional<std::string> instance_behind(int socket);
+
+struct RunningBroker {
+    uid_t owner = 0;
+    std::string instance;
+};
+
+// Of all users, in this network namespace. None without /proc.
+std::vector<RunningBroker> running_brokers();
 
 // Who is at the other end of a connected socket.
 Result<ucred> peer_credentials(int socket);

@@ -104,6 +104,16 @@ Status Control::set_packet_faults(const FaultSpec& spec) {
     return {};
 }
 
+Status Control::partition(const Gid& one, const Gid& other) {
+    URXE_TRY(socket_->call(request::Partition{one, other}));
+    return {};
+}
+
+Status Control::heal(const std::optional<Gid>& address) {
+    URXE_TRY(socket_->call(request::Heal{address}));
+    return {};
+}
+
 Status Control::hold_port_down(bool down) {
     URXE_TRY(socket_->call(request::HoldPortDown{down}));
     return {};

@@ -43,6 +43,9 @@ public:
 
     // For all processes, those that come later too.
     Status set_packet_faults(const FaultSpec& spec);
+    Status partition(const Gid& one, const Gid& other);
+    // The partitions of one address, or else all.
+    Status heal(const std::optional<Gid>& address);
     Status hold_port_down(bool down);
     Status fail_qp(Qpn qp);
     // The `nth` creation of this kind from now, in any process, fails. 0 calls that off.

@@ -66,7 +66,8 @@ inline bool is_valid(const DeviceOptions& options) {
         return std::isalnum(letter) || letter == '_';
     };
     return !options.name.empty() && options.name.size() < IBV_SYSFS_NAME_MAX &&
-           std::ranges::all_of(options.name, is_plain);
+           std::ranges::all_of(options.name, is_plain) &&
+           (options.address.empty() || parse_host_address(options.address));
 }
 inline bool is_valid(const Profile& profile) {
     return std::ranges::all_of(

@@ -3,6 +3,7 @@
 
 #include "net/os/fd.h"
 #include "net/tap/fault_spec.h"
+#include "net/tap/partitions.h"
 #include "rxe/port.h"
 #include "rxe/qp_report.h"
 #include "rxe/transport/sequencing.h"
@@ -73,6 +74,10 @@ struct Reported {
 struct PacketFaults {
     FaultSpec spec;
 };
+// From `urxe fault`: all that there are now.
+struct PartitionsChanged {
+    Partitions partitions;
+};
 // From `urxe fault`: the QP is to enter the error state.
 struct QpFault {
     Qpn qp;
@@ -103,9 +108,9 @@ struct Removed {
 };
 }  // namespace event
 
-using Event =
-    std::variant<event::PortChanged, event::SocketAdded, event::Datagram, event::ReportWanted,
-                 event::Reported, event::PacketFaults, event::QpFault, event::TargetRequest,
-                 event::TargetDisconnected, event::TargetEvent, event::Removed>;
+using Event = std::variant<event::PortChanged, event::SocketAdded, event::Datagram,
+                           event::ReportWanted, event::Reported, event::PacketFaults,
+                           event::QpFault, event::TargetRequest, event::TargetDisconnected,
+                           event::TargetEvent, event::Removed, event::PartitionsChanged>;
 
 }  // namespace urxe::broker

@@ -61,14 +61,17 @@ Result<std::string> Lease::make_throwaway_group(const std::string& parent, const
     // The time tells apart equal process ids, which containers and wrap-around bring about.
     const auto ticks = std::chrono::steady_clock::now().time_since_epoch().count();
     const std::string tag = fmt::format("{}-{:04x}", getpid(), ticks % 0xfff1);
-    held_group_ = throwaway_group_path(*above, tag, limits);
+    return hold_group(throwaway_group_path(*above, tag, limits)).map([this] {
+        return held_group_;
+    });
+}
+
+Status Lease::hold_group(const std::string& path) {
+    held_group_ = path;
     if (Result<reply::Done> held = socket_->call(request::HoldGroup{held_group_}); !held) {
-        if (held.error().code != ENODEV) {
-            return Failure(std::move(held.error()));
-        }
-        URXE_TRY(renew());
+        return held.error().code == ENODEV ? renew() : Failure(std::move(held.error()));
     }
-    return held_group_;
+    return {};
 }
 
 }  // namespace urxe::broker

@@ -42,6 +42,8 @@ public:
     // Makes a throw-away group below `parent`, or below this process's real cgroup if that is
     // empty, and returns its path, for URXE_CGROUP. It lasts while this lease or a context uses it.
     Result<std::string> make_throwaway_group(const std::string& parent, const Limits& limits);
+    // The same group, on another device.
+    Status hold_group(const std::string& path);
 
 private:
     Lease();

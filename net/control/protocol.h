@@ -204,6 +204,15 @@ struct SetPacketFaults {
     FaultSpec spec;
 };
 // -> Done
+struct Partition {
+    Gid one;
+    Gid other;
+};
+// -> Done. Ends the partitions of one address, or else all.
+struct Heal {
+    std::optional<Gid> address;
+};
+// -> Done
 struct HoldPortDown {
     bool down = false;
 };
@@ -227,7 +236,8 @@ using Request = std::variant<
     request::FailCreation, request::OpenDomain, request::CloseDomain, request::HoldTarget,
     request::ReleaseTarget, request::ModifyTarget, request::QueryTarget, request::Relay,
     request::TargetProgress, request::TargetRaised, request::Connect, request::OpenCmChannel,
-    request::CloseCmChannel, request::RunCmCommand, request::LastProgress, request::Resumed>;
+    request::CloseCmChannel, request::RunCmCommand, request::LastProgress, request::Resumed,
+    request::Partition, request::Heal>;
 
 namespace reply {
 struct Refused {

@@ -29,6 +29,7 @@ struct DeviceReport {
     Port port;
     CounterTotals counters{};  // since the device came up, with those of processes that have gone
     PerKind<PoolTotals> pools{};
+    Partitions partitions;
 };
 
 struct ProcessReport {

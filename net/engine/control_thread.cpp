@@ -71,6 +71,13 @@ public:
         }
     }
 
+    void operator()(const broker::event::PartitionsChanged& event) {
+        engine_.partitions_ = event.partitions;
+        for (const auto& driver : engine_.drivers()) {
+            driver->links().set_partitions(event.partitions);
+        }
+    }
+
     void operator()(const broker::event::QpFault& event) {
         if (Qp* qp = device_.find<Qp>(event.qp.value())) {
             qp->fail_with(IBV_EVENT_QP_FATAL, "IBV_EVENT_QP_FATAL: forced by `urxe fault`");

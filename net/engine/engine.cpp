@@ -78,6 +78,7 @@ Result<Shard*> Engine::add_shard(std::size_t index) {
         ShardLinks::open({device_, *session_, segment_, deferred_, options_.device.link}, index);
     URXE_TRY(links);
     (*links)->set_faults(faults_);
+    (*links)->set_partitions(partitions_);
     (*links)->set_capture(capture_);
     auto driver = std::make_unique<Driver>(std::move(*links), shard_locks_[index].lock, deferred_);
     URXE_TRY(driver->start());
@@ -98,11 +99,11 @@ void Engine::couple(Shard& one, Shard& other) {
 }
 
 Status Engine::check_route(const Route& route) {
-    if (options_.device.netdev.empty() && !route.destination.is_multicast() &&
+    if (!options_.device.reaches_network() && !route.destination.is_multicast() &&
         !device_.port().index_of(route.destination)) {
         return fail(ENETUNREACH,
                     "{} is not one of the device's GIDs: to reach other hosts, name the interface "
-                    "with `urxe run --netdev IF`",
+                    "with `urxe run --netdev IF`, or give each device its --address",
                     route.destination);
     }
     return {};

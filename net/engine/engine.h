@@ -61,6 +61,7 @@ public:
 
         [[nodiscard]] Device& device() const { return engine_.device_; }
         [[nodiscard]] broker::Session& session() const { return *engine_.session_; }
+        [[nodiscard]] const FaultSpec& faults() const { return engine_.faults_; }
 
         // Takes in what has arrived, and sends all that is owed. Due before a CQ is resized, or a
         // context is closed.
@@ -162,6 +163,7 @@ private:
     std::unique_ptr<StandIns> stand_ins_;
     List<Inspected> inspected_;
     FaultSpec faults_;
+    Partitions partitions_;
     std::shared_ptr<Capture> capture_;
     bool is_inherited_ = false;
     bool is_locked_for_fork_ = false;

@@ -43,6 +43,7 @@ ShardLinks::ShardLinks(const Common& common, std::size_t index, shm::ShardId id,
       to_targets_(make_path_to_broker(common.deferred, shard_.counters())),
       dead_end_(make_dead_end(shard_)),
       to_unknown_qps_(make_path_to_unknown_qps(shard_)) {
+    tap_.share_link(common.segment.directory().slow_link_busy_until);
     if (common.link == LinkChoice::automatic) {
         shm_.emplace(common.segment, id, *area_, shard_.counters());
     }
@@ -211,6 +212,11 @@ void ShardLinks::follow_port() {
 void ShardLinks::set_faults(FaultSpec spec) {
     spec.seed += shard_.index();  // or each shard would lose the same packets
     tap_.set_faults(spec);
+    switch_tap();
+}
+
+void ShardLinks::set_partitions(Partitions partitions) {
+    tap_.set_partitions(std::move(partitions));
     switch_tap();
 }
 

@@ -52,6 +52,7 @@ public:
     void add_socket(broker::BlockSocket socket);
     void follow_port();
     void set_faults(FaultSpec spec);
+    void set_partitions(Partitions partitions);
     void set_capture(std::shared_ptr<Capture> capture);
 
     // The paths that QPs hold must not be used again.

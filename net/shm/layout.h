@@ -40,6 +40,7 @@ struct Directory {
     // One more than the area, or `retired`, or 0 for a block that nobody has ever had.
     std::array<std::atomic<std::uint16_t>, block_count> area_of_block;
     std::array<Entry, area_count> areas;
+    std::atomic<Duration::rep> slow_link_busy_until;  // see net/tap/slow_link.h
 };
 
 class AreaSet {

@@ -6,7 +6,6 @@
 #include "rxe/wire/packet.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -110,9 +109,12 @@ Result<Capture> Capture::open(const std::string& path) {
     if (!S_ISREG(status.st_mode)) {
         return fail(EINVAL, "the capture file {} is not a regular file", path);
     }
-    ::flock(file.get(), LOCK_EX);
+    // Only the header: on NFS, `flock` would wait for the locks of capture_senders.h.
+    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_len = sizeof(FileHeader)};
+    ::fcntl(file.get(), F_OFD_SETLKW, &lock);
     Status begun = begin_or_check(file, path);
-    ::flock(file.get(), LOCK_UN);
+    lock.l_type = F_UNLCK;
+    ::fcntl(file.get(), F_OFD_SETLK, &lock);
     return begun.map([&] { return Capture(std::move(file)); });
 }
 

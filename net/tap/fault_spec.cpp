@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <optional>
 #include <vector>
 
@@ -31,6 +32,14 @@ struct Unit {
 
 constexpr std::array units = {Unit{"s", 1s}, Unit{"ms", 1ms}, Unit{"us", 1us}, Unit{"ns", 1ns}};
 
+struct RateUnit {
+    std::string_view name;
+    std::uint64_t bits;
+};
+
+constexpr std::array rate_units = {RateUnit{"Gbit", 1'000'000'000}, RateUnit{"Mbit", 1'000'000},
+                                   RateUnit{"kbit", 1'000}, RateUnit{"bit", 1}};
+
 // A number followed by `unit` and nothing else. Zero needs none.
 template <class Number>
 std::optional<Number> parse_number(std::string_view text, std::string_view unit) {
@@ -43,13 +52,30 @@ std::optional<Number> parse_number(std::string_view text, std::string_view unit)
     return number;
 }
 
-// These two are false for a NaN.
+// These three are false for a NaN.
 bool is_percentage(double number) {
     return number >= 0 && number <= 100;
 }
 
 bool is_delay(std::chrono::duration<double, std::nano> delay) {
     return delay.count() >= 0 && delay <= max_delay;
+}
+
+bool is_rate(double bits) {
+    return bits == 0 || (bits >= 1e3 && bits <= 1e12);
+}
+
+Result<std::uint64_t> parse_rate(std::string_view text) {
+    for (const RateUnit& unit : rate_units) {
+        const std::optional<double> count = parse_number<double>(text, lower_case(unit.name));
+        if (const double bits = count.value_or(-1) * static_cast<double>(unit.bits);
+            is_rate(bits)) {
+            return static_cast<std::uint64_t>(std::llround(bits));
+        }
+    }
+    return fail(EINVAL,
+                "fault rate is '{}'; give 1kbit to 1000Gbit in kbit, Mbit or Gbit, such as 1Gbit",
+                text);
 }
 
 Result<Duration> parse_delay(std::string_view text) {
@@ -77,6 +103,16 @@ Status set(FaultSpec& spec, std::string_view given_key, std::string_view value) 
     if (key == "delay") {
         return parse_delay(value).map([&](Duration delay) { spec.delay = delay; });
     }
+    if (key == "rate") {
+        return parse_rate(value).map([&](std::uint64_t rate) { spec.rate = rate; });
+    }
+    if (key == "peer") {
+        spec.peer = Gid::parse(std::string(value)).value_or(Gid{});
+        if (spec.peer.is_zero()) {
+            return fail(EINVAL, "fault peer is '{}'; give an IP address, such as 127.0.0.3", value);
+        }
+        return {};
+    }
     if (key == "seed") {
         const std::optional<std::uint64_t> seed = parse_number<std::uint64_t>(value, "");
         if (!seed) {
@@ -85,7 +121,8 @@ Status set(FaultSpec& spec, std::string_view given_key, std::string_view value) 
         spec.seed = *seed;
         return {};
     }
-    return fail(EINVAL, "unknown fault '{}'; use loss, dup, reorder, corrupt, delay or seed",
+    return fail(EINVAL,
+                "unknown fault '{}'; use loss, dup, reorder, corrupt, delay, rate, peer or seed",
                 given_key);
 }
 
@@ -122,6 +159,14 @@ std::string FaultSpec::to_string() const {
             units, 0ns, [this](const Unit& each) { return delay % each.length; });
         text += fmt::format(",delay={}{}", delay / unit.length, unit.name);
     }
+    if (rate != 0) {
+        const RateUnit& unit = *std::ranges::find(
+            rate_units, 0U, [this](const RateUnit& each) { return rate % each.bits; });
+        text += fmt::format(",rate={}{}", rate / unit.bits, unit.name);
+    }
+    if (!peer.is_zero()) {
+        text += fmt::format(",peer={}", peer);
+    }
     if (seed != 0) {
         text += fmt::format(",seed={}", seed);
     }
@@ -132,7 +177,8 @@ Status FaultSpec::validate() const {
     const auto is_valid = [this](const Chance& chance) {
         return is_percentage(this->*chance.percent);
     };
-    if (!std::ranges::all_of(chances, is_valid) || !is_delay(delay)) {
+    if (!std::ranges::all_of(chances, is_valid) || !is_delay(delay) ||
+        !is_rate(static_cast<double>(rate))) {
         return fail(EINVAL, "faults {} are out of range", to_string());
     }
     return {};

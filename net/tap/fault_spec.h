@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "rxe/gid.h"
 #include "rxe/types.h"
 
 #include <cstdint>
@@ -20,6 +21,8 @@ struct FaultSpec {
 
     Duration delay{};  // of every packet
     std::uint64_t seed = 0;
+    std::uint64_t rate = 0;  // of the link, in bits a second; 0 for no limit
+    Gid peer;                // only packets to this address suffer; zero for all
 
     // An empty text, or "none", asks for no faults.
     static Result<FaultSpec> parse(std::string_view text);
@@ -28,7 +31,12 @@ struct FaultSpec {
 
     // For one that did not come from `parse`.
     [[nodiscard]] Status validate() const;
-    [[nodiscard]] bool is_harmless() const { return *this == FaultSpec{.seed = seed}; }
+    [[nodiscard]] bool is_harmless() const {
+        return *this == FaultSpec{.seed = seed, .peer = peer};
+    }
+    [[nodiscard]] bool applies_to(const Gid& destination) const {
+        return peer.is_zero() || peer == destination;
+    }
 
     bool operator==(const FaultSpec&) const = default;
 };

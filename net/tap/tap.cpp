@@ -1,10 +1,18 @@
 #include "net/tap/tap.h"
 
+#include "net/tap/capture_senders.h"
+
+#include <algorithm>
+
 namespace urxe {
 namespace {
 
 // How much later than its neighbours a reordered packet leaves.
 constexpr Duration reorder_lag = std::chrono::microseconds(100);
+
+// In the traffic class: both bits say that there was congestion, and none that the sender would not
+// react (RFC 3168).
+constexpr std::uint8_t ecn_field = 3;
 
 }  // namespace
 
@@ -28,15 +36,22 @@ bool Tap::is_holding() const {
 }
 
 void Tap::send(Path& path, const Route& route, const Burst& burst) {
-    if (route.destination.is_multicast()) {
-        path.send(route, burst);  // to the broker, which records it
-    } else if (!has_faults_ && !is_holding(path)) {
+    if (stops(route, burst)) {
+        return;
+    }
+    if ((!has_faults_ && !is_holding(path)) || !faults().applies_to(route.destination)) {
         pass_on(path, route, burst);
     } else if (DelayLine& line = lines_.try_emplace(&path, path).first->second; !line.is_full()) {
         send_with_faults(line, route, burst);
     } else {
         counters_.add(Counter::drop_link_full, burst.header.packets);
     }
+}
+
+bool Tap::stops(const Route& route, const Burst& burst) {
+    const bool is_stopped = partitions_.stop(route, port_);
+    counters_.add(Counter::fault_partitioned, is_stopped ? burst.header.packets : 0);
+    return is_stopped;
 }
 
 Fate Tap::judge() {
@@ -74,7 +89,7 @@ void Tap::send_with_faults(DelayLine& line, const Route& route, const Burst& bur
         if (fate.corrupted && capture_) {
             capture_->record(route, packet, Capture::Integrity::corrupted);
         } else if (fate.reordered) {
-            line.keep(route, packet, clock_() + dice_.spec().delay + reorder_lag);
+            keep(line, route, packet, Order::overtaken);
         } else if (!fate.lost && !fate.corrupted) {
             send_in_order(line, route, packet);
         }
@@ -86,23 +101,53 @@ void Tap::send_with_faults(DelayLine& line, const Route& route, const Burst& bur
 }
 
 void Tap::send_in_order(DelayLine& line, const Route& route, const Burst& burst) {
-    const Duration delay = dice_.spec().delay;
-    if (!line.has_queue() && delay == Duration() && line.path_has_room(burst)) {
+    if (faults().rate != 0) {
+        const std::uint32_t packets = burst.header.packets;
+        const auto step = SlowLink(faults().rate, *link_).packets_at_once(burst.header.mtu);
+        for (std::uint32_t from = 0; from < packets; from += step) {
+            keep(line, route, burst.slice(from, std::min(step, packets - from)), Order::kept);
+        }
+    } else if (!line.has_queue() && faults().delay == Duration() && line.path_has_room(burst)) {
         pass_on(line.path(), route, burst);
     } else {
-        line.keep_in_order(route, burst, clock_() + delay);
+        keep(line, route, burst, Order::kept);
+    }
+}
+
+void Tap::keep(DelayLine& line, Route route, const Burst& burst, Order order) {
+    Time sent = clock_();
+    if (faults().rate != 0) {
+        const std::uint32_t packets = burst.header.packets;
+        const auto passage =
+            SlowLink(faults().rate, *link_).enter(sent, packets, burst.payload.size());
+        if (!passage) {
+            counters_.add(Counter::fault_overflowed, packets);
+            return;
+        }
+        if (passage->is_congested && (route.traffic_class & ecn_field) != 0) {
+            route.traffic_class |= ecn_field;
+            counters_.add(Counter::fault_marked, packets);
+        }
+        sent = passage->end;
+    }
+    if (order == Order::kept) {
+        line.keep_in_order(route, burst, sent + faults().delay);
+    } else {
+        line.keep(route, burst, sent + faults().delay + reorder_lag);
     }
 }
 
 void Tap::pass_on(Path& path, const Route& route, const Burst& burst) {
-    if (capture_) {
+    // Multicast goes to the broker, which records it.
+    if (capture_ && !route.destination.is_multicast()) {
         capture_->record(route, burst);
     }
     path.send(route, burst);
 }
 
 void Tap::note_received(const Route& route, const Burst& burst) {
-    if (capture_ && !port_.index_of(route.source)) {
+    if (capture_ && !port_.index_of(route.source) &&
+        !is_announced_sender(capture_->file(), route.source)) {
         capture_->record(route, burst);
     }
 }

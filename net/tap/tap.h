@@ -4,6 +4,8 @@
 #include "net/tap/capture.h"
 #include "net/tap/delay_line.h"
 #include "net/tap/fault_dice.h"
+#include "net/tap/partitions.h"
+#include "net/tap/slow_link.h"
 #include "rxe/counters.h"
 #include "rxe/port.h"
 
@@ -21,16 +23,23 @@ public:
 
     // Starts the decisions afresh from the seed.
     void set_faults(const FaultSpec& spec);
+    [[nodiscard]] const FaultSpec& faults() const { return dice_.spec(); }
+    void set_partitions(Partitions partitions) { partitions_ = std::move(partitions); }
+    // In place of a link of its own, for `rate=`.
+    void share_link(SlowLink::BusyUntil& busy_until) { link_ = &busy_until; }
     // Several taps can share one.
     void set_capture(std::shared_ptr<Capture> capture) { capture_ = std::move(capture); }
     // Whether packets must pass through it.
-    [[nodiscard]] bool is_active() const { return has_faults_ || capture_ || !lines_.empty(); }
+    [[nodiscard]] bool is_active() const {
+        return has_faults_ || capture_ || !lines_.empty() || !partitions_.pairs.empty();
+    }
 
     [[nodiscard]] bool has_room(const Path& path) const override;
     void send(Path& path, const Route& route, const Burst& burst) override;
     [[nodiscard]] bool is_holding(const Path& path) const;
     [[nodiscard]] bool is_holding() const;
-    // What comes from this device is left out, since its sender records it.
+    bool stops(const Route& route, const Burst& burst) override;
+    // What its sender records is left out.
     void note_received(const Route& route, const Burst& burst) override;
 
     // These hand delayed packets to their paths, which must then be flushed.
@@ -43,9 +52,12 @@ public:
     void discard() { lines_.clear(); }
 
 private:
+    enum class Order : bool { kept, overtaken };
+
     Fate judge();
     void send_with_faults(DelayLine& line, const Route& route, const Burst& burst);
     void send_in_order(DelayLine& line, const Route& route, const Burst& burst);
+    void keep(DelayLine& line, Route route, const Burst& burst, Order order);
     void pass_on(Path& path, const Route& route, const Burst& burst);
     void release(Time now);
 
@@ -54,6 +66,9 @@ private:
     Clock clock_;
     FaultDice dice_;
     bool has_faults_ = false;
+    Partitions partitions_;
+    SlowLink::BusyUntil own_link_ = 0;
+    SlowLink::BusyUntil* link_ = &own_link_;
     std::shared_ptr<Capture> capture_;
     std::map<const Path*, DelayLine> lines_;  // of the paths that faults have touched
 };

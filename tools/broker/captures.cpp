@@ -1,5 +1,7 @@
 #include "tools/broker/captures.h"
 
+#include "net/tap/capture_senders.h"
+
 #include <sys/stat.h>
 
 namespace urxe::broker {
@@ -26,6 +28,14 @@ void Captures::remove(ClientId process) {
 void Captures::record(const Route& route, const Burst& burst) {
     for (auto& [identity, file] : files_) {
         file.capture.record(route, burst);
+    }
+}
+
+void Captures::record_received(const Route& route, const Burst& burst) {
+    for (auto& [identity, file] : files_) {
+        if (!is_announced_sender(file.capture.file(), route.source)) {
+            file.capture.record(route, burst);
+        }
     }
 }
 

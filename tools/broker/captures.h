@@ -20,6 +20,8 @@ public:
     void remove(ClientId process);
 
     void record(const Route& route, const Burst& burst);
+    // Only in the files in which its sender does not record it.
+    void record_received(const Route& route, const Burst& burst);
 
 private:
     struct Shared {

@@ -197,14 +197,16 @@ Result<Reply> Client::admit(request::Hello& hello) {
     }
     secret_ = hello.secret;
     URXE_TRY(server_.prepare_for(hello, access_));
-    switch (hello.role) {
-        case Role::session:
-            return hello.survivor ? resume_session(hello.survivor->process) : open_session();
-        case Role::spare:
-        case Role::control: return reply::Done{};
-        default: break;
+    if (hello.role == Role::spare || hello.role == Role::control) {
+        return reply::Done{};
     }
-    reply::Welcome welcome{server_.device()->info()};
+    Result<DeviceInfo> info = server_.device()->show_as(hello.options);
+    URXE_TRY(info);
+    if (hello.role == Role::session) {
+        return hello.survivor ? resume_session(hello.survivor->process)
+                              : open_session(std::move(*info));
+    }
+    reply::Welcome welcome{std::move(*info)};
     if (hello.role == Role::keeper && !hello.survivor) {
         Result<DeviceFiles> files = server_.files_for({});
         URXE_TRY(files);
@@ -213,15 +215,18 @@ Result<Reply> Client::admit(request::Hello& hello) {
     return welcome;
 }
 
-Result<Reply> Client::open_session() {
+Result<Reply> Client::open_session(DeviceInfo info) {
     Result<DeviceFiles> files = server_.files_for({});
     URXE_TRY(files);
     Result<Process*> added = process_table().add(pid_);
     URXE_TRY(added);
     Process& process = **added;
     files->process = process.id;
-    return reply::SessionOpened{server_.device()->info(), server_.device()->port(),
-                                process.page.offset, attach(process), std::move(*files)};
+    if (const Partitions& partitions = server_.device()->partitions(); !partitions.pairs.empty()) {
+        process.tell(event::PartitionsChanged{partitions});
+    }
+    return reply::SessionOpened{std::move(info), server_.device()->port(), process.page.offset,
+                                attach(process), std::move(*files)};
 }
 
 Result<Reply> Client::resume_session(ClientId process) {
@@ -475,7 +480,19 @@ void Client::administer(request::RemoveDevice& /*request*/) {
 }
 
 void Client::administer(request::SetPacketFaults& request) {
-    answer(need_device().map([&] { process_table().set_packet_faults(request.spec); }));
+    answer(need_device().map([&] {
+        process_table().set_packet_faults(request.spec);
+        server_.device()->cm().forget_own_faults();
+    }));
+}
+
+void Client::administer(request::Partition& request) {
+    answer(need_device().and_then(
+        [&] { return server_.device()->partition(request.one, request.other); }));
+}
+
+void Client::administer(request::Heal& request) {
+    answer(need_device().map([&] { server_.device()->heal(request.address); }));
 }
 
 void Client::administer(request::HoldPortDown& request) {

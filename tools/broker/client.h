@@ -51,7 +51,7 @@ private:
     bool dispatch(Message& message);
     Next greet(Packet packet);
     Result<Reply> admit(request::Hello& hello);
-    Result<Reply> open_session();
+    Result<Reply> open_session(DeviceInfo info);
     Result<Reply> resume_session(ClientId process);
     Fd attach(Process& process);
 
@@ -93,6 +93,8 @@ private:
     void administer(request::ShowProcesses& request);
     void administer(request::RemoveDevice& request);
     void administer(request::SetPacketFaults& request);
+    void administer(request::Partition& request);
+    void administer(request::Heal& request);
     void administer(request::HoldPortDown& request);
     void administer(request::FailQp& request);
     void administer(request::FailCreation& request);

@@ -1,12 +1,15 @@
 #include "tools/broker/interfaces.h"
 
 #include "net/udp/socket.h"
+#include "tools/broker/upper_interfaces.h"
 
 #include <ifaddrs.h>
 #include <linux/rtnetlink.h>
 #include <net/if.h>
 #include <sys/ioctl.h>
 
+#include <algorithm>
+#include <array>
 #include <cstring>
 #include <map>
 
@@ -142,25 +145,69 @@ Attachment one_interface(const HostAddresses& host, const std::string& name) {
     return attachment;
 }
 
+// Among addresses of one rank, the interface's own stay first.
+void add_addresses_above(Attachment& attachment, const HostAddresses& host) {
+    const std::set<std::uint32_t> above = interfaces_above(attachment.ifindex);
+    const std::size_t own = attachment.addresses.size();
+    for (const HostAddress& address : host.addresses) {
+        if (address.interface_up && above.contains(address.entry.ifindex)) {
+            add_if_usable(attachment.addresses, address.entry);
+        }
+    }
+    if (attachment.addresses.size() > own) {
+        std::ranges::stable_sort(attachment.addresses, {}, rank);
+    }
+}
+
+// All of 127.0.0.0/8 is the loopback interface's, though that lists one address. Empty if the host
+// lacks the address.
+std::string interface_with(const Gid& address) {
+    const HostAddresses host = read_host("").value_or(HostAddresses{});
+    const Gid listed = address.is_loopback() && address.is_ipv4() ? Gid::ipv4_loopback() : address;
+    const auto found = std::ranges::find(host.addresses, listed,
+                                         [](const HostAddress& each) { return each.entry.gid; });
+    std::array<char, IF_NAMESIZE> name{};
+    if (found != host.addresses.end()) {
+        if_indextoname(found->entry.ifindex, name.data());
+    }
+    return name.data();
+}
+
 }  // namespace
 
 std::string interface_name(const DeviceOptions& options) {
+    if (const std::optional<Gid> address = Gid::parse(options.address)) {
+        return interface_with(*address);
+    }
     return options.netdev.empty() ? "lo" : options.netdev;
 }
 
 Result<Attachment> survey_interfaces(const DeviceOptions& options) {
     const std::string name = interface_name(options);
     Result<HostAddresses> host = read_host(name);
-    if (options.netdev.empty() && options.link == LinkChoice::automatic) {
+    if (!options.reaches_network() && options.link == LinkChoice::automatic) {
         return whole_host(host.value_or(HostAddresses{}));
     }
     URXE_TRY(host);
     Attachment attachment = one_interface(*host, name);
-    if (options.netdev.empty()) {
-        // Another host could reach an address that was added to the loopback interface.
-        std::erase_if(attachment.addresses, [](const GidEntry& entry) {
+    if (const std::optional<Gid> address = Gid::parse(options.address)) {
+        attachment.addresses.clear();
+        if (attachment.present) {
+            add_if_usable(attachment.addresses, {*address, attachment.ifindex});
+        }
+    } else if (options.reaches_network()) {
+        add_addresses_above(attachment, *host);
+    } else {
+        // Another host could reach a socket on any other address, even one of this interface.
+        const auto is_open = [](const GidEntry& entry) {
             return std::ranges::count(loopback_addresses(), entry) == 0;
-        });
+        };
+        std::erase_if(attachment.addresses, is_open);
+        for (const GidEntry& entry : whole_host(*host).addresses) {
+            if (is_open(entry)) {
+                attachment.carried.push_back(entry.gid);
+            }
+        }
     }
     return attachment;
 }

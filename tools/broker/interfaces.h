@@ -17,9 +17,11 @@ struct Attachment {
     std::uint32_t ifindex = 0;
     std::uint32_t roce_mtu = 4096;
     std::vector<GidEntry> addresses;  // all usable, in the order in which a new table lists them
+    // The host's addresses that have no GID. The connection manager carries them over loopback.
+    std::vector<Gid> carried;
 };
 
-// The interface that the device belongs to: --netdev, or else the loopback.
+// The interface that the device belongs to: --netdev, that of --address, or else the loopback.
 std::string interface_name(const DeviceOptions& options);
 
 Result<Attachment> survey_interfaces(const DeviceOptions& options);

@@ -47,6 +47,7 @@ public:
     void pass_on_reports(ClientId asker, std::span<const QpReport> reports);
 
     void set_packet_faults(const FaultSpec& spec);
+    [[nodiscard]] const FaultSpec& packet_faults() const { return packet_faults_; }
     Status fail_qp(Qpn qp);
     void fail_creation(Kind kind, std::uint64_t nth);
 

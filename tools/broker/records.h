@@ -12,6 +12,7 @@ struct Settings {
     DeviceInfo info;
     Port port;
     bool is_held_down = false;
+    Partitions partitions;
     std::uint64_t counters = 0;  // where in the journal
     std::uint64_t segment = 0;   // its inode
 };

@@ -19,9 +19,16 @@ constexpr Duration absentee_period = 50ms;
 constexpr std::size_t max_strangers = 64;
 
 std::string describe(const DeviceOptions& options) {
-    return fmt::format("--link {}{}{}{}{}", options.link == LinkChoice::udp ? "udp" : "auto",
+    return fmt::format("--link {}{}{}{}{}{}{}", options.link == LinkChoice::udp ? "udp" : "auto",
                        options.netdev.empty() ? "" : " --netdev ", options.netdev,
+                       options.address.empty() ? "" : " --address ", options.address,
                        options.profile.is_set() ? " --profile " : "", options.profile.name);
+}
+
+bool agree(DeviceOptions one, const DeviceOptions& other) {
+    one.name = other.name;
+    one.device_list = other.device_list;
+    return one == other;
 }
 
 }  // namespace
@@ -226,7 +233,7 @@ Status Server::prepare_for(request::Hello& hello, Access access) {
     if (hello.role == Role::spare || hello.role == Role::control) {
         return {};
     }
-    if (device_ && device_->options() == hello.options) {
+    if (device_ && agree(device_->options(), hello.options)) {
         return device_->refresh();
     }
     if (held) {

@@ -34,14 +34,30 @@ std::uint64_t inode_of(const Fd& file) {
 }
 
 Status check_attachable(const DeviceOptions& options, const Attachment& attachment) {
+    if (!options.address.empty() && attachment.addresses.empty()) {
+        return fail(EADDRNOTAVAIL,
+                    "{} is not an address of this host; use one that `ip address` lists, or any "
+                    "of 127.0.0.0/8 once lo is up",
+                    options.address);
+    }
     if (!attachment.present) {
         return fail(ENXIO, "there is no network interface '{}'; `ip link` lists them",
                     options.netdev);
     }
-    if (options.netdev.empty() && (!attachment.up || attachment.addresses.empty())) {
+    if (!options.reaches_network() && (!attachment.up || attachment.addresses.empty())) {
         return fail(ENETDOWN, "--link udp needs the loopback interface: `ip link set lo up`");
     }
     return {};
+}
+
+// The loopback interface stands for many networks, so that one cluster does not hear another's
+// multicast: each /24 is one.
+bool is_on_other_loopback_network(const Gid& sender, const Port& port) {
+    const auto is_neighbour = [&](const GidEntry& own) {
+        return std::ranges::equal(sender.ipv4().first<3>(), own.gid.ipv4().first<3>());
+    };
+    return sender.is_ipv4() && sender.is_loopback() &&
+           std::ranges::none_of(port.gids, is_neighbour);
 }
 
 }  // namespace
@@ -95,8 +111,6 @@ SharedDevice::SharedDevice(const Surroundings& around, DeviceOptions options,
       journal_(std::move(journal)),
       counters_page_(std::move(counters)),
       counters_(counters_page_.mapping.as<Counters>()),
-      fixed_files_(device_files(info_, interface_name(options_))),
-      tree_(around.sysfs_root),
       interface_watch_(loop_, [this] { follow_interfaces(); }),
       segment_(std::move(segment)) {}
 
@@ -109,8 +123,8 @@ void SharedDevice::make_tables() {
 
 void SharedDevice::save() {
     journal_->put(Table::device, 0,
-                  record::Settings{options_, info_, port_, held_down_, counters_page_.offset,
-                                   inode_of(segment())});
+                  record::Settings{options_, info_, port_, held_down_, partitions_,
+                                   counters_page_.offset, inode_of(segment())});
     journal_->commit();
 }
 
@@ -128,9 +142,10 @@ Status SharedDevice::attach() {
     process_table_->set_multicast_interface(reaches_network() ? attachment->ifindex : 0);
     port_ = {attachment->up, std::min(attachment->roce_mtu, options_.profile.mtu()),
              updated_gid_table({}, attachment->addresses)};
+    carried_ = attachment->carried;
     groups_.save(*journal_);
     save();
-    return publish();
+    return {};
 }
 
 // The port starts as the processes last saw it, so that they hear of what has changed since.
@@ -139,6 +154,7 @@ Status SharedDevice::reattach(const record::Settings& saved) {
     info_.udp_port = saved.info.udp_port;
     port_ = saved.port;
     held_down_ = saved.is_held_down;
+    partitions_ = saved.partitions;
     if (reaches_network() || options_.link == LinkChoice::udp) {
         udp_ = std::make_unique<UdpSockets>(loop_, info_.udp_port, counters_,
                                             static_cast<Receiver&>(*this));
@@ -179,10 +195,31 @@ Status SharedDevice::refresh() {
 }
 
 Status SharedDevice::publish() {
-    SysfsFiles files = fixed_files_;
-    files.merge(port_files(info_, port_));
-    files.merge(counter_files(info_, process_table_->counter_totals()));
-    return tree_.show(files);
+    for (auto& [name, view] : views_) {
+        SysfsFiles files = view.fixed_files;
+        files.merge(port_files(view.info, port_));
+        files.merge(counter_files(view.info, process_table_->counter_totals()));
+        URXE_TRY(view.tree.show(files));
+    }
+    return {};
+}
+
+Result<DeviceInfo> SharedDevice::show_as(const DeviceOptions& seen) {
+    constexpr std::size_t max_views = 256;
+    DeviceInfo info = info_;
+    if (seen.name != options_.name || seen.device_list != options_.device_list) {
+        info.sysfs_root += fmt::format("-{}-{:x}", seen.name, seen.device_list);
+    }
+    if (const auto known = views_.find(info.sysfs_root); known != views_.end()) {
+        return known->second.info;
+    }
+    if (views_.size() == max_views) {
+        return fail(E2BIG, "a device can be in {} different lists of devices at most", max_views);
+    }
+    info.name = seen.name;
+    info.verbs_node = choose_verbs_node(seen.name);
+    views_.try_emplace(info.sysfs_root, info, interface_name(options_));
+    return publish().map([&] { return info; });
 }
 
 void SharedDevice::follow_interfaces() {
@@ -191,6 +228,7 @@ void SharedDevice::follow_interfaces() {
         log::warn("{}", attachment.error().reason);
         return;
     }
+    carried_ = attachment->carried;
     if (udp_) {
         give_sockets_for(attachment->addresses);
     }
@@ -257,12 +295,54 @@ void SharedDevice::hold_port_down(bool down) {
     follow_interfaces();
 }
 
-bool SharedDevice::passes_port(const Route& route, const Burst& burst) {
+Status SharedDevice::partition(const Gid& one, const Gid& other) {
+    if (partitions_.pairs.size() >= Partitions::max_pairs) {
+        return fail(E2BIG, "a device can have {} partitions at most", Partitions::max_pairs);
+    }
+    partitions_.add(one, other);
+    announce_partitions();
+    return {};
+}
+
+void SharedDevice::heal(const std::optional<Gid>& address) {
+    if (!partitions_.pairs.empty()) {
+        partitions_.heal(address);
+        announce_partitions();
+    }
+}
+
+void SharedDevice::announce_partitions() {
+    save();
+    process_table_->tell_all([this] { return event::PartitionsChanged{partitions_}; });
+}
+
+bool SharedDevice::is_way_open(const Route& route, const Burst& burst) {
     if (!port_.active) {
         counters_.add(Counter::drop_port_down);
         return false;
     }
+    if (partitions_.stop(route, port_)) {
+        counters_.add(Counter::fault_partitioned, burst.header.packets);
+        return false;
+    }
+    return true;
+}
+
+bool SharedDevice::passes_port(const Route& route, const Burst& burst) {
+    if (!is_way_open(route, burst)) {
+        return false;
+    }
     captures_.record(route, burst);
+    return true;
+}
+
+// For a packet from another device.
+bool SharedDevice::admits(const Route& route, const Burst& burst) {
+    if ((route.destination.is_multicast() && is_on_other_loopback_network(route.source, port_)) ||
+        !is_way_open(route, burst)) {
+        return false;
+    }
+    captures_.record_received(route, burst);
     return true;
 }
 
@@ -291,7 +371,7 @@ void SharedDevice::multicast(const event::Datagram& datagram) {
 }
 
 void SharedDevice::receive(const Route& route, const Burst& burst) {
-    if (!port_.index_of(route.source) && !passes_port(route, burst)) {
+    if (!port_.index_of(route.source) && !admits(route, burst)) {
         return;
     }
     const bool is_datagram = burst.header.service == Service::ud;
@@ -317,7 +397,8 @@ DeviceReport SharedDevice::report() const {
             info_,
             port_,
             process_table_->counter_totals(),
-            process_table_->pool_totals()};
+            process_table_->pool_totals(),
+            partitions_};
 }
 
 void SharedDevice::announce_removal(const std::string& reason) {

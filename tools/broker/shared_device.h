@@ -33,11 +33,12 @@ public:
     [[nodiscard]] const DeviceInfo& info() const { return info_; }
     [[nodiscard]] const Port& port() const { return port_; }
     Counters& counters() { return counters_; }
-    // Whether the device has a way to other hosts, which takes --netdev.
-    [[nodiscard]] bool reaches_network() const { return !options_.netdev.empty(); }
+    [[nodiscard]] bool reaches_network() const { return options_.reaches_network(); }
+    // The host's addresses that have no GID, and yet are the device's for the connection manager.
+    [[nodiscard]] const std::vector<Gid>& carried_addresses() const { return carried_; }
     // Sends one UD packet to the QP1 of another device.
     void send_management(const Route& route, const Burst& datagram);
-    // Each packet that the broker sends, or takes from another device, comes by here once.
+    // Each packet that the broker sends comes by here once.
     bool passes_port(const Route& route, const Burst& burst);
 
     [[nodiscard]] const DeviceOptions& options() const { return options_; }
@@ -48,6 +49,9 @@ public:
     Captures& captures() { return captures_; }
     CmDriver& cm() { return *cm_; }
 
+    // A command numbers its own devices, and lists them beside the first one's files. So the device
+    // has files for each list that it is in.
+    Result<DeviceInfo> show_as(const DeviceOptions& seen);
     // Catches up with the interfaces and the counters, and has the files show it all.
     Status refresh();
     Status publish();
@@ -57,18 +61,35 @@ public:
     bool review_absentees();
     // Whatever its interface does.
     void hold_port_down(bool down);
+    [[nodiscard]] const Partitions& partitions() const { return partitions_; }
+    Status partition(const Gid& one, const Gid& other);
+    void heal(const std::optional<Gid>& address);
     void multicast(const event::Datagram& datagram);
     [[nodiscard]] DeviceReport report() const;
     // Tells the processes and their peers that this is the end.
     void announce_removal(const std::string& reason);
 
 private:
+    struct View {
+        View(DeviceInfo shown, const std::string& interface)
+            : info(std::move(shown)),
+              fixed_files(device_files(info, interface)),
+              tree(info.sysfs_root) {}
+
+        DeviceInfo info;
+        SysfsFiles fixed_files;
+        SysfsTree tree;
+    };
+
     Status attach();
     Status reattach(const record::Settings& saved);
     void make_tables();
     void save();
     void follow_interfaces();
     void give_sockets_for(std::vector<GidEntry>& addresses);
+    void announce_partitions();
+    bool is_way_open(const Route& route, const Burst& burst);
+    bool admits(const Route& route, const Burst& burst);
     void receive(const Route& route, const Burst& burst) override;
     void send_last_ack(const LastAck& ack);
 
@@ -77,13 +98,14 @@ private:
     DeviceOptions options_;
     DeviceInfo info_;
     Port port_;
+    std::vector<Gid> carried_;
     bool held_down_ = false;
+    Partitions partitions_;
     std::unique_ptr<Journal> journal_;
     Journal::Page counters_page_;
     Counters& counters_;
     Captures captures_;
-    SysfsFiles fixed_files_;
-    SysfsTree tree_;
+    std::map<std::string, View> views_;  // by their root
     InterfaceWatch interface_watch_;
     std::unique_ptr<UdpSockets> udp_;
     std::unique_ptr<shm::Allocator> segment_;

@@ -9,7 +9,7 @@ Result<std::unique_ptr<UdpSockets>> UdpSockets::open(EventLoop& loop, const Devi
                                                      const std::vector<GidEntry>& addresses,
                                                      Counters& counters, Receiver& receiver) {
     // A port that is free on the first address may be taken on the second.
-    const int max_attempts = options.netdev.empty() ? 8 : 1;
+    const int max_attempts = options.reaches_network() ? 1 : 8;
     for (int attempt = 1;; ++attempt) {
         auto network = std::make_unique<UdpSockets>(loop, attempt == 1 ? roce_udp_port : 0,
                                                     counters, receiver);
@@ -20,7 +20,7 @@ Result<std::unique_ptr<UdpSockets>> UdpSockets::open(EventLoop& loop, const Devi
         if (bound) {
             return network;
         }
-        if (bound.error().code == EADDRINUSE && !options.netdev.empty()) {
+        if (bound.error().code == EADDRINUSE && options.reaches_network()) {
             return fail(EADDRINUSE,
                         "{}; the port is taken by another urxe device (`ss -ulpn sport = {}` shows "
                         "whose) or by the kernel's Soft-RoCE (`modprobe -r rdma_rxe`)",

@@ -16,8 +16,8 @@ namespace urxe::broker {
 
 class UdpSockets {
 public:
-    // `receiver` gets the packets that no process has a socket for. Without --netdev the port is
-    // 4791 if that is free, and else any.
+    // `receiver` gets the packets that no process has a socket for. Unless the device reaches the
+    // network, the port is 4791 if that is free, and else any.
     static Result<std::unique_ptr<UdpSockets>> open(EventLoop& loop, const DeviceOptions& options,
                                                     const std::vector<GidEntry>& addresses,
                                                     Counters& counters, Receiver& receiver);

@@ -6,6 +6,7 @@
 namespace urxe::cli {
 
 void add_run(Command urxe);
+void add_cluster(Command urxe);
 void add_env(Command urxe);
 void add_doctor(Command urxe);
 void add_status(Command urxe);

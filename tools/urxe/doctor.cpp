@@ -44,9 +44,14 @@ int run_checks(const Flags& flags) {
         report.add("broker", {Finding::Grade::failed, control.error().reason});
     }
     report.add("rdma-core", check_rdma_core());
-    report.add("UDP port", check_port(settings->options.device));
     report.add("socket buffers", check_socket_buffers());
-    report.add("MTU", check_mtu(settings->options.device));
+    for (const Options& each :
+         settings->options.for_each_device().value_or(std::vector<Options>())) {
+        report.add("UDP port", check_port(each.device));
+        if (each.device.address.empty()) {
+            report.add("MTU", check_mtu(each.device));
+        }
+    }
     report.add("transfer (auto)", check_transfer("auto"));
     report.add("transfer (udp)", check_transfer("udp"));
     return report.exit_status();
@@ -57,7 +62,7 @@ int run_checks(const Flags& flags) {
 void add_doctor(Command urxe) {
     auto flags = std::make_shared<Flags>();
     Command command = urxe.add("doctor", "Check this host, try a transfer, and name any fix");
-    flags->add_to(command, {"link", "netdev"});
+    flags->add_to(command, {"link", "netdev", "address"});
     command.action([flags] { return run_checks(*flags); });
 }
 

@@ -9,6 +9,7 @@ namespace {
 
 void add_commands(Command urxe) {
     add_run(urxe);
+    add_cluster(urxe);
     add_env(urxe);
     add_doctor(urxe);
     add_status(urxe);

@@ -10,21 +10,30 @@
 namespace urxe::cli {
 namespace {
 
+std::string reach_of(const DeviceOptions& options) {
+    if (!options.address.empty()) {
+        return "address " + options.address;
+    }
+    return options.netdev.empty() ? "this host only" : "netdev " + options.netdev;
+}
+
 void print_device(const broker::DeviceReport& device) {
     const DeviceOptions& options = device.options;
     fmt::print("{}: port {}, MTU {}, GUID {:016x}, broker {}\n", options.name,
                state_name(device.port), device.port.mtu, device.info.guid, device.broker_pid);
-    fmt::print("  link {}, {}, {}\n", link_name(options.link),
-               options.netdev.empty() ? "this host only" : "netdev " + options.netdev,
+    fmt::print("  link {}, {}, {}\n", link_name(options.link), reach_of(options),
                device.info.udp_port == 0 ? "no UDP socket"
                                          : fmt::format("UDP port {}", device.info.udp_port));
-    if (!options.instance.empty()) {
-        fmt::print("  private, with URXE_INSTANCE={}\n", options.instance);
+    if (const std::string common = common_instance_of(options); !common.empty()) {
+        fmt::print("  private, with URXE_INSTANCE={}\n", common);
     }
     for (std::size_t index = 0; index < device.port.gids.size(); ++index) {
         if (const GidEntry& entry = device.port.gids[index]; !entry.gid.is_zero()) {
             fmt::print("  GID {}: {} on {}\n", index, entry.gid, interface_name(entry));
         }
+    }
+    for (const auto& [one, other] : device.partitions.pairs) {
+        fmt::print("  partition between {} and {}\n", one, other);
     }
 }
 
@@ -97,21 +106,24 @@ void print_process(const broker::ProcessStatus& status) {
     std::ranges::for_each(status.cm_ids, print_cm_id);
 }
 
-Result<int> show_status(bool json) {
-    Result<std::optional<RunningDevice>> found = find_device();
-    URXE_TRY(found);
-    std::optional<RunningDevice>& device = *found;
-    if (!device) {
-        json ? print_fact_json("running", false) : fmt::print("no device is running\n");
-        return 0;
+Result<int> show_status(const Scope& scope, bool json) {
+    Result<std::vector<RunningDevice>> running = find_devices(scope);
+    URXE_TRY(running);
+    std::vector<DeviceStatus> devices;
+    for (RunningDevice& device : *running) {
+        auto processes = device.control.processes();
+        URXE_TRY(processes);
+        devices.push_back({device.report, std::move(*processes)});
     }
-    auto processes = device->control.processes();
-    URXE_TRY(processes);
-    if (json) {
-        print_status_json(device->report, *processes);
+    if (devices.empty()) {
+        json ? print_fact_json("running", false) : fmt::print("no device is running\n");
+    } else if (json) {
+        print_status_json(devices);
     } else {
-        print_device(device->report);
-        std::ranges::for_each(*processes, print_process);
+        for (const auto& [device, processes] : devices) {
+            print_device(device);
+            std::ranges::for_each(processes, print_process);
+        }
     }
     return 0;
 }
@@ -120,9 +132,11 @@ Result<int> show_status(bool json) {
 
 void add_status(Command urxe) {
     auto json = std::make_shared<bool>();
-    urxe.add("status", "Show the device, its GIDs, its processes, and their queues and IDs")
-        .flag("--json", *json, "Print JSON")
-        .action([json] { return show_status(*json); });
+    auto scope = std::make_shared<Scope>();
+    scope->add_to(
+        urxe.add("status", "Show the device, its GIDs, its processes, and their queues and IDs")
+            .flag("--json", *json, "Print JSON")
+            .action([scope, json] { return show_status(*scope, *json); }));
 }
 
 }  // namespace urxe::cli

@@ -22,10 +22,6 @@ using Clock = std::chrono::steady_clock;
 // One ibv_get_device_list asks many times.
 constexpr std::chrono::milliseconds retry_pause{500};
 
-Result<std::vector<Options>> chosen_devices() {
-    return Options::from_environment().map([](const Options& only) { return std::vector{only}; });
-}
-
 class Leases {
 public:
     std::vector<ListedDevice> list() {

@@ -3,6 +3,7 @@
 #include "net/os/cancellation.h"
 #include "net/os/event_signal.h"
 #include "net/os/log.h"
+#include "verbs_provider/cm/joint_descriptor.h"
 #include "verbs_provider/cm/program_memory.h"
 
 #include <pthread.h>
@@ -77,30 +78,45 @@ Status run_inherited(const cm::Command& command) {
 }  // namespace
 
 Result<EventChannel::Opened> EventChannel::open() {
-    Result<Options> options = Options::from_environment();
-    URXE_TRY(options);
-    Result<Fd> descriptor = create_event_signal();
+    Result<std::vector<Options>> devices = chosen_devices();
+    URXE_TRY(devices);
+    std::vector<Fd> signals;
+    std::vector<int> numbers;
+    while (devices->size() > 1 && signals.size() < devices->size()) {
+        Result<Fd> signal = create_event_signal();
+        URXE_TRY(signal);
+        numbers.push_back(signals.emplace_back(std::move(*signal)).get());
+    }
+    Result<Fd> descriptor = signals.empty() ? create_event_signal() : join_descriptors(numbers);
     URXE_TRY(descriptor);
-    auto channel = std::make_shared<EventChannel>(std::move(*options));
+    auto channel = std::make_shared<EventChannel>(*devices, std::move(signals));
     channel->add_descriptor(descriptor->get());
     const std::scoped_lock lock(channel->shared_.mutex);
-    URXE_TRY(channel->attach());
+    for (DeviceChannel& device : channel->devices_) {
+        URXE_TRY(device.attach());
+    }
     return Opened{std::move(*descriptor), channel};
 }
 
-EventChannel::EventChannel(Options options)
+EventChannel::EventChannel(const std::vector<Options>& devices, std::vector<Fd> signals)
     : shared_(shared_in_this_process()),
-      options_(std::move(options)),
-      id_(cm::ChannelId{++shared_.channels_opened}) {}
+      handles_(shared_.handles),
+      id_(cm::ChannelId{++shared_.channels_opened}),
+      signals_(std::move(signals)) {
+    for (std::size_t place = 0; place < devices.size(); ++place) {
+        devices_.emplace_back(devices[place], place, id_, handles_).signal().descriptor =
+            signals_.empty() ? -1 : signals_[place].get();
+    }
+}
 
 EventChannel::~EventChannel() {
     const CancellationDeferred deferred;
     if (!is_inherited()) {
         const std::scoped_lock lock(shared_.mutex);
-        if (const auto engine = std::move(engine_)) {
-            Engine::Guard(*engine).session().close_cm_channel(id_);
+        for (DeviceChannel& device : devices_) {
+            device.detach();
         }
-        shared_.handles.forget(id_);
+        handles_.forget(id_);
     }
 }
 
@@ -109,18 +125,18 @@ bool EventChannel::is_inherited() const {
 }
 
 void EventChannel::add_descriptor(int fd) {
-    if (!is_inherited()) {
+    if (!is_inherited() && signals_.empty()) {
         const std::scoped_lock lock(shared_.mutex);
         descriptors_.push_back(fd);
-        signal_->descriptor = descriptors_.front();
+        devices_.front().signal().descriptor = descriptors_.front();
     }
 }
 
 void EventChannel::remove_descriptor(int fd) noexcept {
-    if (!is_inherited()) {
+    if (!is_inherited() && signals_.empty()) {
         const std::scoped_lock lock(shared_.mutex);
         std::erase(descriptors_, fd);
-        signal_->descriptor = descriptors_.empty() ? -1 : descriptors_.front();
+        devices_.front().signal().descriptor = descriptors_.empty() ? -1 : descriptors_.front();
     }
 }
 
@@ -138,8 +154,8 @@ Status EventChannel::explained(Status status) {
 }
 
 Status EventChannel::take_over(EventChannel& former, const cm::Command& command) {
-    if (former.is_inherited()) {
-        return fail(EINVAL, "the ID to migrate is another process's");
+    if (former.is_inherited() || former.devices_.size() != devices_.size()) {
+        return fail(EINVAL, "the ID to migrate is another process's, or on other devices");
     }
     return ask({.former_channel = former.id_}, command, &former);
 }
@@ -165,9 +181,11 @@ Status EventChannel::run(int fd, const cm::Command& command) {
 Status EventChannel::get_event(int fd, const cm::Command& command) {
     reader_ = this_thread();
     while (true) {
-        URXE_TRY(wait_for_event(fd));
+        URXE_TRY(signals_.empty() ? wait_for_event(fd) : wait_on_joint_descriptor(fd));
         // The signal stays raised until the event is taken, which another thread may do first.
-        raise_event_signal(signal_->descriptor, plain_signal);
+        if (signals_.empty()) {
+            raise_event_signal(devices_.front().signal().descriptor, plain_signal);
+        }
         if (Status status = ask({}, command); status || status.error().code != EAGAIN) {
             return status;
         }
@@ -199,119 +217,25 @@ Status EventChannel::ask(cm::Request request, const cm::Command& command, EventC
     URXE_TRY(response);
     std::unique_lock lock(shared_.mutex);
     request.channel = id_;
-    request.free_handle = shared_.handles.free_handle();
+    request.free_handle = handles_.free_handle();
     request.command.assign(command.written.begin(), command.written.end());
-    const bool had_removals = !removals_.empty();
-    Result<cm::Reply> reply = answer(request, command);
-    if (reply && former != nullptr) {
-        --former->signal_->ids;
-        ++signal_->ids;
+    Result<Outcome> outcome = route(request, command);
+    URXE_TRY(outcome);
+    const cm::Reply& reply = outcome->reply;
+    for (std::size_t device = 0; former != nullptr && device < devices_.size(); ++device) {
+        if (outcome->devices[device]) {
+            --former->devices_[device].signal().ids;
+            ++devices_[device].signal().ids;
+        }
     }
-    const auto count = reply ? shared_.handles.record(request, command, *reply) : std::nullopt;
-    if (had_removals || !removals_.empty() || !engine_) {
-        update_signal();
-    }
+    const auto count = handles_.record(request, command, reply, outcome->devices);
     lock.unlock();
 
-    URXE_TRY(reply);
-    if (!reply->remark.empty()) {
-        log::warn("rdma_cm: {}", reply->remark);
+    if (!reply.remark.empty()) {
+        log::warn("rdma_cm: {}", reply.remark);
     }
-    store(*response, count ? cm::bytes_of(*count) : reply->response);
+    store(*response, count ? cm::bytes_of(*count) : reply.response);
     return {};
-}
-
-Status EventChannel::attach() {
-    auto engine = Engine::acquire(options_);
-    URXE_TRY(engine);
-    const Engine::Guard guard(**engine);
-    if (Status opened = guard.session().open_cm_channel(id_, signal_); !opened) {
-        guard.session().close_cm_channel(id_);
-        return opened;
-    }
-    engine_ = *engine;
-    return {};
-}
-
-Result<cm::Reply> EventChannel::answer(const cm::Request& request, const cm::Command& command) {
-    if (command.number == RDMA_USER_CM_CMD_GET_EVENT && (!removals_.empty() || !engine_)) {
-        return take_removal();
-    }
-    if (const auto* entry = shared_.handles.find(id_, handle_of(command));
-        handle_offset(command.number) && entry != nullptr && entry->has_lost_device) {
-        return answer_for_lost_id(command);
-    }
-    if (!engine_) {
-        URXE_TRY(attach());
-        return ask_broker(request, command);
-    }
-    Result<cm::Reply> reply = ask_broker(request, command);
-    if (reply || reply.error().code != ENODEV) {
-        return reply;
-    }
-    removals_.reserve(removals_.size() + signal_->ids);
-    std::ranges::copy(shared_.handles.lose_device(id_), std::back_inserter(removals_));
-    Engine::Guard(*engine_).session().close_cm_channel(id_);
-    engine_.reset();
-    signal_->ids = 0;
-    return answer(request, command);
-}
-
-// The CM's messages and the QPs' packets take different ways. Settling the engine keeps a
-// disconnect, in either direction, behind the data and the ACKs that came before it.
-Result<cm::Reply> EventChannel::ask_broker(const cm::Request& request, const cm::Command& command) {
-    Engine::Guard guard(*engine_);
-    if (command.number == RDMA_USER_CM_CMD_DISCONNECT ||
-        command.number == RDMA_USER_CM_CMD_DESTROY_ID) {
-        guard.settle();
-    }
-    Result<cm::Reply> reply = guard.session().run_cm_command(request);
-    URXE_TRY(reply);
-    const auto is_event = [&](cm::EventType type) {
-        return command.number == RDMA_USER_CM_CMD_GET_EVENT &&
-               cm::is(cm::from_bytes<cm::EventRecord>(reply->response), type);
-    };
-    if (command.number == RDMA_USER_CM_CMD_CREATE_ID || is_event(cm::EventType::connect_request)) {
-        ++signal_->ids;
-    } else if (command.number == RDMA_USER_CM_CMD_DESTROY_ID) {
-        --signal_->ids;
-    } else if (is_event(cm::EventType::disconnected)) {
-        guard.settle();
-    }
-    return reply;
-}
-
-Result<cm::Reply> EventChannel::answer_for_lost_id(const cm::Command& command) {
-    if (command.number != RDMA_USER_CM_CMD_DESTROY_ID &&
-        command.number != RDMA_USER_CM_CMD_LEAVE_MCAST) {
-        return fail(ENODEV, "the device was removed");
-    }
-    std::erase(removals_, handle_of(command));
-    return {};
-}
-
-Result<cm::Reply> EventChannel::take_removal() {
-    if (removals_.empty()) {
-        return Failure(Error{.code = EAGAIN});
-    }
-    cm::EventRecord record = cm::make_record(cm::EventType::device_removal);
-    record.id = removals_.front();
-    record.uid = shared_.handles.find(id_, record.id)->uid;
-    const Bytes bytes = cm::bytes_of(record);
-    cm::Reply reply{record.id, {bytes.begin(), bytes.end()}};
-    removals_.erase(removals_.begin());
-    return reply;
-}
-
-// The broker knows nothing of removals.
-void EventChannel::update_signal() {
-    if (!removals_.empty()) {
-        raise_event_signal(signal_->descriptor, plain_signal);
-    } else if (!engine_) {
-        clear_event_signal(signal_->descriptor);
-    } else {
-        std::ignore = Engine::Guard(*engine_).session().open_cm_channel(id_, signal_);
-    }
 }
 
 }  // namespace urxe::provider

@@ -1,15 +1,17 @@
-// An open /dev/infiniband/rdma_cm, which librdmacm calls an event channel, for urxe's own device.
+// An open /dev/infiniband/rdma_cm, which librdmacm calls an event channel, for urxe's own devices.
+//
+// An ID begins on all of them, under one handle. Its address decides which one keeps it; a listener
+// on a wildcard address stays on all.
 #pragma once
 
-#include "net/engine/engine.h"
+#include "net/control/cm/socket_address.h"
 #include "verbs_provider/backend/node_file.h"
-#include "verbs_provider/cm/handle_table.h"
+#include "verbs_provider/cm/device_channel.h"
 
 #include <mutex>
 
 namespace urxe::provider {
 
-// As the kernel's, it outlives a device: its IDs hear of the removal, and new ones get the next.
 class EventChannel final : public NodeFile {
 public:
     struct Opened {
@@ -18,7 +20,8 @@ public:
     };
     static Result<Opened> open();
 
-    explicit EventChannel(Options options);
+    // Several devices have a signal each. A lone one has none: it raises the program's descriptor.
+    EventChannel(const std::vector<Options>& devices, std::vector<Fd> signals);
     EventChannel(const EventChannel&) = delete;
     EventChannel& operator=(const EventChannel&) = delete;
     ~EventChannel() override;
@@ -40,27 +43,39 @@ public:
     struct Shared;
 
 private:
+    // A reply, and the devices that gave it.
+    struct Outcome {
+        cm::Reply reply;
+        DeviceSet devices;
+    };
+
     Status run(int fd, const cm::Command& command);
     Status get_event(int fd, const cm::Command& command);
     Status destroy_id(const cm::Command& command);
     Status ask(cm::Request request, const cm::Command& command, EventChannel* former = nullptr);
 
-    // These need the shared lock.
-    Status attach();
-    Result<cm::Reply> answer(const cm::Request& request, const cm::Command& command);
-    Result<cm::Reply> ask_broker(const cm::Request& request, const cm::Command& command);
-    Result<cm::Reply> answer_for_lost_id(const cm::Command& command);
-    Result<cm::Reply> take_removal();
-    void update_signal();
+    // event_channel_routing.cpp. These need the shared lock.
+    Result<Outcome> route(const cm::Request& request, const cm::Command& command);
+    Result<Outcome> run_on(std::size_t device, const cm::Request& request,
+                           const cm::Command& command);
+    Result<Outcome> run_on_each(DeviceSet devices, const cm::Request& request,
+                                const cm::Command& command);
+    Result<cm::Reply> run_own(std::size_t device, Bytes written, cm::Request request = {});
+    Result<Outcome> next_event(const cm::Request& request, const cm::Command& command);
+    Result<Outcome> destroy_everywhere(DeviceSet& devices, const cm::Request& request,
+                                       const cm::Command& command);
+    Result<Outcome> route_unplaced(DeviceSet& devices, const cm::Request& request,
+                                   const cm::Command& command);
+    Status bind_everywhere(DeviceSet devices, std::uint32_t handle, cm::SocketAddress address);
 
     Shared& shared_;
-    const Options options_;
+    HandleTable& handles_;
     const cm::ChannelId id_;
-    const std::shared_ptr<cm::ChannelSignal> signal_ = std::make_shared<cm::ChannelSignal>();
+    const std::vector<Fd> signals_;
+    std::vector<DeviceChannel> devices_;
+    std::size_t next_asked_ = 0;                 // for an event, so that no device starves another
     std::atomic<const void*> reader_ = nullptr;  // the thread that last asked for an event
     std::vector<int> descriptors_;
-    std::shared_ptr<Engine> engine_;       // none between one device and the next
-    std::vector<std::uint32_t> removals_;  // the IDs that have yet to hear of their device's end
 };
 
 }  // namespace urxe::provider

@@ -35,13 +35,15 @@ HandleTable::Entry* HandleTable::find(cm::ChannelId channel, std::uint32_t handl
 }
 
 std::optional<std::uint32_t> HandleTable::record(const cm::Request& request,
-                                                 const cm::Command& command,
-                                                 const cm::Reply& reply) {
+                                                 const cm::Command& command, const cm::Reply& reply,
+                                                 DeviceSet devices) {
     const cm::ChannelId channel = request.channel;
     const std::uint32_t handle = handle_of(command);
     switch (command.number) {
         case RDMA_USER_CM_CMD_CREATE_ID:
-            take({.channel = channel, .uid = command.as<rdma_ucm_create_id>().uid});
+            take({.channel = channel,
+                  .uid = command.as<rdma_ucm_create_id>().uid,
+                  .devices = devices});
             break;
         case RDMA_USER_CM_CMD_ACCEPT:
             if (const auto body = command.as<rdma_ucm_accept>(); body.conn_param.valid != 0) {
@@ -51,9 +53,9 @@ std::optional<std::uint32_t> HandleTable::record(const cm::Request& request,
         case RDMA_USER_CM_CMD_JOIN_IP_MCAST:
         case RDMA_USER_CM_CMD_JOIN_MCAST:
             entries_.at(handle).has_joined = true;
-            take({.channel = channel, .id = handle});
+            take({.channel = channel, .id = handle, .devices = devices});
             break;
-        case RDMA_USER_CM_CMD_GET_EVENT: record_event(channel, reply); break;
+        case RDMA_USER_CM_CMD_GET_EVENT: record_event(channel, reply, devices); break;
         case RDMA_USER_CM_CMD_MIGRATE_ID:
             entries_.at(handle).channel = channel;
             for (std::size_t at = 0; entries_[handle].has_joined && at < entries_.size(); ++at) {
@@ -72,12 +74,13 @@ std::optional<std::uint32_t> HandleTable::record(const cm::Request& request,
     return std::nullopt;
 }
 
-std::vector<std::uint32_t> HandleTable::lose_device(cm::ChannelId channel) {
+std::vector<std::uint32_t> HandleTable::lose_device(cm::ChannelId channel, std::size_t device) {
     std::vector<std::uint32_t> ids;
     ids.reserve(entries_.size());
     for (std::uint32_t handle = 0; handle < entries_.size(); ++handle) {
-        if (Entry* entry = find(channel, handle);
-            entry != nullptr && !std::exchange(entry->has_lost_device, true) && entry->uid != 0) {
+        if (Entry* entry = find(channel, handle); entry != nullptr && entry->devices[device] &&
+                                                  entry->devices.reset(device).none() &&
+                                                  entry->uid != 0) {
             ids.push_back(handle);
         }
     }
@@ -97,11 +100,11 @@ void HandleTable::take(const Entry& entry) {
     free_.pop_back();
 }
 
-void HandleTable::record_event(cm::ChannelId channel, const cm::Reply& reply) {
+void HandleTable::record_event(cm::ChannelId channel, const cm::Reply& reply, DeviceSet devices) {
     ++entries_.at(reply.owner).events;
     const auto record = cm::from_bytes<cm::EventRecord>(reply.response);
     if (cm::is(record, cm::EventType::connect_request)) {
-        take({.channel = channel});
+        take({.channel = channel, .devices = devices});
     } else if (cm::is(record, cm::EventType::multicast_join)) {
         ++entries_.at(record.id).events;
     }

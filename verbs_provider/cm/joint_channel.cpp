@@ -2,13 +2,13 @@
 
 #include "net/control/cm/socket_address.h"
 #include "net/os/cancellation.h"
+#include "verbs_provider/cm/joint_descriptor.h"
+#include "verbs_provider/cm/placement.h"
 #include "verbs_provider/cm/program_memory.h"
 
 #include <fcntl.h>
-#include <poll.h>
-#include <sys/epoll.h>
 
-#include <csignal>
+#include <array>
 
 namespace urxe::provider {
 namespace {
@@ -32,48 +32,23 @@ Status count_events(const cm::Command& command, bool alone, const Result<std::ui
     });
 }
 
-cm::SocketAddress parsed(const sockaddr_in6& address) {
-    return cm::SocketAddress::parse(cm::bytes_of(address)).value_or(cm::SocketAddress{});
-}
-
 // The local address that a BIND_IP or a RESOLVE_IP comes to.
 cm::SocketAddress source_of(const cm::Command& command) {
-    if (command.number == RDMA_USER_CM_CMD_BIND_IP) {
-        return parsed(command.as<rdma_ucm_bind_ip>().addr);
+    const auto [source, peer] = Placement::of(command).value_or(Placement{});
+    if (!peer || !source.is_wildcard()) {
+        return source;
     }
-    const auto body = command.as<rdma_ucm_resolve_ip>();
-    if (const cm::SocketAddress given = parsed(body.src_addr); !given.is_wildcard()) {
-        return given;
-    }
-    const cm::SocketAddress peer = parsed(body.dst_addr);
-    return cm::SocketAddress::of(cm::routed_source(peer.ip, peer.scope).value_or(Gid{}), 0,
-                                 peer.scope);
-}
-
-// poll ends for any signal, and a write only for one whose handler lacks SA_RESTART.
-bool can_be_interrupted() {
-    for (int number = 1; number < NSIG; ++number) {
-        if (struct sigaction action{};
-            ::sigaction(number, nullptr, &action) == 0 && action.sa_handler != SIG_DFL &&
-            action.sa_handler != SIG_IGN && (action.sa_flags & SA_RESTART) == 0) {
-            return true;
-        }
-    }
-    return false;
+    return cm::SocketAddress::of(cm::routed_source(peer->ip, peer->scope).value_or(Gid{}), 0,
+                                 peer->scope);
 }
 
 }  // namespace
 
 Result<OpenNode> JointChannel::join(EventChannel::Opened own, KernelChannel kernel) {
-    Fd both(::epoll_create1(EPOLL_CLOEXEC));
-    for (const int fd : {own.descriptor.get(), kernel.descriptor()}) {
-        if (epoll_event input{.events = EPOLLIN};
-            !both || ::epoll_ctl(both.get(), EPOLL_CTL_ADD, fd, &input) != 0) {
-            return fail_errno("making an event channel");
-        }
-    }
+    Result<Fd> both = join_descriptors(std::array{own.descriptor.get(), kernel.descriptor()});
+    URXE_TRY(both);
     ::fcntl(own.descriptor.get(), F_SETFL, O_NONBLOCK);
-    return OpenNode{std::move(both),
+    return OpenNode{std::move(*both),
                     std::make_shared<JointChannel>(std::move(own), std::move(kernel))};
 }
 
@@ -191,13 +166,10 @@ Status JointChannel::place(const cm::Command& command, std::uint32_t handle, Twi
 Status JointChannel::get_event(int fd, const cm::Command& command) {
     while (true) {
         Status status = take_event(command);
-        if (status || status.error().code != EAGAIN || (::fcntl(fd, F_GETFL) & O_NONBLOCK) != 0) {
+        if (status || status.error().code != EAGAIN) {
             return status;
         }
-        if (pollfd input{.fd = fd, .events = POLLIN};
-            ::poll(&input, 1, -1) < 0 && can_be_interrupted()) {
-            return Failure(Error{.code = EINTR});
-        }
+        URXE_TRY(wait_on_joint_descriptor(fd));
     }
 }
 

@@ -9,20 +9,6 @@
 
 namespace urxe::provider {
 
-// A command as librdmacm would write it.
-template <class Body>
-struct Written {
-    Written(std::uint32_t number, const Body& filled, std::size_t room = 0)
-        : header{number, sizeof filled, static_cast<std::uint16_t>(room)}, body(filled) {}
-
-    rdma_ucm_cmd_hdr header;
-    Body body;
-};
-
-inline std::uint64_t address_of(auto& response) {
-    return reinterpret_cast<std::uintptr_t>(&response);
-}
-
 // It never blocks.
 class KernelChannel {
 public:

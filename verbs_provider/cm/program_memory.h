@@ -12,6 +12,20 @@ T* pointer_to(std::uint64_t address) {
     return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr): the ABI's way
 }
 
+// A command as librdmacm would write it.
+template <class Body>
+struct Written {
+    Written(std::uint32_t number, const Body& filled, std::size_t room = 0)
+        : header{number, sizeof filled, static_cast<std::uint16_t>(room)}, body(filled) {}
+
+    rdma_ucm_cmd_hdr header;
+    Body body;
+};
+
+inline std::uint64_t address_of(auto& response) {
+    return reinterpret_cast<std::uintptr_t>(&response);
+}
+
 // Where in a command's body the handle lies that it acts on, if it has one.
 inline std::optional<std::size_t> handle_offset(std::uint32_t command) {
     switch (command) {

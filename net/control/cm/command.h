@@ -1,6 +1,8 @@
 // An rdma_cm command on its way to the connection manager in the broker, and what comes back.
 #pragma once
 
+#include "net/tap/fault_spec.h"
+
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -19,6 +21,8 @@ struct Request {
     std::uint32_t free_handle = 0;  // for the ID or the membership that the command may make
     bool spares_events = false;     // a DESTROY_ID gets EBUSY while the ID has unread events
     std::vector<std::byte> command;
+    bool unbinds = false;  // takes a bind back, in place of making it
+    FaultSpec faults;      // the process's own, for its CM packets
 };
 
 struct Reply {

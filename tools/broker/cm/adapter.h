@@ -18,6 +18,9 @@ public:
     [[nodiscard]] virtual std::uint64_t guid() const = 0;
     [[nodiscard]] virtual const Port& port() const = 0;
     [[nodiscard]] virtual bool reaches_network() const = 0;
+    // Whether an address that has no GID still means this host. One of the GIDs carries it then.
+    [[nodiscard]] virtual bool carries(const Gid& ip) const { return ip.is_loopback(); }
+    [[nodiscard]] virtual bool is_partitioned(const Route& /*route*/) const { return false; }
 
     // The source address that the routing table gives packets for another host.
     [[nodiscard]] virtual Result<Gid> source_towards(const SocketAddress& destination) const = 0;

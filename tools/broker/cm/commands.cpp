@@ -74,6 +74,11 @@ Status bind_address(Id& id, const auto& body) {
     });
 }
 
+Status unbind_address(Id& id, const rdma_ucm_bind_ip& /*body*/) {
+    id.unbind();
+    return {};
+}
+
 Status resolve_address(Id& id, const auto& body) {
     auto source = SocketAddress::parse(bytes_of(body.src_addr));
     auto destination = SocketAddress::parse(bytes_of(body.dst_addr));
@@ -173,7 +178,8 @@ Status ProcessIds::run(const Call& call) {
         case RDMA_USER_CM_CMD_JOIN_IP_MCAST: return join<rdma_ucm_join_ip_mcast>(call);
         case RDMA_USER_CM_CMD_JOIN_MCAST: return join<rdma_ucm_join_mcast>(call);
         case RDMA_USER_CM_CMD_LEAVE_MCAST: return leave(call);
-        case RDMA_USER_CM_CMD_BIND_IP: return simply(&bind_address<rdma_ucm_bind_ip>);
+        case RDMA_USER_CM_CMD_BIND_IP:
+            return simply(call.request.unbinds ? unbind_address : &bind_address<rdma_ucm_bind_ip>);
         case RDMA_USER_CM_CMD_BIND: return simply(&bind_address<rdma_ucm_bind>);
         case RDMA_USER_CM_CMD_RESOLVE_IP: return simply(&resolve_address<rdma_ucm_resolve_ip>);
         case RDMA_USER_CM_CMD_RESOLVE_ADDR: return simply(&resolve_address<rdma_ucm_resolve_addr>);

@@ -114,18 +114,27 @@ Status Id::bind(const SocketAddress& address) {
     if (address.family == AF_UNSPEC) {
         return fail(EINVAL, "the address to bind has no family");
     }
-    if (!address.is_wildcard()) {
-        URXE_TRY(carrier_of(port(), address));
-    }
+    const Result<Gid> carrier =
+        address.is_wildcard() ? Gid{} : carrier_of(manager_->adapter(), address);
+    URXE_TRY(carrier);
     binding_.address = address;
     binding_.awaited_until = now() + time_to_listen;
     URXE_TRY(manager_->ports().bind(binding_));
     endpoint_.local = binding_.address;
     // A loopback address that the device lacks does not name it, or libfabric would offer that
     // address to other hosts.
-    endpoint_.path.source = port().index_of(address.ip) ? address.ip : Gid{};
+    endpoint_.path.source = address.ip.is_loopback() && *carrier != address.ip ? Gid{} : *carrier;
     state_ = State::bound;
     return {};
+}
+
+void Id::unbind() {
+    if (state_ == State::bound) {
+        manager_->ports().unbind(binding_);
+        endpoint_.local = binding_.address = {};
+        endpoint_.path.source = {};
+        state_ = State::idle;
+    }
 }
 
 Status Id::listen(std::uint32_t backlog) {

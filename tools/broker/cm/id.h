@@ -25,6 +25,7 @@ public:
     // id.cpp: addresses and options
     Status set_option(std::uint32_t name, std::uint32_t size, std::uint32_t value);
     Status bind(const SocketAddress& address);
+    void unbind();
     Status listen(std::uint32_t backlog);
     Status resolve_address(const SocketAddress& source, const SocketAddress& destination);
     Status resolve_route();

@@ -58,6 +58,19 @@ std::string explain(const Rej& rej, const Endpoint& endpoint) {
     }
 }
 
+std::string explain_silence(const Adapter& adapter, const Route& path) {
+    if (!adapter.port().active) {
+        return "this device's port is down";
+    }
+    if (adapter.is_partitioned(path)) {
+        return "`urxe fault partition` has cut it off";
+    }
+    return fmt::format(
+        "that host is down, has no RoCE device on that address (urxe needs --netdev or --address "
+        "there), or UDP port {} is filtered",
+        roce_udp_port);
+}
+
 }  // namespace
 
 std::unique_ptr<Id> Id::make_child(const Event& event, const IpHeader& header) const {
@@ -145,12 +158,8 @@ void Id::on(event::Established /*established*/) {
 
 void Id::on(event::TimedOut /*timed_out*/) {
     post(make_record(EventType::unreachable, -ETIMEDOUT),
-         port().active
-             ? fmt::format("no answer from {}: that host is down, has no RoCE device on that "
-                           "address (urxe needs --netdev there), or UDP port {} is filtered",
-                           endpoint_.remote.to_string(), roce_udp_port)
-             : fmt::format("no answer from {}: this device's port is down",
-                           endpoint_.remote.to_string()));
+         fmt::format("no answer from {}: {}", endpoint_.remote.to_string(),
+                     explain_silence(manager_->adapter(), endpoint_.path)));
 }
 
 void Id::on(event::Disconnected disconnected) {

@@ -42,6 +42,22 @@ void Manager::advance() {
     }
 }
 
+std::optional<std::uint32_t> Manager::sender_of(Bytes mad) const {
+    const auto local_id = [](const auto& message) {
+        if constexpr (requires { message.local_id; }) {
+            return message.local_id;
+        } else {
+            return CommId{};
+        }
+    };
+    const std::optional<Mad> decoded = decode(mad);
+    const auto id = decoded ? ids_.find(std::visit(local_id, decoded->message)) : ids_.end();
+    if (id == ids_.end() || id->second->channel() == nullptr) {
+        return std::nullopt;
+    }
+    return id->second->channel()->name().process;
+}
+
 void Manager::release(CommId connection) {
     ids_.erase(connection);
     agent_.release(connection, adapter_->now());

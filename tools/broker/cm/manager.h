@@ -6,6 +6,7 @@
 #include "tools/broker/cm/changes.h"
 #include "tools/broker/cm/port_table.h"
 
+#include <optional>
 #include <random>
 
 namespace urxe::cm {
@@ -19,6 +20,8 @@ public:
     // Runs timers, hands the agent's events to their IDs, and sends. Due after anything else.
     void advance();
     [[nodiscard]] Time deadline() const { return agent_.deadline(); }
+    // The process whose connection sends this MAD, if it still has the ID.
+    [[nodiscard]] std::optional<std::uint32_t> sender_of(Bytes mad) const;
 
     // For the IDs.
     [[nodiscard]] const Adapter& adapter() const { return *adapter_; }

@@ -16,8 +16,11 @@ std::optional<Gid> default_gid(const Port& port, bool ipv4) {
     return best->gid;
 }
 
-Gid loopback_like(const Gid& ip) {
-    return ip.is_ipv4() ? Gid::ipv4_loopback() : Gid::ipv6_loopback();
+// What a wildcard destination of this family stands for.
+Gid this_host(const Adapter& adapter, bool ipv4) {
+    const Gid loopback = ipv4 ? Gid::ipv4_loopback() : Gid::ipv6_loopback();
+    return adapter.carries(loopback) ? loopback
+                                     : default_gid(adapter.port(), ipv4).value_or(loopback);
 }
 
 Result<Gid> source_for_group(const Port& port, const Gid& group) {
@@ -33,10 +36,10 @@ Result<Gid> source_for_host(const Adapter& adapter, const SocketAddress& source,
     if (!adapter.reaches_network()) {
         return fail(ENETUNREACH,
                     "{} is not an address of this device; to reach other hosts, name an interface "
-                    "with `urxe run --netdev IF`",
+                    "with `urxe run --netdev IF`, or give each device its --address",
                     destination.ip);
     }
-    if (source.ip.is_loopback()) {
+    if (source.ip.is_loopback() && !adapter.port().index_of(source.ip)) {
         return fail(ENETUNREACH, "{} cannot be reached from {}", destination.ip, source.ip);
     }
     if (!source.is_wildcard()) {
@@ -54,16 +57,18 @@ Result<Gid> source_for_host(const Adapter& adapter, const SocketAddress& source,
 
 }  // namespace
 
-Result<Gid> carrier_of(const Port& port, const SocketAddress& address) {
+Result<Gid> carrier_of(const Adapter& adapter, const SocketAddress& address) {
+    const Port& port = adapter.port();
     if (port.index_of(address.ip)) {
         return address.ip;
     }
-    if (const auto gid = default_gid(port, address.ip.is_ipv4()); gid && address.ip.is_loopback()) {
+    if (const auto gid = default_gid(port, address.ip.is_ipv4());
+        gid && adapter.carries(address.ip)) {
         return *gid;
     }
     return fail(EADDRNOTAVAIL,
                 "{} is not an address of this device; `urxe status` lists them, and --netdev "
-                "chooses the interface",
+                "or --address chooses them",
                 address.ip);
 }
 
@@ -71,13 +76,14 @@ Result<Resolution> resolve(const Adapter& adapter, SocketAddress source,
                            SocketAddress destination) {
     const Port& port = adapter.port();
     if (destination.is_wildcard()) {
-        destination.ip = source.is_wildcard() ? loopback_like(destination.ip) : source.ip;
+        destination.ip =
+            source.is_wildcard() ? this_host(adapter, destination.ip.is_ipv4()) : source.ip;
     }
     if (!source.is_wildcard() && source.ip.is_ipv4() != destination.ip.is_ipv4()) {
         return fail(EINVAL, "{} and {} are of different families", source.ip, destination.ip);
     }
 
-    const auto own = carrier_of(port, destination);
+    const auto own = carrier_of(adapter, destination);
     Result<Gid> chosen = source.ip;
     if (!own && !destination.ip.is_multicast()) {
         chosen = source_for_host(adapter, source, destination);
@@ -87,7 +93,7 @@ Result<Resolution> resolve(const Adapter& adapter, SocketAddress source,
     URXE_TRY(chosen);
     source.ip = *chosen;
 
-    auto carrier = carrier_of(port, source);
+    auto carrier = carrier_of(adapter, source);
     URXE_TRY(carrier);
     source.scope = source.ip.is_link_local() ? interface_of(port, *carrier) : 0;
     return Resolution{source, destination, {*carrier, own.value_or(destination.ip)}};

@@ -5,8 +5,8 @@
 
 namespace urxe::cm {
 
-// The GID for a local address. Any loopback address has one, even on a device that lists none.
-Result<Gid> carrier_of(const Port& port, const SocketAddress& address);
+// The GID for a local address. Those that the adapter carries have one too.
+Result<Gid> carrier_of(const Adapter& adapter, const SocketAddress& address);
 
 struct Resolution {
     SocketAddress source;  // neither is a wildcard

@@ -94,10 +94,11 @@ Finding check_rdma_core() {
 }
 
 Finding check_port(const DeviceOptions& options) {
-    if (!options.netdev.empty()) {
+    if (options.reaches_network()) {
         // Only the device can tell: the port's holder may be this very device, already running.
         const auto lease = broker::Lease::take(options);
-        return lease ? Finding{ok, fmt::format("{} is urxe's on {}", roce_udp_port, options.netdev)}
+        return lease ? Finding{ok, fmt::format("{} is urxe's on {}", roce_udp_port,
+                                               options.netdev + options.address)}
                      : Finding{failed, lease.error().reason};
     }
     if (is_port_free()) {

@@ -1,11 +1,9 @@
 #include "tools/urxe/inspect/device.h"
 
-#include "net/control/options.h"
-
 namespace urxe::cli {
 
 std::string chosen_instance() {
-    return read_variable("URXE_INSTANCE");
+    return own_instances().front();
 }
 
 Result<std::optional<RunningDevice>> find_device(const std::string& instance) {
@@ -16,6 +14,20 @@ Result<std::optional<RunningDevice>> find_device(const std::string& instance) {
     }
     URXE_TRY(report);
     return RunningDevice{std::move(*control), std::move(*report)};
+}
+
+Result<std::vector<RunningDevice>> find_devices(const Scope& scope) {
+    Result<Instances> instances = scope.instances();
+    URXE_TRY(instances);
+    std::vector<RunningDevice> devices;
+    for (const std::string& instance : *instances) {
+        Result<std::optional<RunningDevice>> found = find_device(instance);
+        URXE_TRY(found);
+        if (std::optional<RunningDevice>& device = *found) {
+            devices.push_back(std::move(*device));
+        }
+    }
+    return devices;
 }
 
 Result<broker::DeviceReport> read_device() {

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "net/control/control.h"
+#include "tools/urxe/inspect/scope.h"
 
 #include <optional>
+#include <vector>
 
 namespace urxe::cli {
 
-// Names a private device; empty for the user's shared one.
+// For a command that takes one device: the first of `own_instances`.
 std::string chosen_instance();
 
 struct RunningDevice {
@@ -17,6 +19,8 @@ struct RunningDevice {
 
 // Nothing if none is running. It starts none.
 Result<std::optional<RunningDevice>> find_device(const std::string& instance = chosen_instance());
+// Those that are running.
+Result<std::vector<RunningDevice>> find_devices(const Scope& scope);
 
 // If none is running, a report of zeros.
 Result<broker::DeviceReport> read_device();

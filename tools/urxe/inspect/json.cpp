@@ -1,6 +1,7 @@
 #include "tools/urxe/inspect/json.h"
 
 #include "tools/urxe/inspect/names.h"
+#include "tools/urxe/inspect/scope.h"
 
 #include <nlohmann/json.hpp>
 
@@ -157,27 +158,42 @@ Json by_counter(const std::array<T, counter_table.size()>& values) {
     return counters;
 }
 
-}  // namespace
-
-void print_status_json(const broker::DeviceReport& device,
-                       std::span<const broker::ProcessStatus> processes) {
+Json describe(const DeviceStatus& status) {
+    const auto& [device, processes] = status;
+    Json partitions = Json::array();
+    for (const auto& [one, other] : device.partitions.pairs) {
+        partitions.push_back(Json::array({one.to_string(), other.to_string()}));
+    }
     Json list = Json::array();
     for (const broker::ProcessStatus& process : processes) {
         list.push_back(describe(process));
     }
     const DeviceOptions& options = device.options;
-    print({{"running", true},
-           {"device", options.name},
-           {"guid", fmt::format("{:016x}", device.info.guid)},
-           {"broker_pid", device.broker_pid},
-           {"instance", options.instance.empty() ? Json() : Json(options.instance)},
-           {"link", link_name(options.link)},
-           {"netdev", options.netdev.empty() ? Json() : Json(options.netdev)},
-           {"udp_port", device.info.udp_port == 0 ? Json() : Json(device.info.udp_port)},
-           {"state", state_name(device.port)},
-           {"mtu", device.port.mtu},
-           {"gids", describe(device.port.gids)},
-           {"processes", list}});
+    const std::string instance = common_instance_of(options);
+    return {{"running", true},
+            {"device", options.name},
+            {"guid", fmt::format("{:016x}", device.info.guid)},
+            {"broker_pid", device.broker_pid},
+            {"instance", instance.empty() ? Json() : Json(instance)},
+            {"link", link_name(options.link)},
+            {"netdev", options.netdev.empty() ? Json() : Json(options.netdev)},
+            {"address", options.address.empty() ? Json() : Json(options.address)},
+            {"udp_port", device.info.udp_port == 0 ? Json() : Json(device.info.udp_port)},
+            {"state", state_name(device.port)},
+            {"mtu", device.port.mtu},
+            {"gids", describe(device.port.gids)},
+            {"partitions", partitions},
+            {"processes", list}};
+}
+
+}  // namespace
+
+void print_status_json(std::span<const DeviceStatus> devices) {
+    Json list = Json::array();
+    for (const DeviceStatus& device : devices) {
+        list.push_back(describe(device));
+    }
+    print(devices.size() == 1 ? list.front() : Json{{"running", true}, {"devices", list}});
 }
 
 void print_counters_json(const broker::CounterTotals& totals) {

@@ -5,13 +5,19 @@
 #include "tools/urxe/why/diagnosis.h"
 
 #include <span>
+#include <vector>
 
 namespace urxe::cli {
 
 using CounterRates = std::array<double, counter_table.size()>;
 
-void print_status_json(const broker::DeviceReport& device,
-                       std::span<const broker::ProcessStatus> processes);
+struct DeviceStatus {
+    broker::DeviceReport device;
+    std::vector<broker::ProcessStatus> processes;
+};
+
+// Several come as the list "devices".
+void print_status_json(std::span<const DeviceStatus> devices);
 void print_counters_json(const broker::CounterTotals& totals);
 // On one line.
 void print_rates_json(const broker::CounterTotals& totals, const CounterRates& rates);

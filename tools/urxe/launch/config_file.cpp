@@ -97,6 +97,12 @@ private:
         if (setting->form == Setting::Form::list) {
             return read_limits(settings_.limits, key, node);
         }
+        if (setting->form == Setting::Form::devices && node.is_array()) {
+            for (const toml::node& item : *node.as_array()) {
+                URXE_TRY(read_setting(key, item));
+            }
+            return {};
+        }
         const bool is_flag = setting->form == Setting::Form::flag;
         if (is_flag ? !node.is_boolean() : !node.is_string()) {
             return refuse(

@@ -100,15 +100,14 @@ Status start_capture(std::string& path) {
 
 // A nested command keeps its secret, and so may share another user's device. It makes a new one if
 // that device is out of reach, or if it would be led back to the namespaces that it has left.
-void choose_identity(const Settings& settings) {
+void choose_identity(const Settings& settings, const std::string& instance) {
     const auto inherited = broker::Identity::current();
     const bool has_spares = broker::has_spare_connections();
     set_variables({{spares_variable, ""}});
     const bool stays =
         !settings.is_private && !inherited.secret.empty() &&
-        (inherited.owner == ::geteuid()
-             ? !has_spares
-             : broker::Control::connect(settings.options.device.instance).has_value());
+        (inherited.owner == ::geteuid() ? !has_spares
+                                        : broker::Control::connect(instance).has_value());
     if (!stays) {
         set_variables({{secret_variable, broker::Identity::create().text()}});
     }
@@ -126,21 +125,31 @@ Status prepare(Settings& settings) {
     if (settings.is_private) {
         settings.options.device.instance = random_hex(16);
     }
-    choose_identity(settings);
+    const auto devices = settings.options.for_each_device();
+    URXE_TRY(devices);
+    choose_identity(settings, devices->front().device.instance);
     return start_capture(settings.options.pcap);
 }
 
 Result<Variables> variables_for(const Settings& settings) {
     auto variables = loader_variables();
     URXE_TRY(variables);
+    const Variables own = option_variables(settings);
+    variables->insert(variables->end(), own.begin(), own.end());
+    return variables;
+}
+
+Variables option_variables(const Settings& settings) {
     const Options& options = settings.options;
     // A default is spelled out only where a nested `urxe run` would read the file again.
     const auto by_default = [&](const char* value) { return settings.file.empty() ? "" : value; };
-    const Variables own = {
+    return {
         {secret_variable, read_variable(secret_variable)},
         {"URXE_INSTANCE", options.device.instance},
         {"URXE_LINK", options.device.link == LinkChoice::udp ? "udp" : by_default("auto")},
         {"URXE_NETDEV", options.device.netdev},
+        {"URXE_ADDRESS", options.device.address},
+        {whole_cluster_variable, ""},
         {"URXE_CGROUP", options.cgroup},
         {"URXE_PROFILE", options.device.profile.is_set() ? profile_text(options.device.profile)
                                                          : by_default("none")},
@@ -154,8 +163,6 @@ Result<Variables> variables_for(const Settings& settings) {
         {"URXE_PRIVATE", by_default("0")},
         {"URXE_LIMIT", ""},
     };
-    variables->insert(variables->end(), own.begin(), own.end());
-    return variables;
 }
 
 Result<std::string> installation_prefix() {

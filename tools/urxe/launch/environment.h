@@ -8,6 +8,11 @@
 
 namespace urxe::cli {
 
+// The addresses of a cluster's hosts, with spaces between them.
+inline constexpr const char* hosts_variable = "URXE_HOSTS";
+// Set for a cluster's own command, which is on none of them. It looks at all.
+inline constexpr const char* whole_cluster_variable = "URXE_WHOLE_CLUSTER";
+
 struct Variable {
     std::string name;
     std::string value;  // empty: the variable is to be unset
@@ -22,6 +27,9 @@ Status prepare(Settings& settings);
 
 // What to change in this process's environment. Once that is done, it would give the same again.
 Result<Variables> variables_for(const Settings& settings);
+
+// The part of that which only hands the options down to a nested `urxe run`.
+Variables option_variables(const Settings& settings);
 
 // The folder above bin/urxe.
 Result<std::string> installation_prefix();

@@ -7,10 +7,24 @@
 namespace urxe::cli {
 namespace {
 
-Status apply(const Setting& setting, Settings& settings, std::string_view value,
-             std::string_view origin) {
-    if (const Status applied = setting.apply(settings, value); !applied) {
-        return fail(EINVAL, "{}: {}", origin, applied.error().reason);
+// A value from a variable or a flag, which `origin` names.
+struct Assignment {
+    const Setting* setting;
+    std::string value;
+    std::string origin;
+};
+
+Status assign(Settings& settings, const std::vector<Assignment>& assignments) {
+    if (std::ranges::any_of(assignments, [](const Assignment& each) {
+            return each.setting->form == Setting::Form::devices;
+        })) {
+        settings.options.device.netdev.clear();
+        settings.options.device.address.clear();
+    }
+    for (const auto& [setting, value, origin] : assignments) {
+        if (const Status applied = setting->apply(settings, value); !applied) {
+            return fail(EINVAL, "{}: {}", origin, applied.error().reason);
+        }
     }
     return {};
 }
@@ -41,7 +55,8 @@ void Flags::add_to(Command command, const std::vector<std::string_view>& only) {
         switch (setting.form) {
             case Setting::Form::flag: command.flag(name, given.flag, help); break;
             case Setting::Form::value: command.option(declaration, given.value, help); break;
-            case Setting::Form::list: command.list(declaration, given.list, help); break;
+            case Setting::Form::list:
+            case Setting::Form::devices: command.list(declaration, given.list, help); break;
         }
     }
     command.option("--config FILE", config_, "Read this in place of ~/.config/urxe/config.toml");
@@ -54,15 +69,19 @@ Result<Settings> Flags::resolve() const {
     if (!settings.file.empty()) {
         URXE_TRY(apply_config_file(settings, settings.file));
     }
+    std::vector<Assignment> variables;
+    std::vector<Assignment> flags;
     for (const Setting& setting : all_settings()) {
         if (const std::string value = read_variable(setting.variable()); !value.empty()) {
-            URXE_TRY(apply(setting, settings, value, setting.variable()));
+            variables.push_back({&setting, value, setting.variable()});
         }
         const auto given = given_.find(setting.name);
         for (const std::string& value : (given != given_.end() ? given->second : Given{}).texts()) {
-            URXE_TRY(apply(setting, settings, value, fmt::format("--{}", setting.name)));
+            flags.push_back({&setting, value, fmt::format("--{}", setting.name)});
         }
     }
+    URXE_TRY(assign(settings, variables));
+    URXE_TRY(assign(settings, flags));
     URXE_TRY(load_profile(settings));
     return settings;
 }

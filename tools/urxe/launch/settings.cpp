@@ -31,11 +31,30 @@ Status set_private(Settings& settings, std::string_view value) {
     return set_switch(settings.is_private, value);
 }
 
-Status set_netdev(Settings& settings, std::string_view value) {
-    if (value.size() >= IF_NAMESIZE || value.find_first_of("/ \t\n") != std::string_view::npos) {
-        return fail(EINVAL, "'{}' cannot be the name of an interface; see `ip link`", value);
+void append_item(std::string& list, const std::string& item) {
+    list += (list.empty() ? "" : " ") + item;
+}
+
+Status add_netdevs(Settings& settings, std::string_view value) {
+    for (const std::string& name : split_list(value)) {
+        if (name.size() >= IF_NAMESIZE || name.find('/') != std::string::npos) {
+            return fail(EINVAL, "'{}' cannot be the name of an interface; see `ip link`", name);
+        }
+        append_item(settings.options.device.netdev, name);
     }
-    settings.options.device.netdev = value;
+    URXE_TRY(settings.options.for_each_device());
+    return {};
+}
+
+Status add_addresses(Settings& settings, std::string_view value) {
+    // Most likely a shell variable that is not set, which must not pass for the user's own device.
+    if (split_list(value).empty()) {
+        return fail(EINVAL, "it is empty; give an IP address, such as 127.0.0.2");
+    }
+    for (const std::string& address : split_list(value)) {
+        append_item(settings.options.device.address, address);
+    }
+    URXE_TRY(settings.options.for_each_device());
     return {};
 }
 
@@ -83,7 +102,10 @@ constexpr std::array settings = {
     Setting{"link", value, "auto|udp",
             "Between the device's own processes: shared memory (auto) or UDP", set_link},
     Setting{"private", flag, "", "Use a device of its own, not the user's shared one", set_private},
-    Setting{"netdev", value, "IF", "Reach other hosts through this interface", set_netdev},
+    Setting{"netdev", devices, "IF",
+            "Reach other hosts through this interface; repeat for more devices", add_netdevs},
+    Setting{"address", devices, "IP",
+            "Be the host with this local address; repeat for more devices", add_addresses},
     Setting{"cgroup", value, "PATH", "Charge this group, not the real cgroup's", set_cgroup},
     Setting{"limit", list, "KEY=AMOUNT", "Cap what the command may hold: qp=4, mr_mem=1M",
             add_limits},

@@ -24,7 +24,13 @@ struct Settings {
 };
 
 struct Setting {
-    enum class Form : std::uint8_t { flag, value, list };
+    enum class Form : std::uint8_t {
+        flag,
+        value,
+        list,
+        // A list too. Flags, variables or a file that name any device replace all earlier ones.
+        devices,
+    };
 
     std::string_view name;  // --NAME, the key NAME, and URXE_NAME
     Form form;
