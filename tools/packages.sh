@@ -8,7 +8,7 @@ declare -A packages=(
              libtomlplusplus-dev"
     [demo]="perftest ibverbs-utils"
     [test]="catch2 python3 perftest ibverbs-utils rdmacm-utils iproute2 nftables tshark
-            ethtool"
+            ethtool prometheus-node-exporter"
     [slow]="clang-19 libclang-rt-19-dev valgrind gdb git dpkg-dev file man-db
             ucx-utils libfabric-bin openmpi-bin libopenmpi-dev libjemalloc2 libtcmalloc-minimal4"
     [fuzz]="clang-19 libclang-rt-19-dev"
@@ -25,7 +25,7 @@ and the development files of rdma-core 39 to 65 (libibverbs, librdmacm), Boost 1
 fmt 9, spdlog 1.10, tl-expected, libdeflate, CLI11 2.1, nlohmann-json 3 and toml++ 3.3"
     [demo]="perftest"
     [test]="Catch2 2.13 or 3, and Python 3.9; tests are skipped if they miss perftest, rdma-core's
-example programs, iproute2, nftables, tshark or ethtool"
+example programs, iproute2, nftables, tshark, ethtool or node_exporter"
     [slow]="Clang 19 with its sanitizers, Valgrind, GDB, Git, man, UCX, libfabric and Open MPI"
     [fuzz]="Clang 19 with libFuzzer, as clang-19 and clang++-19"
     [interop]="an x86-64 Debian host"

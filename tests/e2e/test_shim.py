@@ -16,6 +16,11 @@ class Paths(TestCase):
         for word in ("urxe0", "rdma_cm", "uverbs", "ACTIVE"):
             self.assertIn(word, shell.stdout)
 
+    def test_a_walk_through_all_classes_comes_by_the_device(self) -> None:
+        shell = self.host.device().run(
+            "bash", "-ec", "find /sys/class -name urxe0; cd /sys/class; cat infini*/urxe0/board_id")
+        self.assertEqual(shell.output, "/sys/class/infiniband/urxe0\nurxe\n")
+
     def test_a_process_that_touches_no_rdma_path_loads_only_the_shim(self) -> None:
         maps = self.host.device().run("cat", "/proc/self/maps").stdout
         self.assertIn("liburxe-preload.so", maps)

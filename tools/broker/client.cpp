@@ -456,6 +456,7 @@ void Client::administer(request::ShowDevice& /*request*/) {
     if (server_.device() == nullptr) {
         return answer<void>(no_device());
     }
+    std::ignore = server_.device()->publish();  // so that its files are as current as the report
     send(server_.device()->report());
 }
 

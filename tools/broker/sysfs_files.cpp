@@ -3,6 +3,10 @@
 #include "net/os/files.h"
 
 #include <net/if.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
 
 namespace urxe::broker {
 namespace {
@@ -23,6 +27,11 @@ public:
         return *this;
     }
 
+    const Folder& counter(std::string_view name, std::uint64_t value) const {
+        files_[path_of(name)] = {SysfsNode::Type::counter, fmt::format("{}\n", value)};
+        return *this;
+    }
+
     void link(std::string_view name, std::string target) const {
         files_[path_of(name)] = {SysfsNode::Type::link, std::move(target)};
     }
@@ -37,7 +46,7 @@ private:
 };
 
 Folder device_folder(SysfsFiles& files, const DeviceInfo& info) {
-    return Folder(files, "infiniband") / info.name;
+    return Folder(files, "devices") / info.name;
 }
 
 Folder port_folder(SysfsFiles& files, const DeviceInfo& info) {
@@ -64,6 +73,42 @@ void add_verbs_node(const Folder& parent, const DeviceInfo& info) {
         .file("ibdev", info.name);
 }
 
+// As the kernel writes a set of processors: words of 32 bits, the highest first.
+std::string processor_mask(long count) {
+    std::string mask = fmt::format("{:x}", (std::uint64_t{1} << ((count - 1) % 32 + 1)) - 1);
+    for (long word = 0; word < (count - 1) / 32; ++word) {
+        mask += ",ffffffff";
+    }
+    return mask;
+}
+
+// What a PCI function has. The device is as near to one processor as to any other, and its IDs are
+// no vendor's.
+void add_bus_files(const Folder& folder) {
+    const long processors = std::max(1L, sysconf(_SC_NPROCESSORS_CONF));
+    folder.file("numa_node", -1)
+        .file("local_cpus", processor_mask(processors))
+        .file("local_cpulist", processors == 1 ? "0" : fmt::format("0-{}", processors - 1))
+        .file("vendor", "0xffff")
+        .file("device", "0x0000")
+        .file("subsystem_vendor", "0xffff")
+        .file("subsystem_device", "0x0000")
+        .file("revision", "0x00")
+        .file("class", "0x020000")
+        .file("uevent", "DRIVER=urxe");
+}
+
+// Tools expect each of the specification's port counters, though urxe has no such events.
+constexpr std::array idle_counters = {"VL15_dropped",
+                                      "excessive_buffer_overrun_errors",
+                                      "link_error_recovery",
+                                      "local_link_integrity_errors",
+                                      "port_rcv_remote_physical_errors",
+                                      "port_rcv_switch_relay_errors",
+                                      "port_xmit_constraint_errors",
+                                      "port_xmit_wait",
+                                      "symbol_error"};
+
 }  // namespace
 
 std::string choose_verbs_node(const std::string& device_name) {
@@ -89,13 +134,21 @@ SysfsFiles device_files(const DeviceInfo& info, const std::string& interface) {
     Folder(files, "nodes").link(info.verbs_node, "/dev/null");
     Folder(files, "nodes").link("rdma_cm", "/dev/null");
 
+    // A link, as in sysfs. So `find /sys` does not go in, and need not come back by "..".
+    Folder(files, "infiniband")
+        .link(info.name, fmt::format("{}/devices/{}", info.sysfs_root, info.name));
     const Folder device = device_folder(files, info);
     device.file("node_type", "1: CA")
         .file("node_guid", guid_text(info.guid))
         .file("sys_image_guid", guid_text(info.guid))
         .file("node_desc", "urxe")
         .file("fw_ver", "0.0.0")
+        .file("board_id", "urxe")
+        .file("hca_type", "urxe")
+        .file("hw_rev", "0")
+        .file("uevent", "NAME=" + info.name)
         .file("parent", interface);
+    add_bus_files(device / "device");
     add_verbs_node(device / "device/infiniband_verbs", info);
     (device / "device/net").link(interface, "/sys/class/net/" + interface);
 
@@ -109,6 +162,9 @@ SysfsFiles device_files(const DeviceInfo& info, const std::string& interface) {
         .file("sm_sl", 0)
         .file("pkeys/0", fmt::format("{:#06x}", default_pkey))
         .file("hw_counters/lifespan", 1000);
+    for (const char* name : idle_counters) {
+        (port_folder(files, info) / "counters").file(name, 0);
+    }
     return files;
 }
 
@@ -136,18 +192,18 @@ SysfsFiles counter_files(const DeviceInfo& info, const CounterTotals& totals) {
     SysfsFiles files;
     const auto total = [&](Counter counter) { return totals[static_cast<std::size_t>(counter)]; };
     for (const CounterInfo& row : counter_table) {
-        (port_folder(files, info) / "hw_counters").file(row.name, total(row.counter));
+        (port_folder(files, info) / "hw_counters").counter(row.name, total(row.counter));
     }
     // The specification's port counters count data in words of four bytes.
     (port_folder(files, info) / "counters")
-        .file("port_xmit_data", total(Counter::sent_bytes) / 4)
-        .file("port_rcv_data", total(Counter::rcvd_bytes) / 4)
-        .file("port_xmit_packets", total(Counter::sent_pkts))
-        .file("port_rcv_packets", total(Counter::rcvd_pkts))
-        .file("port_xmit_discards", total(Counter::send_err))
-        .file("port_rcv_errors", total(Counter::drop_malformed) + total(Counter::drop_icrc))
-        .file("port_rcv_constraint_errors", total(Counter::drop_bad_pkey))
-        .file("link_downed", total(Counter::link_downed));
+        .counter("port_xmit_data", total(Counter::sent_bytes) / 4)
+        .counter("port_rcv_data", total(Counter::rcvd_bytes) / 4)
+        .counter("port_xmit_packets", total(Counter::sent_pkts))
+        .counter("port_rcv_packets", total(Counter::rcvd_pkts))
+        .counter("port_xmit_discards", total(Counter::send_err))
+        .counter("port_rcv_errors", total(Counter::drop_malformed) + total(Counter::drop_icrc))
+        .counter("port_rcv_constraint_errors", total(Counter::drop_bad_pkey))
+        .counter("link_downed", total(Counter::link_downed));
     return files;
 }
 

@@ -8,7 +8,7 @@
 namespace urxe::broker {
 
 struct SysfsNode {
-    enum class Type : std::uint8_t { file, link };
+    enum class Type : std::uint8_t { file, counter, link };
     Type type = Type::file;
     std::string text;  // the content, or the target
 

@@ -1,10 +1,23 @@
 #include "tools/broker/sysfs_tree.h"
 
+#include "net/os/fd.h"
 #include "net/os/files.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 namespace urxe::broker {
+namespace {
+
+// False if there is no such file yet.
+bool overwrite(const std::string& path, std::string_view text) {
+    const Fd file(open(path.c_str(), O_WRONLY | O_NOFOLLOW | O_CLOEXEC));
+    return file && pwrite(file.get(), text.data(), text.size(), 0) == std::ssize(text) &&
+           ftruncate(file.get(), std::ssize(text)) == 0;
+}
+
+}  // namespace
 
 SysfsTree::~SysfsTree() {
     for (const std::string& name : list_directory(root_)) {
@@ -38,7 +51,10 @@ Status SysfsTree::show(const SysfsFiles& files) {
 Status SysfsTree::write(const std::string& name, const SysfsNode& node) {
     const std::string path = fmt::format("{}/{}", root_, name);
     URXE_TRY(make_directories(path.substr(0, path.rfind('/')), 0755));
-    if (node.type == SysfsNode::Type::file) {
+    if (node.type == SysfsNode::Type::counter && overwrite(path, node.text)) {
+        return {};
+    }
+    if (node.type != SysfsNode::Type::link) {
         return replace_file(path, root_ + "/next", node.text, Durability::memory);
     }
     if (symlink(node.text.c_str(), path.c_str()) != 0 && errno != EEXIST) {

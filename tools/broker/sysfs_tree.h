@@ -14,8 +14,9 @@ public:
     // Empties the root.
     ~SysfsTree();
 
-    // Touches only what differs, each file atomically. So the device's own directory keeps its
-    // mtime, by which libibverbs knows a device again.
+    // Touches only what differs, so the device's own directory keeps its mtime, by which libibverbs
+    // knows a device again. A file is replaced atomically, but a counter is written in place, for
+    // those who keep it open.
     Status show(const SysfsFiles& files);
 
 private:

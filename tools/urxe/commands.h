@@ -13,6 +13,7 @@ void add_status(Command urxe);
 void add_why(Command urxe);
 void add_stats(Command urxe);
 void add_slabinfo(Command urxe);
+void add_sysfs(Command urxe);
 void add_cgroup(Command urxe);
 void add_down(Command urxe);
 void add_fault(Command urxe);

@@ -16,6 +16,7 @@ void add_commands(Command urxe) {
     add_why(urxe);
     add_stats(urxe);
     add_slabinfo(urxe);
+    add_sysfs(urxe);
     add_cgroup(urxe);
     add_down(urxe);
     add_fault(urxe);

@@ -1,6 +1,7 @@
 // liburxe.so's side of the contract with the shim: the C boundary of everything that the shim asks.
 #include "verbs_provider/preload/backend.h"
 
+#include "net/control/control.h"
 #include "net/control/user_paths.h"
 #include "net/memory/maps_file.h"
 #include "net/os/cancellation.h"
@@ -21,6 +22,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <exception>
+#include <tuple>
 
 namespace urxe::provider {
 namespace {
@@ -71,6 +73,18 @@ preload::NetlinkReply ask_netlink(const void* request, std::size_t size, bool ke
         }
         std::memcpy(copy, messages.data(), messages.size());
         return preload::NetlinkReply{copy, messages.size(), is_whole};
+    });
+}
+
+// A broker writes them before it reports on its device.
+void refresh_counters() {
+    const CancellationDeferred deferred;
+    or_errno(false, [] {
+        for (const ListedDevice& device : list_devices()) {
+            std::ignore = broker::Control::connect(device.options.device.instance)
+                              .and_then(&broker::Control::device);
+        }
+        return true;
     });
 }
 
@@ -154,6 +168,7 @@ void close_node(int fd) {
 constexpr preload::Backend backend = {
     .redirect = redirect_path,
     .netlink = ask_netlink,
+    .refresh_counters = refresh_counters,
     .before_identity_change = before_identity_change,
     .lead_followers = lead_followers,
     .open = open_node,

@@ -1,5 +1,5 @@
-// Answers what libibverbs and librdmacm ask RDMA netlink. So they find the devices with no file,
-// and beside those of the kernel.
+// Answers what libibverbs, librdmacm and the rdma tool ask RDMA netlink. So they find the devices
+// with no file, and beside those of the kernel.
 #pragma once
 
 #include <cstddef>
@@ -13,7 +13,7 @@ struct NetlinkAnswer {
     bool is_whole = false;            // if not, the kernel's answer follows
 };
 
-// `request` has at least a header.
-NetlinkAnswer answer_netlink(std::span<const std::byte> request, bool kernel_has_rdma);
+// `bytes` have at least a header.
+NetlinkAnswer answer_netlink(std::span<const std::byte> bytes, bool kernel_has_rdma);
 
 }  // namespace urxe::provider

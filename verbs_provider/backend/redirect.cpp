@@ -153,6 +153,9 @@ Redirect redirect_entry(const Folder& folder, std::string_view inside, const Lis
     if (below == "/ports/1/pkeys/0") {
         return {PathKind::pkey_file, path};
     }
+    if (below.starts_with("/ports/1/counters/") || below.starts_with("/ports/1/hw_counters/")) {
+        return {PathKind::counter, path};
+    }
     explain_bad_pkey_query(below);
     const auto unused = unused_gid_entry(below, info.sysfs_root);
     return {PathKind::file, unused && !exists(path) ? *unused : path};

@@ -11,7 +11,7 @@
 namespace urxe::preload {
 
 // What a path under /sys/class or /dev/infiniband turns out to be.
-enum class PathKind : std::uint8_t { unchanged, file, pkey_file, node };
+enum class PathKind : std::uint8_t { unchanged, file, pkey_file, counter, node };
 
 // What liburxe.so asks of the shim. See FdGuard in net/os/fd.h.
 struct Shim {
@@ -41,6 +41,8 @@ struct Backend {
     // Writes the path to use in place of `path`, unless that is to stay unchanged.
     PathKind (*redirect)(const char* path, char* replacement, std::size_t capacity);
     NetlinkReply (*netlink)(const void* request, std::size_t size, bool kernel_has_rdma);
+    // Has the brokers write their counters' files.
+    void (*refresh_counters)();
 
     // The process is about to change its user, root folder or namespaces.
     void (*before_identity_change)();

@@ -1,5 +1,6 @@
 // Carries the calls on device nodes and event files to liburxe.so, follows their descriptors
 // through dup and close, and keeps urxe's own descriptors out of the program's reach.
+#include "verbs_provider/preload/counter_hooks.h"
 #include "verbs_provider/preload/descriptors.h"
 #include "verbs_provider/preload/identity_hooks.h"
 #include "verbs_provider/preload/libc.h"
@@ -33,6 +34,9 @@ int follow_duplicate(int fd, int copy) {
     }
     forget(copy);
     const FdRole role = role_of(fd);
+    if (role == FdRole::counter) {
+        watch_counter(copy);
+    }
     if (!is_served(role) || in_borrowed_memory()) {
         return copy;
     }
@@ -87,8 +91,12 @@ URXE_HOOK(ssize_t, write, (int fd, const void* data, std::size_t size)) {
 
 // The file checks for itself that the descriptor is still its own, which saves a system call.
 URXE_HOOK(ssize_t, read, (int fd, void* buffer, std::size_t size)) {
-    if (last_role_of(fd) == FdRole::events) [[unlikely]] {
+    const FdRole role = last_role_of(fd);
+    if (role == FdRole::events) [[unlikely]] {
         return active_backend()->read(fd, buffer, size);
+    }
+    if (role == FdRole::counter) [[unlikely]] {
+        before_counter_read(fd);
     }
     return fd == pkey_file::descriptor ? pkey_file::read(buffer, size)
                                        : next.read(fd, buffer, size);

@@ -10,6 +10,7 @@ enum class FdRole : std::uint8_t {
     none,
     node,      // the program's descriptor of a device node
     events,    // the program's completion channel or async_fd
+    counter,   // the program's descriptor of a counter in sysfs
     reserved,  // one of urxe's own
     spare,     // one of urxe's own that goes through exec: see inheritance.h
 };

@@ -64,69 +64,71 @@ using Spawn = int(pid_t*, const char*, const posix_spawn_file_actions_t*, const 
 
 // Those that a signal handler or a vfork child may call, or the allocator or the loader. They are
 // looked up at load time, since dlsym is safe in none of these.
-#define URXE_SIGNAL_SAFE_FUNCTIONS(X)                            \
-    X(__cxa_finalize, void(void*))                               \
-    X(_exit, void(int))                                          \
-    X(access, int(const char*, int))                             \
-    X(brk, int(void*))                                           \
-    X(capset, int(void*, const void*))                           \
-    X(chdir, int(const char*))                                   \
-    X(chroot, int(const char*))                                  \
-    X(clone, int(int (*)(void*), void*, int, void*, ...))        \
-    X(close, int(int))                                           \
-    X(close_range, int(unsigned, unsigned, int))                 \
-    X(closefrom, void(int))                                      \
-    X(creat, int(const char*, mode_t))                           \
-    X(dlclose, int(void*))                                       \
-    X(dup, int(int))                                             \
-    X(dup2, int(int, int))                                       \
-    X(dup3, int(int, int, int))                                  \
-    X(execve, int(const char*, Words, Words))                    \
-    X(execveat, int(int, const char*, Words, Words, int))        \
-    X(execvpe, int(const char*, Words, Words))                   \
-    X(faccessat, int(int, const char*, int, int))                \
-    X(fallocate, int(int, int, off_t, off_t))                    \
-    X(fcntl, int(int, int, ...))                                 \
-    X(fexecve, int(int, Words, Words))                           \
-    X(fstat, int(int, struct stat*))                             \
-    X(fstatat, int(int, const char*, struct stat*, int))         \
-    X(ftruncate, int(int, off_t))                                \
-    X(ioctl, int(int, unsigned long, ...))                       \
-    X(lstat, int(const char*, struct stat*))                     \
-    X(madvise, int(void*, std::size_t, int))                     \
-    X(mmap, void*(void*, std::size_t, int, int, int, off_t))     \
-    X(mprotect, int(void*, std::size_t, int))                    \
-    X(mremap, void*(void*, std::size_t, std::size_t, int, ...))  \
-    X(munmap, int(void*, std::size_t))                           \
-    X(open, int(const char*, int, ...))                          \
-    X(openat, int(int, const char*, int, ...))                   \
-    X(pkey_mprotect, int(void*, std::size_t, int, int))          \
-    X(posix_spawn, Spawn)                                        \
-    X(posix_spawnp, Spawn)                                       \
-    X(quick_exit, void(int))                                     \
-    X(read, ssize_t(int, void*, std::size_t))                    \
-    X(readlink, ssize_t(const char*, char*, std::size_t))        \
-    X(readlinkat, ssize_t(int, const char*, char*, std::size_t)) \
-    X(realloc, void*(void*, std::size_t))                        \
-    X(recvmsg, ssize_t(int, msghdr*, int))                       \
-    X(sbrk, void*(std::intptr_t))                                \
-    X(sendmsg, ssize_t(int, const msghdr*, int))                 \
-    X(setegid, int(gid_t))                                       \
-    X(seteuid, int(uid_t))                                       \
-    X(setgid, int(gid_t))                                        \
-    X(setgroups, int(std::size_t, const gid_t*))                 \
-    X(setns, int(int, int))                                      \
-    X(setregid, int(gid_t, gid_t))                               \
-    X(setresgid, int(gid_t, gid_t, gid_t))                       \
-    X(setresuid, int(uid_t, uid_t, uid_t))                       \
-    X(setreuid, int(uid_t, uid_t))                               \
-    X(setuid, int(uid_t))                                        \
-    X(shmat, void*(int, const void*, int))                       \
-    X(shmdt, int(const void*))                                   \
-    X(stat, int(const char*, struct stat*))                      \
-    X(syscall, long(long, ...))                                  \
-    X(truncate, int(const char*, off_t))                         \
-    X(unshare, int(int))                                         \
+#define URXE_SIGNAL_SAFE_FUNCTIONS(X)                                                  \
+    X(__cxa_finalize, void(void*))                                                     \
+    X(_exit, void(int))                                                                \
+    X(access, int(const char*, int))                                                   \
+    X(brk, int(void*))                                                                 \
+    X(capset, int(void*, const void*))                                                 \
+    X(chdir, int(const char*))                                                         \
+    X(chroot, int(const char*))                                                        \
+    X(clone, int(int (*)(void*), void*, int, void*, ...))                              \
+    X(close, int(int))                                                                 \
+    X(close_range, int(unsigned, unsigned, int))                                       \
+    X(closefrom, void(int))                                                            \
+    X(creat, int(const char*, mode_t))                                                 \
+    X(dlclose, int(void*))                                                             \
+    X(dup, int(int))                                                                   \
+    X(dup2, int(int, int))                                                             \
+    X(dup3, int(int, int, int))                                                        \
+    X(execve, int(const char*, Words, Words))                                          \
+    X(execveat, int(int, const char*, Words, Words, int))                              \
+    X(execvpe, int(const char*, Words, Words))                                         \
+    X(faccessat, int(int, const char*, int, int))                                      \
+    X(fallocate, int(int, int, off_t, off_t))                                          \
+    X(fcntl, int(int, int, ...))                                                       \
+    X(fexecve, int(int, Words, Words))                                                 \
+    X(fstat, int(int, struct stat*))                                                   \
+    X(fstatat, int(int, const char*, struct stat*, int))                               \
+    X(ftruncate, int(int, off_t))                                                      \
+    X(ioctl, int(int, unsigned long, ...))                                             \
+    X(lstat, int(const char*, struct stat*))                                           \
+    X(madvise, int(void*, std::size_t, int))                                           \
+    X(mmap, void*(void*, std::size_t, int, int, int, off_t))                           \
+    X(mprotect, int(void*, std::size_t, int))                                          \
+    X(mremap, void*(void*, std::size_t, std::size_t, int, ...))                        \
+    X(munmap, int(void*, std::size_t))                                                 \
+    X(open, int(const char*, int, ...))                                                \
+    X(openat, int(int, const char*, int, ...))                                         \
+    X(pkey_mprotect, int(void*, std::size_t, int, int))                                \
+    X(posix_spawn, Spawn)                                                              \
+    X(posix_spawnp, Spawn)                                                             \
+    X(pread, ssize_t(int, void*, std::size_t, off_t))                                  \
+    X(quick_exit, void(int))                                                           \
+    X(read, ssize_t(int, void*, std::size_t))                                          \
+    X(readlink, ssize_t(const char*, char*, std::size_t))                              \
+    X(readlinkat, ssize_t(int, const char*, char*, std::size_t))                       \
+    X(realloc, void*(void*, std::size_t))                                              \
+    X(recvmsg, ssize_t(int, msghdr*, int))                                             \
+    X(sbrk, void*(std::intptr_t))                                                      \
+    X(sendmsg, ssize_t(int, const msghdr*, int))                                       \
+    X(sendto, ssize_t(int, const void*, std::size_t, int, const sockaddr*, socklen_t)) \
+    X(setegid, int(gid_t))                                                             \
+    X(seteuid, int(uid_t))                                                             \
+    X(setgid, int(gid_t))                                                              \
+    X(setgroups, int(std::size_t, const gid_t*))                                       \
+    X(setns, int(int, int))                                                            \
+    X(setregid, int(gid_t, gid_t))                                                     \
+    X(setresgid, int(gid_t, gid_t, gid_t))                                             \
+    X(setresuid, int(uid_t, uid_t, uid_t))                                             \
+    X(setreuid, int(uid_t, uid_t))                                                     \
+    X(setuid, int(uid_t))                                                              \
+    X(shmat, void*(int, const void*, int))                                             \
+    X(shmdt, int(const void*))                                                         \
+    X(stat, int(const char*, struct stat*))                                            \
+    X(syscall, long(long, ...))                                                        \
+    X(truncate, int(const char*, off_t))                                               \
+    X(unshare, int(int))                                                               \
     X(write, ssize_t(int, const void*, std::size_t))
 
 #define URXE_OTHER_FUNCTIONS(X)                                                        \
@@ -136,6 +138,7 @@ using Spawn = int(pid_t*, const char*, const posix_spawn_file_actions_t*, const 
     X(euidaccess, int(const char*, int))                                               \
     X(fopen, FILE*(const char*, const char*))                                          \
     X(freopen, FILE*(const char*, const char*, FILE*))                                 \
+    X(fseek, int(FILE*, long, int))                                                    \
     X(getxattr, ssize_t(const char*, const char*, void*, std::size_t))                 \
     X(glob, int(const char*, int, GlobErrorHandler, glob_t*))                          \
     X(initgroups, int(const char*, gid_t))                                             \
@@ -146,8 +149,10 @@ using Spawn = int(pid_t*, const char*, const posix_spawn_file_actions_t*, const 
     X(popen, FILE*(const char*, const char*))                                          \
     X(posix_madvise, int(void*, std::size_t, int))                                     \
     X(pthread_create, int(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*)) \
+    X(readdir, dirent*(DIR*))                                                          \
     X(realpath, char*(const char*, char*))                                             \
     X(remap_file_pages, int(void*, std::size_t, int, std::size_t, int))                \
+    X(rewind, void(FILE*))                                                             \
     X(scandir, int(const char*, dirent***, EntryFilter, EntryOrder))                   \
     X(shm_open, int(const char*, int, mode_t))                                         \
     X(statx, int(int, const char*, int, unsigned, struct statx*))                      \

@@ -24,6 +24,7 @@ struct UnreadAnswer {
     int fd = -1;
     int protocol = 0;
     NetlinkReply reply{};
+    std::size_t offset = 0;  // of its next message
 };
 [[gnu::tls_model("initial-exec")]] constinit thread_local UnreadAnswer unread;
 
@@ -42,13 +43,11 @@ int netlink_protocol(int fd) {
     return option_of(fd, SO_DOMAIN) == AF_NETLINK ? option_of(fd, SO_PROTOCOL) : -1;
 }
 
-bool is_rdma_request(const msghdr* message) {
-    const bool is_netlink = message != nullptr && message->msg_name != nullptr &&
-                            message->msg_namelen == sizeof(sockaddr_nl) &&
-                            static_cast<sockaddr_nl*>(message->msg_name)->nl_family == AF_NETLINK;
-    return is_netlink && message->msg_iovlen > 0 &&
-           message->msg_iov[0].iov_len >= sizeof(nlmsghdr) &&
-           static_cast<nlmsghdr*>(message->msg_iov[0].iov_base)->nlmsg_type >> 10 == RDMA_NL_NLDEV;
+bool is_rdma_request(const void* address, socklen_t address_size, const iovec* data) {
+    const bool is_netlink = address != nullptr && address_size == sizeof(sockaddr_nl) &&
+                            static_cast<const sockaddr_nl*>(address)->nl_family == AF_NETLINK;
+    return is_netlink && data->iov_len >= sizeof(nlmsghdr) &&
+           static_cast<nlmsghdr*>(data->iov_base)->nlmsg_type >> 10 == RDMA_NL_NLDEV;
 }
 
 // True if the kernel need not be asked.
@@ -65,18 +64,20 @@ bool is_rdma_request(const msghdr* message) {
     return reply.is_whole;
 }
 
-// As the kernel would.
+// As the kernel would, with one message in each datagram.
 ssize_t deliver(msghdr& message, int flags) {
-    const std::size_t size = unread.reply.size;
+    const void* first = static_cast<std::byte*>(unread.reply.bytes) + unread.offset;
+    const std::size_t size = static_cast<const nlmsghdr*>(first)->nlmsg_len;
     const std::size_t copied = std::min(size, message.msg_iov[0].iov_len);
-    std::memcpy(message.msg_iov[0].iov_base, unread.reply.bytes, copied);
+    std::memcpy(message.msg_iov[0].iov_base, first, copied);
     if (message.msg_name != nullptr && message.msg_namelen >= sizeof(sockaddr_nl)) {
         *static_cast<sockaddr_nl*>(message.msg_name) = {.nl_family = AF_NETLINK};
         message.msg_namelen = sizeof(sockaddr_nl);
     }
     message.msg_controllen = 0;
     message.msg_flags = copied < size ? MSG_TRUNC : 0;
-    if ((flags & MSG_PEEK) == 0) {
+    unread.offset += (flags & MSG_PEEK) == 0 ? size : 0;
+    if (unread.offset == unread.reply.size) {
         replace_unread({});
     }
     return static_cast<ssize_t>((flags & MSG_TRUNC) != 0 ? size : copied);
@@ -93,10 +94,23 @@ URXE_HOOK(int, socket, (int domain, int type, int protocol)) {
 }
 
 URXE_HOOK(ssize_t, sendmsg, (int fd, const msghdr* message, int flags)) {
-    if (is_rdma_request(message) && answer(fd, message->msg_iov[0])) [[unlikely]] {
+    if (message != nullptr && message->msg_iovlen > 0 &&
+        is_rdma_request(message->msg_name, message->msg_namelen, message->msg_iov) &&
+        answer(fd, message->msg_iov[0])) [[unlikely]] {
         return static_cast<ssize_t>(message->msg_iov[0].iov_len);
     }
     return next.sendmsg(fd, message, flags);
+}
+
+// libmnl, and so the rdma tool, sends this way.
+URXE_HOOK(ssize_t, sendto,
+          (int fd, const void* data, std::size_t size, int flags, const sockaddr* address,
+           socklen_t address_size)) {
+    if (const iovec request = {const_cast<void*>(data), size};
+        is_rdma_request(address, address_size, &request) && answer(fd, request)) [[unlikely]] {
+        return static_cast<ssize_t>(size);
+    }
+    return next.sendto(fd, data, size, flags, address, address_size);
 }
 
 URXE_HOOK(ssize_t, recvmsg, (int fd, msghdr* message, int flags)) {

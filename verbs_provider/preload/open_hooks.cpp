@@ -1,4 +1,5 @@
 // Opening and listing RDMA paths. libc's own calls of open bypass a hook, so each way in has one.
+#include "verbs_provider/preload/counter_hooks.h"
 #include "verbs_provider/preload/descriptors.h"
 #include "verbs_provider/preload/libc.h"
 #include "verbs_provider/preload/loader.h"
@@ -10,6 +11,7 @@
 
 #include <cerrno>
 #include <cstdarg>
+#include <cstring>
 
 namespace urxe::preload {
 namespace {
@@ -27,20 +29,36 @@ int open_node(const char* node, int flags) {
     return -1;
 }
 
-[[gnu::noinline]] int open_rdma_path(const char* path, int flags, mode_t mode) {
-    const Redirection redirection(path);
+[[gnu::noinline]] int open_rdma_path(int folder, const char* path, int flags, mode_t mode) {
+    const Redirection redirection(folder, path);
     const PathKind kind = redirection.kind();
+    if (kind == PathKind::unchanged) {
+        return watched_open(folder, path, flags,
+                            [=] { return next.openat(folder, path, flags, mode); });
+    }
     if (kind == PathKind::node && (flags & (O_PATH | O_DIRECTORY)) == 0) {
-        return open_node(path, flags);
+        return open_node(redirection.absolute(), flags);
     }
     // As in sysfs, nothing can be made or changed here.
-    const bool is_file = kind == PathKind::file || kind == PathKind::pkey_file;
-    if (is_file && ((flags & O_ACCMODE) != O_RDONLY || (flags & O_CREAT) != 0)) {
+    if (kind != PathKind::node && ((flags & O_ACCMODE) != O_RDONLY || (flags & O_CREAT) != 0)) {
         errno = EACCES;
         return -1;
     }
     const int fd = next.open(redirection.path(), flags, mode);
+    if (kind == PathKind::counter) {
+        watch_counter(fd);
+    }
     return fd < 0 && kind == PathKind::pkey_file && errno != ENOTDIR ? pkey_file::open() : fd;
+}
+
+[[gnu::noinline]] FILE* fopen_rdma_path(const char* path, const char* mode) {
+    const Redirection redirection(AT_FDCWD, path);
+    before_fopen(redirection.path(), mode);
+    FILE* stream = next.fopen(redirection.path(), mode);
+    if (stream != nullptr && redirection.kind() == PathKind::counter) {
+        watch_counter(::fileno(stream));
+    }
+    return stream;
 }
 
 bool takes_mode(int flags) {
@@ -54,8 +72,8 @@ URXE_HOOK(int, open, (const char* path, int flags, ...)) {
     va_start(arguments, flags);
     const mode_t mode = takes_mode(flags) ? va_arg(arguments, mode_t) : 0;
     va_end(arguments);
-    return is_rdma_path(path)
-               ? open_rdma_path(path, flags, mode)
+    return may_be_rdma_path(path)
+               ? open_rdma_path(AT_FDCWD, path, flags, mode)
                : watched_open(AT_FDCWD, path, flags, [=] { return next.open(path, flags, mode); });
 }
 URXE_ALIAS(open64, open);
@@ -65,10 +83,10 @@ URXE_HOOK(int, openat, (int folder, const char* path, int flags, ...)) {
     va_start(arguments, flags);
     const mode_t mode = takes_mode(flags) ? va_arg(arguments, mode_t) : 0;
     va_end(arguments);
-    return is_rdma_path(path) ? open_rdma_path(path, flags, mode)
-                              : watched_open(folder, path, flags, [=] {
-                                    return next.openat(folder, path, flags, mode);
-                                });
+    return may_be_rdma_path(path) ? open_rdma_path(folder, path, flags, mode)
+                                  : watched_open(folder, path, flags, [=] {
+                                        return next.openat(folder, path, flags, mode);
+                                    });
 }
 URXE_ALIAS(openat64, openat);
 
@@ -84,10 +102,11 @@ URXE_HOOK(int, __openat_2, (int folder, const char* path, int flags)) {
 URXE_ALIAS(__openat64_2, __openat_2);
 
 URXE_HOOK(FILE*, fopen, (const char* path, const char* mode)) {
-    return redirected(path, [=](const char* actual) {
-        before_fopen(actual, mode);
-        return next.fopen(actual, mode);
-    });
+    if (may_be_rdma_path(path)) {
+        return fopen_rdma_path(path, mode);
+    }
+    before_fopen(path, mode);
+    return next.fopen(path, mode);
 }
 URXE_ALIAS(fopen64, fopen);
 
@@ -95,19 +114,15 @@ URXE_HOOK(DIR*, opendir, (const char* path)) {
     return redirected(path, [](const char* actual) { return next.opendir(actual); });
 }
 
-URXE_HOOK(int, scandir, (const char* path, dirent*** list, EntryFilter filter, EntryOrder order)) {
-    return redirected(
-        path, [=](const char* actual) { return next.scandir(actual, list, filter, order); });
-}
-URXE_ALIAS(scandir64, scandir);
-
 URXE_HOOK(int, chdir, (const char* path)) {
     return redirected(path, [](const char* actual) { return next.chdir(actual); });
 }
 
 // Through the hooks rather than with another pattern, so that the matches keep their usual names.
 URXE_HOOK(int, glob, (const char* pattern, int flags, GlobErrorHandler on_error, glob_t* found)) {
-    if (is_rdma_path(pattern) && found != nullptr && (flags & GLOB_ALTDIRFUNC) == 0) {
+    const bool may_match = may_be_rdma_path(pattern) ||
+                           (pattern != nullptr && std::strstr(pattern, class_folder) == pattern);
+    if (may_match && found != nullptr && (flags & GLOB_ALTDIRFUNC) == 0) {
         found->gl_opendir = [](const char* path) -> void* { return hook_opendir(path); };
         found->gl_readdir = [](void* folder) { return ::readdir(static_cast<DIR*>(folder)); };
         found->gl_closedir = [](void* folder) { ::closedir(static_cast<DIR*>(folder)); };

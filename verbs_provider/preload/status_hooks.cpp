@@ -25,7 +25,7 @@ int describe_node(struct stat* status) {
 }
 
 [[gnu::noinline]] int stat_rdma_path(const char* path, struct stat* status) {
-    const Redirection redirection(path);
+    const Redirection redirection(AT_FDCWD, path);
     return redirection.kind() == PathKind::node ? describe_node(status)
                                                 : next.stat(redirection.path(), status);
 }
@@ -38,7 +38,7 @@ bool names_node(int fd, const char* path, int flags) {
 }  // namespace
 
 URXE_HOOK(int, stat, (const char* path, struct stat* status)) {
-    return is_rdma_path(path) ? stat_rdma_path(path, status) : next.stat(path, status);
+    return may_be_rdma_path(path) ? stat_rdma_path(path, status) : next.stat(path, status);
 }
 URXE_ALIAS(stat64, stat);
 
@@ -53,15 +53,16 @@ URXE_HOOK(int, fstat, (int fd, struct stat* status)) {
 URXE_ALIAS(fstat64, fstat);
 
 URXE_HOOK(int, fstatat, (int fd, const char* path, struct stat* status, int flags)) {
-    return redirected(names_node(fd, path, flags) ? null_device : path,
-                      [=](const char* actual) { return next.fstatat(fd, actual, status, flags); });
+    return redirected_at(
+        fd, names_node(fd, path, flags) ? null_device : path,
+        [=](const char* actual) { return next.fstatat(fd, actual, status, flags); });
 }
 URXE_ALIAS(fstatat64, fstatat);
 
 URXE_HOOK(int, statx, (int fd, const char* path, int flags, unsigned mask, struct statx* status)) {
-    return redirected(names_node(fd, path, flags) ? null_device : path, [=](const char* actual) {
-        return next.statx(fd, actual, flags, mask, status);
-    });
+    return redirected_at(
+        fd, names_node(fd, path, flags) ? null_device : path,
+        [=](const char* actual) { return next.statx(fd, actual, flags, mask, status); });
 }
 
 // Programs that were built for glibc before 2.33, as conda's are, call these four.
@@ -96,8 +97,8 @@ URXE_HOOK(int, euidaccess, (const char* path, int mode)) {
 URXE_ALIAS(eaccess, euidaccess);
 
 URXE_HOOK(int, faccessat, (int fd, const char* path, int mode, int flags)) {
-    return redirected(path,
-                      [=](const char* actual) { return next.faccessat(fd, actual, mode, flags); });
+    return redirected_at(
+        fd, path, [=](const char* actual) { return next.faccessat(fd, actual, mode, flags); });
 }
 
 // `ls -l` asks these two.
@@ -122,8 +123,8 @@ URXE_HOOK(ssize_t, __readlink_chk,
 }
 
 URXE_HOOK(ssize_t, readlinkat, (int fd, const char* path, char* link, std::size_t size)) {
-    return redirected(path,
-                      [=](const char* actual) { return next.readlinkat(fd, actual, link, size); });
+    return redirected_at(
+        fd, path, [=](const char* actual) { return next.readlinkat(fd, actual, link, size); });
 }
 
 URXE_HOOK(ssize_t, __readlinkat_chk,

@@ -72,6 +72,37 @@ static void list_folders(void) {
     globfree(&found);
 }
 
+static int is_class(const struct dirent* entry) {
+    return strcmp(entry->d_name, "infiniband") == 0;
+}
+
+static int count_classes(DIR* stream) {
+    int count = 0;
+    errno = 0;
+    for (const struct dirent* entry = NULL; (entry = readdir(stream));) {
+        count += is_class(entry);
+    }
+    CHECK(errno == 0 && readdir(stream) == NULL);
+    return count;
+}
+
+static void come_from_above(void) {
+    struct dirent** entries = NULL;
+    struct stat status;
+    DIR* classes = opendir("/sys/class");
+    CHECK(classes && count_classes(classes) == 1);
+    rewinddir(classes);
+    CHECK(count_classes(classes) == 1);
+    CHECK(scandir("/sys/class/", &entries, is_class, alphasort) == 1);
+    check_content(openat(dirfd(classes), "infiniband/urxe0/node_type", O_RDONLY));
+    CHECK(fstatat(dirfd(classes), "./infiniband/urxe0", &status, 0) == 0);
+    check_content(open("/sys/class/../class/infiniband/urxe0/node_type", O_RDONLY));
+    CHECK(chdir("/sys") == 0);
+    check_content(open("class/infiniband/urxe0/node_type", O_RDONLY));
+    CHECK(open("infiniband/urxe0/node_type", O_RDONLY) == -1 && errno == ENOENT);
+    CHECK(stat("../dev/infiniband/rdma_cm", &status) == 0 && S_ISCHR(status.st_mode));
+}
+
 static void read_unused_gid(void) {
     char text[64] = "";
     CHECK(read(open(DEVICE "/ports/1/gids/1023", O_RDONLY), text, sizeof text) > 0);
@@ -86,6 +117,7 @@ int main(void) {
     ask_about_files();
     use_other_names();
     list_folders();
+    come_from_above();
     read_unused_gid();
     return 0;
 }
