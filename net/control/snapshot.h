@@ -5,6 +5,7 @@
 #include "net/control/cm/command.h"
 #include "net/control/cm/socket_address.h"
 #include "net/os/thread_waits.h"
+#include "pool/kind.h"
 #include "rxe/types.h"
 
 #include <cstdint>
@@ -71,12 +72,24 @@ struct QueuesReport {
     std::optional<SendReport> oldest_send;
 };
 
+// A context, or a PD, CQ, MR, SRQ or QP, for `rdma resource`.
+struct ObjectReport {
+    Kind kind = Kind::uc;
+    std::uint32_t handle = 0;  // contexts count from 1
+    std::uint32_t context = 0;
+    std::uint32_t pd = 0;
+    std::uint32_t qp_number = 0;
+    std::uint64_t users = 0;
+    std::uint64_t size = 0;  // a CQ's entries, or an MR's bytes
+};
+
 struct Snapshot {
     std::vector<ThreadWait> threads;
     std::vector<ChannelReport> channels;
     std::vector<CqReport> cqs;
     std::vector<SrqReport> srqs;
     std::vector<QueuesReport> queues;
+    std::vector<ObjectReport> objects;
 };
 
 struct CmIdReport {
@@ -103,6 +116,8 @@ struct CmIdReport {
     cm::SocketAddress remote;
     std::optional<Qpn> peer_qp;
     std::vector<std::uint8_t> unread_events;  // the oldest, each a cm::EventType
+    std::uint32_t handle = 0;
+    std::uint16_t port_space = 0;
 };
 
 }  // namespace urxe::broker

@@ -39,6 +39,31 @@ class Monitors(TestCase):
         self.assertEqual(shown["sent_bytes"], self.device.counters()["sent_bytes"])
 
     @needs("rdma")
+    def test_rdma_lists_the_objects_of_a_process(self) -> None:
+        idler = self.device.start(program("idler"))
+        idler.wait_for_output("^open$")
+        (summary,) = rdma(self.device, "resource")
+        for kind, count in {"ctx": 2, "pd": 2, "cq": 2, "mr": 2, "qp": 4, "srq": 0}.items():
+            self.assertEqual(summary[kind], count)
+            self.assertEqual([row["pid"] for row in rdma(self.device, "resource", "show", kind)],
+                             [idler.pid] * count)
+        qps = rdma(self.device, "resource", "show", "qp")
+        self.assertEqual({(qp["type"], qp["state"]) for qp in qps}, {("RC", "RTS")})
+        self.assertEqual({qp["lqpn"] for qp in qps}, {qp["rqpn"] for qp in qps})
+        self.assertEqual({qp["pdn"] for qp in qps},
+                         {pd["pdn"] for pd in rdma(self.device, "resource", "show", "pd")})
+        self.assertEqual(rdma(self.device, "resource", "show", "qp", "link", "urxe0/1",
+                              "lqpn", str(qps[0]["lqpn"])), qps[:1])
+
+    @needs("rdma", "rping")
+    def test_rdma_lists_a_listener(self) -> None:
+        self.device.start("rping", "-s", "-a", "127.0.0.1", "-p", 7174)
+        listing = wait_until(
+            lambda: self.device.run("rdma", "resource", "show", "cm_id", "state", "LISTEN").stdout,
+            "the listener")
+        self.assertRegex(listing, r"link urxe0/1 .*ps TCP .*src-addr 127.0.0.1:7174")
+
+    @needs("rdma")
     def test_rdma_cannot_change_the_device(self) -> None:
         renaming = self.device.start("rdma", "dev", "set", "urxe0", "name", "other")
         self.assertNotEqual(renaming.wait(), 0, renaming)

@@ -82,6 +82,11 @@ NetlinkAttributes& NetlinkAttributes::add(std::uint16_t type, const NetlinkAttri
     return add(type, nested.bytes());
 }
 
+NetlinkAttributes& NetlinkAttributes::append(const NetlinkAttributes& more) {
+    bytes_.insert(bytes_.end(), more.bytes_.begin(), more.bytes_.end());
+    return *this;
+}
+
 std::vector<std::byte> encode_messages(const NetlinkRequest& request,
                                        const NetlinkMessages& messages) {
     std::vector<std::byte> bytes;

@@ -43,6 +43,7 @@ public:
     NetlinkAttributes& add(std::uint16_t type, std::unsigned_integral auto number) {
         return add(type, RawBytes(std::as_bytes(std::span(&number, 1))));
     }
+    NetlinkAttributes& append(const NetlinkAttributes& more);
 
     [[nodiscard]] RawBytes bytes() const { return bytes_; }
 

@@ -7,7 +7,9 @@
 #include "verbs_provider/verbs/qp.h"
 #include "verbs_provider/verbs/srq.h"
 
+#include <algorithm>
 #include <map>
+#include <vector>
 
 namespace urxe::provider {
 namespace {
@@ -96,6 +98,35 @@ broker::QueuesReport report_on(Qp& qp) {
     return report;
 }
 
+void add_objects(Context& context, std::vector<broker::ObjectReport>& reports) {
+    const auto number = static_cast<std::uint32_t>(
+        1 + std::ranges::count(reports, Kind::uc, &broker::ObjectReport::kind));
+    reports.push_back({.kind = Kind::uc, .handle = number});
+    for (const Object& object : context.objects()) {
+        if (Handle::of(object) == nullptr) {
+            continue;
+        }
+        broker::ObjectReport report{.kind = object.kind(),
+                                    .handle = handle_number(&object),
+                                    .context = number,
+                                    .users = object.users()};
+        if (const auto* cq = dynamic_cast<const Cq*>(&object)) {
+            report.size = cq->capacity();
+        } else if (const auto* mr = dynamic_cast<const Mr*>(&object)) {
+            report.pd = handle_number(&mr->pd());
+            report.size = mr->spec().length;
+        } else if (const auto* srq = dynamic_cast<const Srq*>(&object)) {
+            report.pd = handle_number(&srq->pd());
+        } else if (const auto* qp = dynamic_cast<const Qp*>(&object)) {
+            report.pd = qp->xrcd() == nullptr ? handle_number(&qp->pd()) : 0;
+            report.qp_number = qp->number().value();
+        } else if (object.kind() != Kind::pd) {
+            continue;
+        }
+        reports.push_back(report);
+    }
+}
+
 }  // namespace
 
 void Binding::add_to(broker::Snapshot& snapshot) {
@@ -113,6 +144,7 @@ void Binding::add_to(broker::Snapshot& snapshot) {
             snapshot.queues.push_back(report_on(*qp->object));
         }
     }
+    add_objects(context(), snapshot.objects);
 }
 
 }  // namespace urxe::provider
