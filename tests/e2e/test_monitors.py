@@ -32,6 +32,14 @@ class Monitors(TestCase):
         self.assertEqual([row["state"] for row in rdma(self.device, "link")], ["DOWN"])
 
     @needs("rdma")
+    def test_rdma_and_the_root_folder_have_each_of_several_devices(self) -> None:
+        device = self.namespace().device("--address", "127.0.0.2", "--address", "127.0.0.3")
+        device.hold()
+        self.assertRegex(device.run("rdma", "link").stdout, r"urxe0/1 state ACTIVE.*\n.*urxe1/1 ")
+        root = Path(device.run(device.host.urxe, "sysfs").stdout.strip())
+        self.assertTrue((root / "class/infiniband/urxe1/ports/1/state").exists())
+
+    @needs("rdma")
     def test_rdma_shows_the_counters(self) -> None:
         self.device.run(program("loop"))
         (shown,) = rdma(self.device, "statistic", "show")

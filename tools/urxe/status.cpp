@@ -27,6 +27,9 @@ void print_device(const broker::DeviceReport& device) {
     if (const std::string common = common_instance_of(options); !common.empty()) {
         fmt::print("  private, with URXE_INSTANCE={}\n", common);
     }
+    if (options.profile.is_set()) {
+        fmt::print("  profile {}\n", options.profile.name);
+    }
     for (std::size_t index = 0; index < device.port.gids.size(); ++index) {
         if (const GidEntry& entry = device.port.gids[index]; !entry.gid.is_zero()) {
             fmt::print("  GID {}: {} on {}\n", index, entry.gid, interface_name(entry));

@@ -5,6 +5,7 @@
 
 #include <unistd.h>
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -41,15 +42,13 @@ Result<std::string> make_root(const std::vector<RunningDevice>& devices) {
     return root;
 }
 
-Result<int> print_root() {
-    auto device = find_device();
-    URXE_TRY(device);
-    std::vector<RunningDevice> devices;
-    if (*device) devices.push_back(std::move(**device));
-    if (devices.empty()) {
+Result<int> print_root(const Scope& scope) {
+    Result<std::vector<RunningDevice>> devices = find_devices(scope);
+    URXE_TRY(devices);
+    if (devices->empty()) {
         return fail(ESRCH, "no device is running; run this, and the tool, under `urxe run`");
     }
-    return make_root(devices).map([](const std::string& root) {
+    return make_root(*devices).map([](const std::string& root) {
         fmt::print("{}\n", root);
         return 0;
     });
@@ -58,8 +57,11 @@ Result<int> print_root() {
 }  // namespace
 
 void add_sysfs(Command urxe) {
-    urxe.add("sysfs", "Print a folder to use in place of /sys, as in node_exporter's --path.sysfs")
-        .action(print_root);
+    auto scope = std::make_shared<Scope>();
+    Command command = urxe.add(
+        "sysfs", "Print a folder to use in place of /sys, as in node_exporter's --path.sysfs");
+    scope->add_to(command);
+    command.action([scope] { return print_root(*scope); });
 }
 
 }  // namespace urxe::cli

@@ -100,7 +100,12 @@ NetlinkAttributes describe_srq(const ObjectReport& srq, const broker::Snapshot& 
                     NetlinkAttributes().add(RDMA_NLDEV_ATTR_RES_LQPN, queues.qp.value()));
         }
     }
+    const bool is_xrc = std::ranges::any_of(snapshot.srqs, [&](const broker::SrqReport& each) {
+        return each.handle == srq.handle && each.cq != 0;
+    });
     return NetlinkAttributes()
+        .add(RDMA_NLDEV_ATTR_RES_TYPE,
+             static_cast<std::uint8_t>(is_xrc ? IBV_SRQT_XRC : IBV_SRQT_BASIC))
         .add(RDMA_NLDEV_ATTR_RES_QP, qps)
         .add(RDMA_NLDEV_ATTR_RES_PDN, srq.pd);
 }

@@ -53,7 +53,7 @@ TEST_CASE("the profile is a name, or a table of a NIC and single limits") {
     CHECK(profile[Cap::max_inline_data] == 64);
     CHECK(refusal("[profile]\nmax_sge = 64") ==
           "c.toml:2: profile: max_sge is 64, and urxe offers no more than 32");
-    CHECK(refusal("[profile]\nmax_sge = '4'").starts_with("c.toml:2: max_sge: must be a whole"));
+    CHECK(refusal("[profile]\nmax_sge = 4.5").starts_with("c.toml:2: max_sge: must be a whole"));
 }
 
 TEST_CASE("a configuration file reads the same with a BOM or CRLF") {

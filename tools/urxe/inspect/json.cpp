@@ -178,6 +178,7 @@ Json describe(const DeviceStatus& status) {
             {"link", link_name(options.link)},
             {"netdev", options.netdev.empty() ? Json() : Json(options.netdev)},
             {"address", options.address.empty() ? Json() : Json(options.address)},
+            {"profile", options.profile.is_set() ? Json(options.profile.name) : Json()},
             {"udp_port", device.info.udp_port == 0 ? Json() : Json(device.info.udp_port)},
             {"state", state_name(device.port)},
             {"mtu", device.port.mtu},

@@ -125,17 +125,19 @@ private:
                           "must be a name or a file in quotes, or a table such as { max_sge = 4 }");
         }
         for (const auto& [key, value] : *node.as_table()) {
-            if (key == "nic" && value.is_string()) {
-                settings_.profile.set_nic(value.value_or(std::string()));
-            } else if (key != "nic" && value.is_integer()) {
-                const std::string limit =
-                    fmt::format("{}={}", key.str(), value.as_integer()->get());
-                URXE_TRY(blame(value, "profile", settings_.profile.add_limits(limit)));
-            } else {
+            const std::string text = value.is_integer() ? std::to_string(value.as_integer()->get())
+                                                        : value.value_or(std::string());
+            if (text.empty()) {
                 return refuse(value, key.str(),
-                              key == "nic"
-                                  ? "must be a name or a file, in quotes"
-                                  : "must be a whole number; a name or a file goes in `nic`");
+                              key == "nic" ? "must be a name or a file, in quotes"
+                                           : "must be a whole number");
+            }
+            if (key == "nic") {
+                settings_.profile.set_nic(text);
+            } else {
+                URXE_TRY(
+                    blame(value, "profile",
+                          settings_.profile.add_limits(fmt::format("{}={}", key.str(), text))));
             }
         }
         return {};
