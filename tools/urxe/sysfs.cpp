@@ -5,38 +5,50 @@
 
 #include <unistd.h>
 
+#include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
 namespace urxe::cli {
 namespace {
 
-// What `folder` has already stays as it is.
-Status link_entries(const std::string& folder, const std::string& source) {
-    URXE_TRY(broker::make_directories(folder, 0755));
-    for (const std::string& name : broker::list_directory(source)) {
-        const std::string link = fmt::format("{}/{}", folder, name);
-        if (::symlink(fmt::format("{}/{}", source, name).c_str(), link.c_str()) != 0 &&
-            errno != EEXIST) {
-            return fail_errno("cannot make the link " + link);
-        }
+// What is there already stays.
+Status add_link(const std::string& link, const std::string& target) {
+    if (::symlink(target.c_str(), link.c_str()) != 0 && errno != EEXIST) {
+        return fail_errno("cannot make the link " + link);
     }
     return {};
 }
 
-// It lies among the first device's files, and goes with them.
-Result<std::string> make_root(const std::vector<RunningDevice>& devices) {
-    const std::string root = devices.front().report.info.sysfs_root + "/sys";
-    for (const char* name : {"infiniband", "infiniband_verbs"}) {
-        const std::string folder = fmt::format("{}/class/{}", root, name);
-        for (const RunningDevice& device : devices) {
-            URXE_TRY(
-                link_entries(folder, fmt::format("{}/{}", device.report.info.sysfs_root, name)));
-        }
-        // The kernel's, in the spelling that the shim lets pass.
-        URXE_TRY(link_entries(folder, fmt::format("/sys/class/./{}", name)));
+Status link_entries(const std::string& folder, const std::string& source) {
+    for (const std::string& name : broker::list_directory(source)) {
+        URXE_TRY(add_link(fmt::format("{}/{}", folder, name), fmt::format("{}/{}", source, name)));
     }
+    return {};
+}
+
+// It lies among the first device's files, and goes with them. Several devices are numbered in their
+// order, since each host of a cluster calls its own urxe0.
+Result<std::string> make_root(const std::vector<RunningDevice>& devices) {
+    std::string others;
+    for (const RunningDevice& device : std::span(devices).subspan(1)) {
+        others += device.report.options.instance + ' ';
+    }
+    const std::string root =
+        fmt::format("{}/sys{}", devices.front().report.info.sysfs_root,
+                    others.empty() ? "" : fmt::format("-{:x}", std::hash<std::string>{}(others)));
+    const std::string folder = root + "/class/infiniband";
+    URXE_TRY(broker::make_directories(folder, 0755));
+    for (std::size_t i = 0; i < devices.size(); ++i) {
+        const broker::DeviceInfo& info = devices[i].report.info;
+        const std::string name = others.empty() ? info.name : fmt::format("urxe{}", i);
+        URXE_TRY(add_link(fmt::format("{}/{}", folder, name),
+                          fmt::format("{}/infiniband/{}", info.sysfs_root, info.name)));
+    }
+    // The kernel's, in the spelling that the shim lets pass.
+    URXE_TRY(link_entries(folder, "/sys/class/./infiniband"));
     URXE_TRY(link_entries(root + "/class", "/sys/class"));
     URXE_TRY(link_entries(root, "/sys"));
     return root;
