@@ -63,6 +63,7 @@ struct QueuesReport {
     std::uint32_t send_cq = 0;
     std::uint32_t recv_cq = 0;
     std::uint32_t srq = 0;
+    std::uint32_t send_capacity = 0;
     std::uint32_t sends_done = 0;      // a running count
     std::uint32_t receives_taken = 0;  // the same
     std::uint32_t unsignalled = 0;     // requests that are done, with no completion after them

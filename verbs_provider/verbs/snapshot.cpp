@@ -79,6 +79,7 @@ broker::QueuesReport report_on(Qp& qp) {
         .send_cq = handle_number(qp.send_cq()),
         .recv_cq = handle_number(qp.recv_cq()),
         .srq = handle_number(qp.srq()),
+        .send_capacity = sends.capacity(),
         .sends_done = sends.head(),
         .receives_taken = qp.receive_queue().taken(),
         .unsignalled = completions.unpolled == 0 ? sends.head() - completions.released : 0,

@@ -191,6 +191,23 @@ TEST_CASE_METHOD(Pair, "Unsignalled requests are the cause only where nothing el
     CHECK(of_client() == "maybe stuck: guess unsignalled: guess mutual_wait");
 }
 
+TEST_CASE_METHOD(Pair, "A send queue that is full of unsignalled requests is pointed out") {
+    client.snapshot.threads.front().kind = ThreadWait::Kind::running;
+    client.queues().send_capacity = 8;
+    client.queues().unsignalled = 7;
+    CHECK(of_client() == "busy");
+    client.queues().unsignalled = 8;
+    CHECK(of_client() == "maybe stuck: guess send_queue_full");
+}
+
+TEST_CASE_METHOD(Pair, "A process that computes may leave messages for later") {
+    server.cq().channel.reset();
+    server.cq().entries = server.queues().unpolled_receives = 1;
+    CHECK(of_server() == "maybe stuck: guess completions_unpolled");
+    server.snapshot.threads.front().kind = ThreadWait::Kind::running;
+    CHECK(of_server() == "busy: note completions_unpolled");
+}
+
 TEST_CASE_METHOD(Pair, "Completions on a CQ that nobody looks at are found") {
     client.snapshot.cqs.push_back({.handle = 2, .capacity = 15, .entries = 1});
     client.queues().send_cq = 2;
@@ -281,6 +298,21 @@ TEST_CASE_METHOD(Pair, "Two ends that wait for each other are stuck, unless one 
     server.wait_on({channel_fd, socket_fd});
     CHECK(of_client() == "idle");
     CHECK(of_server() == "idle");
+}
+
+TEST_CASE_METHOD(Pair, "A library's thread that waits for datagrams does not hide a mutual wait") {
+    for (Program* rank : {&client, &server}) {
+        const Qpn number(rank->qp().number.value() + 1);
+        rank->polls = true;
+        rank->qp().receives_posted = 1;
+        rank->cq().channel.reset();
+        rank->qps.push_back(
+            {.number = number, .type = IBV_QPT_UD, .state = IBV_QPS_RTS, .receives_posted = 1});
+        rank->snapshot.queues.push_back({.qp = number, .send_cq = 2, .recv_cq = 2});
+        rank->snapshot.cqs.push_back({.handle = 2, .armed = Armed::for_any, .channel = channel_fd});
+        rank->add_thread(ThreadWait::Kind::input, {channel_fd, socket_fd});
+    }
+    CHECK(of_client() == "maybe stuck: guess mutual_wait");
 }
 
 TEST_CASE("Processes that wait for each other in a circle are stuck") {

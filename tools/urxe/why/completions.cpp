@@ -194,9 +194,11 @@ private:
 
 void explain_unpolled(Process& process, const Cq& cq) {
     const bool is_unarmed = cq.channel && cq.armed == Cq::Armed::no && cq.unread_events == 0;
+    // A thread that computes will get to them, unless it spins on the channel.
+    const bool is_neglected = cq.holds_receives() && (is_unarmed || !process.computes());
     process.findings.push_back(
         {.cause = "completions_unpolled",
-         .certainty = cq.holds_receives() ? Certainty::guess : Certainty::note,
+         .certainty = is_neglected ? Certainty::guess : Certainty::note,
          .text = fmt::format("CQ {} holds {}, and no thread was seen to poll it or to wait for "
                              "it.{}",
                              cq.handle, count_of(cq.entries, "completion"),
@@ -226,6 +228,9 @@ void explain_completions(Process& process) {
         return !cq->has_moved && cq->entries == 0 && !cq->expects_sends();
     };
     for (const Wait& wait : process.waits) {
+        if (process.is_helper(wait)) {
+            continue;
+        }
         if (const auto cqs = wait.cqs(); !std::ranges::all_of(cqs, is_empty)) {
             process.awaits_strangers = true;
         } else if (!cqs.empty()) {

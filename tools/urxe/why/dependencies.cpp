@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <functional>
 #include <set>
+#include <utility>
 
 namespace urxe::why {
 namespace {
@@ -38,14 +39,19 @@ bool sleeps_for_good(const Process& process) {
 }
 
 const Process& first_peer(const Process& process) {
-    return **std::ranges::min_element(process.awaited_peers, {}, &Process::pid);
+    return **std::ranges::min_element(process.awaited_peers, {}, [&](const Process* peer) {
+        return std::pair(peer == &process, peer->pid);
+    });
 }
 
 void explain_mutual_wait(Process& process, Certainty certainty) {
     const Process& peer = first_peer(process);
-    const std::size_t others = process.awaited_peers.size() - 1;
+    const std::size_t others = process.awaited_peers.size() - 1 -
+                               (&peer != &process ? process.awaited_peers.count(&process) : 0);
+    // It may not be a message that it waits for.
     for (Finding& finding : process.findings) {
-        if (finding.cause == "unsignalled" || finding.cause == "completions_on_other_cq") {
+        if (process.is_self_contained &&
+            (finding.cause == "unsignalled" || finding.cause == "completions_on_other_cq")) {
             finding.certainty = std::max(finding.certainty, Certainty::guess);
         }
     }

@@ -88,12 +88,6 @@ std::string describe_wait(const Wait& wait) {
                          : fmt::format("{}", fmt::join(parts, ", and "));
 }
 
-bool is_busy(const Process& process) {
-    return process.has_moved || std::ranges::any_of(process.waits, [](const Wait& wait) {
-               return wait.kind == Wait::Kind::running && !wait.is_rdma();
-           });
-}
-
 Verdict verdict_on(const Process& process) {
     if (!process.answers) {
         return process.is_stopped ? Verdict::stopped : Verdict::silent;
@@ -104,7 +98,7 @@ Verdict verdict_on(const Process& process) {
     if (process.has_finding(Certainty::guess) && !process.has_moved) {
         return Verdict::maybe_stuck;
     }
-    return is_busy(process) ? Verdict::busy : Verdict::idle;
+    return process.has_moved || process.computes() ? Verdict::busy : Verdict::idle;
 }
 
 Diagnosis conclude(Process& process) {

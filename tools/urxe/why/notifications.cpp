@@ -57,7 +57,12 @@ Finding explain_waiting_entries(const Cq& cq, bool can_be_woken) {
 std::optional<Finding> explain_cq(const Process& process, const Wait& wait, const Cq& cq,
                                   bool can_be_woken) {
     if (cq.unread_events > 0) {
-        return Finding{"cq_event_unread", wait.has_timeout ? Certainty::guess : Certainty::fact,
+        // An event loop may have turned this descriptor off on purpose.
+        const bool is_all = awaits_only_completions(wait) && !wait.has_timeout;
+        return Finding{"cq_event_unread",
+                       is_all           ? Certainty::fact
+                       : cq.had_entries ? Certainty::guess
+                                        : Certainty::note,
                        fmt::format("CQ {} has {} on its channel, yet the thread sleeps.", cq.handle,
                                    count_of(cq.unread_events, "unread event")),
                        "With EPOLLET, read until EAGAIN. With EPOLLONESHOT, enable it again."};

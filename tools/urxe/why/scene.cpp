@@ -102,13 +102,14 @@ void add_cqs(Process& process, const broker::Snapshot& before, const broker::Sna
     }
 }
 
-void add_ids(Process& process, const ProcessStatus& before, const ProcessStatus& after) {
+void add_ids(Process& process, const broker::DeviceReport& device, const ProcessStatus& before,
+             const ProcessStatus& after) {
     std::set<decltype(identity_of({}))> old;
     for (const CmIdReport& id : before.cm_ids) {
         old.insert(identity_of(id));
     }
     for (const CmIdReport& id : after.cm_ids) {
-        process.ids.push_back({id, &process, old.contains(identity_of(id))});
+        process.ids.push_back({id, &process, &device, old.contains(identity_of(id))});
         process.has_moved |= !process.ids.back().has_stayed;
     }
 }
@@ -127,13 +128,29 @@ void add_threads(Process& process, const broker::Snapshot& before, const broker:
     }
 }
 
+// An rdma_cm channel has a descriptor for each of its process's devices.
+void add_channels(Process& process, const broker::Snapshot& snapshot) {
+    const Index<Channel, cm::ChannelId> known(process.channels, &broker::ChannelReport::cm_channel);
+    for (const broker::ChannelReport& report : snapshot.channels) {
+        if (report.descriptors.empty()) {
+            continue;
+        }
+        if (Channel* same =
+                report.kind == Channel::Kind::cm ? known.find(report.cm_channel) : nullptr) {
+            same->descriptors.push_back(report.descriptors.front());
+        } else {
+            process.channels.push_back({report});
+        }
+    }
+}
+
 void add_session(Process& process, const broker::DeviceReport& device, const ProcessStatus* before,
                  const ProcessStatus& after) {
     static const ProcessStatus nothing;
     const ProcessStatus& old = before != nullptr ? *before : nothing;
     process.answers &= after.answered;
     process.is_stopped |= !after.answered && after.process.is_stopped;
-    add_ids(process, old, after);
+    add_ids(process, device, old, after);
     if (!after.answered) {
         return;
     }
@@ -143,11 +160,7 @@ void add_session(Process& process, const broker::DeviceReport& device, const Pro
     if (process.waits.empty()) {
         add_threads(process, old.snapshot, after.snapshot);
     }
-    for (const broker::ChannelReport& channel : after.snapshot.channels) {
-        if (!channel.descriptors.empty()) {
-            process.channels.push_back({channel});
-        }
-    }
+    add_channels(process, after.snapshot);
 }
 
 // Returns the channels by each of their descriptors.
@@ -215,7 +228,7 @@ void link_waits(Process& process, const std::map<std::int32_t, Channel*>& channe
                                             channel->cqs.empty();
             if (channel == nullptr || is_of_other_device) {
                 wait.foreign.push_back(descriptor);
-            } else {
+            } else if (std::ranges::count(wait.channels, channel) == 0) {
                 link_channel(process, wait, *channel);
             }
         }
@@ -225,53 +238,67 @@ void link_waits(Process& process, const std::map<std::int32_t, Channel*>& channe
                                 std::ranges::none_of(process.waits, &Wait::is_independent);
 }
 
-// Who has which block and QP, on one device.
+using End = std::pair<Gid, std::uint16_t>;
+
+End end_of(const cm::SocketAddress& address) {
+    return {address.is_wildcard() ? Gid{} : address.ip, address.port};
+}
+
+// What is where, on one device.
 struct Directory {
-    const Port* port;
     std::map<Block, Process*> owners;
     std::map<Qpn, const Qp*> qps;
+    std::map<End, const CmId*> listeners;
+    std::map<std::pair<End, End>, const CmId*> connections;  // by local and remote end
 };
+using Directories = std::map<const broker::DeviceReport*, Directory>;
 
-// Devices share their loopback addresses, so a QP's own comes first.
-void link_peer(Qp& qp, const std::map<const broker::DeviceReport*, Directory>& directories) {
-    const Directory* found = &directories.at(qp.device);
-    for (const auto& [device, directory] : directories) {
-        if (!found->port->index_of(qp.peer_gid)) {
-            found = &directory;
-        }
+void enter(const Process& process, Directories& directories) {
+    for (const Qp& qp : process.qps) {
+        directories[qp.device].qps[qp.number] = &qp;
     }
-    if (found->port->index_of(qp.peer_gid)) {
-        qp.peer_qp = find_or_null(found->qps, qp.peer);
-        qp.peer_process = qp.peer_qp != nullptr ? qp.peer_qp->process
-                                                : find_or_null(found->owners, qp.peer.block());
-        // The broker keeps shared XRC targets, and only those that a process holds are listed.
-        qp.is_peer_in_sight = qp.peer_qp != nullptr || qp.type != IBV_QPT_XRC_SEND;
+    for (const CmId& id : process.ids) {
+        Directory& directory = directories[id.device];
+        if (id.state == CmIdReport::State::listening) {
+            directory.listeners[end_of(id.local)] = &id;
+        } else if (id.state >= CmIdReport::State::connecting) {
+            directory.connections[{end_of(id.local), end_of(id.remote)}] = &id;
+        }
     }
 }
 
-void link_ids(Scene& scene) {
-    using End = std::pair<Gid, std::uint16_t>;
-    const auto end_of = [](const cm::SocketAddress& address) {
-        return End(address.is_wildcard() ? Gid{} : address.ip, address.port);
-    };
-    std::map<std::pair<End, End>, const CmId*> connections;
-    std::map<End, const CmId*> listeners;
-    for (const Process& process : scene) {
-        for (const CmId& id : process.ids) {
-            if (id.state == CmIdReport::State::listening) {
-                listeners[end_of(id.local)] = &id;
-            } else if (id.state >= CmIdReport::State::connecting) {
-                connections[{end_of(id.local), end_of(id.remote)}] = &id;
-            }
+// Devices share their loopback addresses, so the sender's own comes first.
+const Directory* find_directory(const Directories& directories, const broker::DeviceReport* own,
+                                const Gid& source, const Gid& destination) {
+    if (source == destination || own->port.index_of(destination)) {
+        return &directories.at(own);
+    }
+    for (const auto& [device, directory] : directories) {
+        if (device->port.index_of(destination)) {
+            return &directory;
         }
     }
-    for (Process& process : scene) {
-        for (CmId& id : process.ids) {
-            id.peer = find_or_null(connections, {end_of(id.remote), end_of(id.local)});
-            id.listener = find_or_null(listeners, end_of(id.remote));
-            if (id.listener == nullptr && id.remote.ip == id.local.ip) {
-                id.listener = find_or_null(listeners, End(Gid{}, id.remote.port));
-            }
+    return nullptr;
+}
+
+void link_peers(Process& process, const Directories& directories) {
+    for (Qp& qp : process.qps) {
+        const Directory* far = find_directory(directories, qp.device, qp.local_gid, qp.peer_gid);
+        if (far != nullptr && qp.has_peer()) {
+            qp.peer_qp = find_or_null(far->qps, qp.peer);
+            qp.peer_process = qp.peer_qp != nullptr ? qp.peer_qp->process
+                                                    : find_or_null(far->owners, qp.peer.block());
+            // The broker keeps shared XRC targets, and only those that a process holds are listed.
+            qp.is_peer_in_sight = qp.peer_qp != nullptr || qp.type != IBV_QPT_XRC_SEND;
+        }
+    }
+    for (CmId& id : process.ids) {
+        if (const Directory* far =
+                find_directory(directories, id.device, id.local.ip, id.remote.ip)) {
+            id.peer = find_or_null(far->connections, {end_of(id.remote), end_of(id.local)});
+            const CmId* exact = find_or_null(far->listeners, end_of(id.remote));
+            id.listener =
+                exact != nullptr ? exact : find_or_null(far->listeners, {Gid{}, id.remote.port});
         }
     }
 }
@@ -317,12 +344,22 @@ bool Process::has_finding(Certainty at_least) const {
                                [&](const Finding& each) { return each.certainty >= at_least; });
 }
 
+bool Process::computes() const {
+    return std::ranges::any_of(waits, [](const Wait& wait) {
+        return wait.kind == Wait::Kind::running && !wait.is_rdma();
+    });
+}
+
+bool Process::is_helper(const Wait& wait) const {
+    return wait.is_independent() && !is_main_independent && !waits.front().cqs().empty();
+}
+
 Scene join(std::span<const Observation> devices) {
     Scene scene;
     std::map<std::int32_t, Process*> by_pid;
-    std::map<const broker::DeviceReport*, Directory> directories;
+    Directories directories;
     for (const Observation& seen : devices) {
-        Directory& directory = directories[&seen.device] = {&seen.device.port};
+        Directory& directory = directories[&seen.device];
         std::map<broker::ClientId, const ProcessStatus*> before;
         for (const ProcessStatus& status : seen.before) {
             before[status.process.id] = &status;
@@ -340,18 +377,11 @@ Scene join(std::span<const Observation> devices) {
     }
     for (Process& process : scene) {
         link_waits(process, link_queues(process));
-        for (const Qp& qp : process.qps) {
-            directories.at(qp.device).qps[qp.number] = &qp;
-        }
+        enter(process, directories);
     }
     for (Process& process : scene) {
-        for (Qp& qp : process.qps) {
-            if (qp.has_peer()) {
-                link_peer(qp, directories);
-            }
-        }
+        link_peers(process, directories);
     }
-    link_ids(scene);
     return scene;
 }
 

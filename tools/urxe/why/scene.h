@@ -45,6 +45,7 @@ struct Cq : broker::CqReport {
 
 struct CmId : broker::CmIdReport {
     Process* process = nullptr;
+    const broker::DeviceReport* device = nullptr;
     bool has_stayed = false;  // as it was in the first look
     bool is_awaited = false;
     const CmId* peer = nullptr;      // the other end, if that is in sight
@@ -95,6 +96,9 @@ struct Process {
     // "process 4242 (server)"
     [[nodiscard]] std::string name() const;
     [[nodiscard]] bool has_finding(Certainty at_least) const;
+    [[nodiscard]] bool computes() const;
+    // A library's event loop, beside a main thread that waits for completions itself.
+    [[nodiscard]] bool is_helper(const Wait& wait) const;
 };
 
 // It points into the observations, and within itself.

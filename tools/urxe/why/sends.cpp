@@ -65,10 +65,30 @@ void tell_receiver(const Qp& sender) {
          .peer_pid = sender.process->pid});
 }
 
+bool is_full_of_unsignalled(const Qp& qp) {
+    return qp.state == IBV_QPS_RTS && qp.queues.unsignalled > 0 &&
+           qp.queues.unsignalled == qp.queues.send_capacity;
+}
+
+// Whether the program tries to post, or to make room, cannot be seen.
+void explain_full_queue(Process& process, const Qp& qp) {
+    process.findings.push_back(
+        {.cause = "send_queue_full",
+         .certainty = Certainty::guess,
+         .text = fmt::format("The send queue of QP {} is full of {}: no completion will free a "
+                             "slot, and every post fails with ENOMEM.",
+                             qp.number, count_of(qp.queues.unsignalled, "unsignalled request")),
+         .advice = "Set IBV_SEND_SIGNALED on some, and poll their completions.",
+         .qp = qp.number});
+}
+
 }  // namespace
 
 void explain_sends(Process& process) {
     for (const Qp& qp : process.qps) {
+        if (!qp.has_moved && is_full_of_unsignalled(qp)) {
+            explain_full_queue(process, qp);
+        }
         if (!qp.is_stalled) {
             continue;
         }
