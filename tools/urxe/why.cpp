@@ -10,7 +10,11 @@
 #include <chrono>
 #include <cstdlib>
 #include <map>
+#include <optional>
+#include <string>
 #include <thread>
+#include <utility>
+#include <vector>
 
 namespace urxe::cli {
 namespace {
@@ -40,31 +44,46 @@ bool is_or_descends_from(std::int32_t pid, std::int32_t ancestor) {
     return pid == ancestor;
 }
 
-// Leaves out the devices that are not running.
-Result<std::vector<why::Observation>> observe(const std::vector<std::string>& instances) {
+// Takes another look, and says whether the device is running.
+Result<bool> look(const std::string& instance, why::Observation& observation) {
+    Result<std::optional<RunningDevice>> found = find_device(instance);
+    URXE_TRY(found);
+    std::optional<RunningDevice>& device = *found;
+    if (!device) {
+        return false;
+    }
+    auto processes = device->control.processes();
+    if (!processes && processes.error().code == ESRCH) {
+        return false;
+    }
+    URXE_TRY(processes);
+    observation.device = std::move(device->report);
+    observation.before = std::exchange(observation.after, std::move(*processes));
+    return true;
+}
+
+// The command's own devices, and those that their peers may be on. One of those others may belong
+// to another installation, or be ending, which is no reason to fail.
+Result<std::vector<why::Observation>> observe() {
+    const Instances own = own_instances();
     std::map<std::string, why::Observation> seen;
-    const auto look = [&](const std::string& instance) -> Status {
-        Result<std::optional<RunningDevice>> found = find_device(instance);
-        URXE_TRY(found);
-        if (!*found) {
-            seen.erase(instance);
-            return {};
+    const auto look_at = [&](const Instances& instances) -> Status {
+        for (const std::string& instance : instances) {
+            const Result<bool> is_running = look(instance, seen[instance]);
+            if (!is_running && std::ranges::count(own, instance) != 0) {
+                return Failure(is_running.error());
+            }
+            if (!is_running.value_or(false)) {
+                seen.erase(instance);
+            }
         }
-        auto processes = (*found)->control.processes();
-        URXE_TRY(processes);
-        why::Observation& observation = seen[instance];
-        observation.device = std::move((*found)->report);
-        observation.before = std::exchange(observation.after, std::move(*processes));
         return {};
     };
-    for (const std::string& instance : instances) {
-        URXE_TRY(look(instance));
-    }
+    const Instances instances = nearby_instances();
+    URXE_TRY(look_at(instances));
     if (!seen.empty()) {
         std::this_thread::sleep_for(time_between_looks);
-    }
-    for (const std::string& instance : instances) {
-        URXE_TRY(look(instance));
+        URXE_TRY(look_at(instances));
     }
     std::vector<why::Observation> observations;
     observations.reserve(seen.size());
@@ -133,7 +152,7 @@ struct WhyRequest {
 Result<int> explain_waits(const WhyRequest& request) {
     const Result<std::int32_t> pid = request.pid ? parse_pid(*request.pid) : 0;
     URXE_TRY(pid);
-    const auto devices = observe({chosen_instance()});
+    const auto devices = observe();
     URXE_TRY(devices);
     std::vector<why::Diagnosis> diagnoses = why::diagnose(*devices);
     if (request.pid) {

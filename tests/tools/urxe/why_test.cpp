@@ -274,6 +274,9 @@ TEST_CASE("A peer on another device is known by its own report, or else only by 
     CHECK(summarise(seen_together) == "stuck: fact peer_no_receives");
     CHECK(seen_together.findings.at(0).peer_pid == 2);
 
+    Observation cut_off = observe({client});
+    cut_off.device.partitions.add(gid_of_host(1), gid_of_host(2));
+    CHECK(summarise(diagnose_one(cut_off).at(0)) == "stuck: fact partition");
     CHECK(summarise(diagnose_one(observe({client})).at(0)) == "maybe stuck: guess peer_silent");
     client.queues().oldest_send->was_refused = true;
     CHECK(summarise(diagnose_one(observe({client})).at(0)) == "stuck: fact peer_no_receives");

@@ -54,10 +54,10 @@ private:
         if (qp.type != IBV_QPT_RC) {
             explain_drops(qp);
         }
-        if (!qp.is_peer_in_sight) {
-            may_receive_ = process_.awaits_strangers = true;
-        } else if (std::optional<Finding> fault = find_fault_of_peer(qp)) {
+        if (std::optional<Finding> fault = find_fault_of_peer(qp)) {
             faults_.push_back(*std::move(fault));
+        } else if (!qp.is_peer_in_sight) {
+            may_receive_ = process_.awaits_strangers = true;
         } else if (qp.peer_process != &process_ || !process_.is_self_contained) {
             may_receive_ = true;
             process_.awaited_peers.insert(qp.peer_process);

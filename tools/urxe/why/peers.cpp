@@ -23,6 +23,9 @@ std::optional<Finding> find_fault_of_peer(const Qp& qp) {
                        .qp = qp.number,
                        .peer_pid = owner != nullptr ? owner->pid : 0};
     };
+    if (qp.device->partitions.separate(qp.local_gid, qp.peer_gid)) {
+        return fault("partition", "lies behind a partition", "`urxe fault heal` ends that.");
+    }
     if (!qp.is_peer_in_sight) {
         return std::nullopt;
     }

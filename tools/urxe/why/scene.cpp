@@ -1,5 +1,7 @@
 #include "tools/urxe/why/scene.h"
 
+#include "tools/urxe/inspect/scope.h"
+
 #include <algorithm>
 #include <map>
 #include <tuple>
@@ -267,24 +269,29 @@ void enter(const Process& process, Directories& directories) {
     }
 }
 
-// Devices share their loopback addresses, so the sender's own comes first.
+// Devices share their loopback addresses, and two clusters may share any. So the sender's own
+// device comes first, and then those of its command.
 const Directory* find_directory(const Directories& directories, const broker::DeviceReport* own,
                                 const Gid& source, const Gid& destination) {
     if (source == destination || own->port.index_of(destination)) {
         return &directories.at(own);
     }
+    const Directory* found = nullptr;
     for (const auto& [device, directory] : directories) {
-        if (device->port.index_of(destination)) {
-            return &directory;
+        if (device->port.index_of(destination) &&
+            (found == nullptr ||
+             cli::common_instance_of(device->options) == cli::common_instance_of(own->options))) {
+            found = &directory;
         }
     }
-    return nullptr;
+    return found;
 }
 
 void link_peers(Process& process, const Directories& directories) {
     for (Qp& qp : process.qps) {
-        const Directory* far = find_directory(directories, qp.device, qp.local_gid, qp.peer_gid);
-        if (far != nullptr && qp.has_peer()) {
+        if (const Directory* far =
+                qp.has_peer() ? find_directory(directories, qp.device, qp.local_gid, qp.peer_gid)
+                              : nullptr) {
             qp.peer_qp = find_or_null(far->qps, qp.peer);
             qp.peer_process = qp.peer_qp != nullptr ? qp.peer_qp->process
                                                     : find_or_null(far->owners, qp.peer.block());
