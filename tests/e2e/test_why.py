@@ -1,12 +1,14 @@
 """`urxe why` on programs that hang and on healthy ones, and what `urxe status` shows of them."""
-# labels: sanitize threads
+# labels: sanitize
 
 import json
+import os
+import signal
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from harness import PATIENCE, URXE, Process, TestCase, program, wait_until
+from harness import PATIENCE, URXE, Device, Process, TestCase, needs, program, wait_until
 
 # Each case of programs/hangs.c, with its cause and some of the words for it.
 HANGS = {
@@ -85,6 +87,24 @@ class Why(TestCase):
         text = wait_until(settled_answer, "the cause")
         self.assertRegex(text, r"\n  fact: SEND \(wr_id 0x1\) on QP 0x\w+ does not complete: ")
         self.assertEqual(text.count(" (hangs): "), 2)
+
+    @needs("rping")
+    def test_it_follows_a_connection_to_another_host_of_this_machine(self) -> None:
+        machine = self.namespace()
+        one, other = (Device(machine, ("--address", f"127.0.0.{host}")) for host in (2, 3))
+        server = one.start("rping", "-s", "-a", "127.0.0.2")
+        wait_until(lambda: "connection request" in machine.run(URXE, "why").stdout, "the listener")
+        os.kill(server.pid, signal.SIGSTOP)
+        client = other.start("rping", "-c", "-a", "127.0.0.2")
+
+        def blames_server() -> bool:
+            return any(
+                (process["pid"], finding["cause"], finding["peer_pid"])
+                == (client.pid, "peer_stopped", server.pid)
+                for process in json.loads(machine.run(URXE, "why", "--json").stdout)["processes"]
+                for finding in process["findings"])
+
+        wait_until(blames_server, "the stopped server to be named")
 
     def test_without_a_device_it_says_so_and_starts_none(self) -> None:
         self.assertEqual(self.ask("why"), {"running": False})

@@ -21,8 +21,8 @@ static struct ibv_cq* cq;
 static struct ibv_mr* mr;
 static char buffer[64];
 
-static pid_t child;      /* 0 in the child */
-static int other_socket; /* to the other process */
+static pid_t child;           /* 0 in the child */
+static int other_socket = -1; /* to the other process */
 
 static struct rdma_event_channel* cm;
 
@@ -110,7 +110,7 @@ static void complete_write_unseen(void) {
 /* The ways to wait */
 
 static void announce(void) {
-    if (child != 0 || other_socket == 0) {
+    if (child != 0 || other_socket < 0) {
         CHECK(puts("waiting") >= 0 && fflush(stdout) == 0);
     }
 }

@@ -20,12 +20,10 @@ std::optional<Finding> find_omission(const CmId& id) {
     if (!id.has_stayed) {
         return std::nullopt;
     }
-    const std::string_view unread =
-        id.process->is_stopped ? "is stopped, and has not read" : "has not read";
     switch (id.state) {
         case IdState::request_unread:
             return Finding{"connection_not_accepted", Certainty::fact,
-                           fmt::format("{} the connection request", unread),
+                           "has not read the connection request",
                            "A listener must call rdma_get_cm_event, and then rdma_accept."};
         case IdState::request_read:
             return Finding{"connection_not_accepted", Certainty::fact,
@@ -35,7 +33,7 @@ std::optional<Finding> find_omission(const CmId& id) {
             return Finding{
                 "connection_not_established", Certainty::fact,
                 id.unread_events.empty() ? "has read the reply, and not confirmed it"
-                                         : fmt::format("{} the reply", unread),
+                                         : "has not read the reply",
                 "The active side must read its event. Without a QP on the ID, it must then call "
                 "rdma_establish."};
         default: return std::nullopt;
@@ -58,7 +56,10 @@ void explain_own_omission(Process& process, const CmId& id) {
 void explain_half_connection(Process& process, const CmId& id) {
     std::optional<Finding> found = id.peer != nullptr ? find_omission(*id.peer) : std::nullopt;
     const CmId* other = found ? id.peer : id.listener;
-    if (found) {
+    if (other != nullptr && other->process->is_stopped) {
+        found = {"peer_stopped", Certainty::fact, other->process->name() + " is stopped",
+                 advice_on_stop};
+    } else if (found) {
         found->text = fmt::format("{} {}", name_owner(*other, process), found->text);
     } else if (other != nullptr && id.state == IdState::connecting) {
         found = {"connection_not_accepted", Certainty::guess,
@@ -146,7 +147,7 @@ void explain_acknowledgement(Process& process, const Wait& wait) {
 
 void explain_connections(Process& process) {
     for (const CmId& id : process.ids) {
-        if (!id.has_stayed) {
+        if (!id.has_stayed || process.is_stopped) {
             continue;
         }
         if (id.state == IdState::connecting || id.state == IdState::accepted) {

@@ -30,8 +30,7 @@ std::optional<Finding> find_fault_of_peer(const Qp& qp) {
         return std::nullopt;
     }
     if (owner != nullptr && owner->is_stopped) {
-        return fault("peer_stopped", "is stopped with its process",
-                     "Let that go on, with SIGCONT or in its debugger.");
+        return fault("peer_stopped", "is stopped with its process", advice_on_stop);
     }
     if (owner != nullptr && !owner->answers) {
         return fault("peer_stopped", "may be stopped: its process does not answer", {},

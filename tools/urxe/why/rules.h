@@ -27,6 +27,9 @@ std::optional<Finding> find_fault_of_peer(const Qp& qp);
 // "QP 0x4001 of process 4242 (server)"
 std::string name_peer(const Qp& qp);
 
+inline constexpr std::string_view advice_on_stop =
+    "Let that go on, with SIGCONT or in its debugger.";
+
 // "1 completion", "2 completions"
 inline std::string count_of(std::uint64_t count, std::string_view noun) {
     return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
