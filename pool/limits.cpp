@@ -120,6 +120,10 @@ std::string Limits::to_string(char separator) const {
     return text;
 }
 
+std::optional<std::uint64_t> parse_size(std::string_view text) {
+    return parse_amount(mr_mem_key, text);
+}
+
 std::string format_amount(std::size_t key, std::uint64_t amount) {
     if (amount == unlimited) {
         return "max";

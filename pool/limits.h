@@ -45,6 +45,9 @@ struct Limits {
     bool operator==(const Limits&) const = default;
 };
 
+// Bytes: "4096", "512K", "64MiB" or "max".
+std::optional<std::uint64_t> parse_size(std::string_view text);
+
 // "4", "64M" or "max": exact, and as `Limits::parse` reads it.
 std::string format_amount(std::size_t key, std::uint64_t amount);
 

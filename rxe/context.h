@@ -43,7 +43,7 @@ public:
     // `object` is the QP, CQ or SRQ; null for an event of the port or the device.
     virtual void async_event(ibv_event_type type, Object* object) = 0;
     // The program has done something that hardware would not forgive.
-    virtual void mistake(std::string_view /*finding*/) {}
+    virtual void mistake(const Object& /*object*/, std::string_view /*finding*/) {}
 };
 
 class Context final : public Pooled, public ListHook {

@@ -136,7 +136,7 @@ Status Qp::admit_excess_read() {
         "max_rd_atomic must not be larger",
         attributes_.max_dest_rd_atomic);
     if (!std::exchange(told_of_excess_reads_, true)) {
-        context().events().mistake(fmt::format("QP {}: {}", number(), mistake));
+        context().events().mistake(*this, fmt::format("QP {}: {}", number(), mistake));
     }
     if (profile.is_set()) {
         return fail(EINVAL, "{} (the profile {} is as strict as hardware)", mistake, profile.name);

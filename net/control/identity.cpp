@@ -67,6 +67,10 @@ int find_spare_capture() {
     return find_spare([](int fd) { return has_capture_flags(fcntl(fd, F_GETFL)); });
 }
 
+int find_spare_trace() {
+    return find_spare([](int fd) { return has_trace_flags(fcntl(fd, F_GETFL)); });
+}
+
 bool is_connected(int socket) {
     pollfd entry{.fd = socket, .events = POLLRDHUP};
     return socket >= 0 && poll(&entry, 1, 0) <= 0;

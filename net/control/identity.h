@@ -34,6 +34,7 @@ int find_spare_connection(const std::string& instance);
 
 // The capture file is kept in the same way, since its path may get out of reach. -1 if it is not.
 int find_spare_capture();
+int find_spare_trace();
 
 bool is_connected(int socket);
 

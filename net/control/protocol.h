@@ -168,8 +168,8 @@ struct RunCmCommand {
     std::uint64_t serial = 0;
 };
 
-// From a lease or from control. All but HoldGroup, ShowDevice and ShowProcesses are refused unless
-// they come from control, and from the broker's own user.
+// From a lease or from control. All but HoldGroup, LeaveLastWords and those that show the device
+// and its processes are refused unless they come from control, and from the broker's own user.
 
 // -> Done
 struct ConfigureGroup {
@@ -179,6 +179,11 @@ struct ConfigureGroup {
 // -> Done. Keeps the throw-away groups of a path in being while the connection lasts.
 struct HoldGroup {
     std::string path;
+};
+// -> Done. When the connection ends, the broker writes what the memory file `text` then holds.
+struct LeaveLastWords {
+    LentFd text;
+    LentFd output;
 };
 // -> Done
 struct SetLimits {
@@ -237,7 +242,7 @@ using Request = std::variant<
     request::ReleaseTarget, request::ModifyTarget, request::QueryTarget, request::Relay,
     request::TargetProgress, request::TargetRaised, request::Connect, request::OpenCmChannel,
     request::CloseCmChannel, request::RunCmCommand, request::LastProgress, request::Resumed,
-    request::Partition, request::Heal>;
+    request::Partition, request::Heal, request::LeaveLastWords>;
 
 namespace reply {
 struct Refused {

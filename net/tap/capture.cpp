@@ -1,7 +1,9 @@
 #include "net/tap/capture.h"
 
 #include "net/control/identity.h"
+#include "net/os/futex_lock.h"
 #include "net/os/log.h"
+#include "net/os/per_process.h"
 #include "rxe/wire/layout.h"
 #include "rxe/wire/packet.h"
 
@@ -9,21 +11,29 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <chrono>
+#include <cstddef>
+#include <cstring>
+#include <mutex>
+#include <utility>
+#include <vector>
 
 namespace urxe {
 namespace {
+
+constexpr std::uint32_t whole_packets = 65535;
+constexpr std::uint32_t headers_and_mads = 384;
 
 // The format's own headers are in the writer's byte order.
 struct FileHeader {
     std::uint32_t magic = 0xa1b23c4d;  // with nanoseconds
     std::uint16_t major_version = 2;
     std::uint16_t minor_version = 4;
-    std::array<std::uint32_t, 2> reserved{};
-    std::uint32_t snapshot_length = 65535;
+    std::uint32_t reserved = 0;
+    std::uint32_t most_kib = 0;  // urxe's own use of a field that readers ignore; 0 for no bound
+    std::uint32_t snapshot_length = whole_packets;
     std::uint32_t link_type = 1;  // Ethernet
-
-    bool operator==(const FileHeader&) const = default;
 };
 
 struct RecordHeader {
@@ -39,6 +49,11 @@ struct EthernetHeader {
     MacAddress destination;
     MacAddress source;
     wire::Be16 type;
+};
+
+// The file's lock does not part a process's threads, nor its devices.
+struct CaptureTurns {
+    FutexLock lock;
 };
 
 // A made-up, locally administered address.
@@ -69,6 +84,22 @@ MutableBytes append_record(std::vector<std::byte>& records, Duration time, const
     return out.last(packet_size);
 }
 
+// Cuts the payload off the last record, which holds `packet`.
+void keep_headers(std::vector<std::byte>& records, const Route& route, Bytes packet) {
+    const std::optional<Burst> decoded = wire::decode(packet);
+    const std::size_t payload = decoded ? decoded->payload.size() : 0;
+    if (payload == 0) {
+        return;
+    }
+    const std::size_t cut = (payload + 3) / 4 * 4 + wire::icrc_size;
+    const std::size_t length = framing_size(route) + packet.size();
+    const auto captured = static_cast<std::uint32_t>(length - cut);
+    std::memcpy(&records[records.size() - length - sizeof(RecordHeader)] +
+                    offsetof(RecordHeader, captured_length),
+                &captured, sizeof captured);
+    records.resize(records.size() - cut);
+}
+
 // Not libc's `write`, at which a thread could be cancelled with a shard's lock held.
 Status append(const Fd& file, Bytes bytes) {
     const long written = ::syscall(SYS_write, file.get(), bytes.data(), bytes.size());
@@ -79,14 +110,19 @@ Status append(const Fd& file, Bytes bytes) {
     return {};
 }
 
-Status begin_or_check(const Fd& file, const std::string& path) {
-    const FileHeader ours;
+Status begin_or_check(const Fd& file, const std::string& path, const CaptureBounds& bounds) {
+    const std::uint64_t most_kib =
+        bounds.most_bytes ? std::max<std::uint64_t>(*bounds.most_bytes >> 10, 1) : 0;
+    const FileHeader ours = {
+        .most_kib =
+            std::in_range<std::uint32_t>(most_kib) ? static_cast<std::uint32_t>(most_kib) : 0,
+        .snapshot_length = bounds.headers_only ? headers_and_mads : whole_packets};
     FileHeader found;
     const ssize_t size = ::pread(file.get(), &found, sizeof found, 0);
     if (size == 0) {
         return append(file, std::as_bytes(std::span(&ours, 1)));
     }
-    if (size != sizeof found || found != ours) {
+    if (size != sizeof found || found.magic != ours.magic || found.link_type != ours.link_type) {
         return fail(EEXIST, "{} holds something other than a capture by urxe; name another file",
                     path);
     }
@@ -95,7 +131,16 @@ Status begin_or_check(const Fd& file, const std::string& path) {
 
 }  // namespace
 
-Result<Capture> Capture::open(const std::string& path) {
+Capture::Capture(Fd file) : file_(std::move(file)) {
+    if (FileHeader header; ::pread(file_.get(), &header, sizeof header, 0) == sizeof header) {
+        bounds_.headers_only = header.snapshot_length == headers_and_mads;
+        if (header.most_kib != 0) {
+            bounds_.most_bytes = std::uint64_t{header.most_kib} << 10;
+        }
+    }
+}
+
+Result<Capture> Capture::open(const std::string& path, const CaptureBounds& bounds) {
     const int spare = broker::find_spare_capture();
     Fd file(::open(path.c_str(), capture_flags | O_CLOEXEC | (spare < 0 ? O_CREAT : 0), 0666));
     if (!file && spare >= 0) {
@@ -112,7 +157,7 @@ Result<Capture> Capture::open(const std::string& path) {
     // Only the header: on NFS, `flock` would wait for the locks of capture_senders.h.
     struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_len = sizeof(FileHeader)};
     ::fcntl(file.get(), F_OFD_SETLKW, &lock);
-    Status begun = begin_or_check(file, path);
+    Status begun = begin_or_check(file, path, bounds);
     lock.l_type = F_UNLCK;
     ::fcntl(file.get(), F_OFD_SETLK, &lock);
     return begun.map([&] { return Capture(std::move(file)); });
@@ -134,11 +179,31 @@ void Capture::record(const Route& route, const Burst& burst, Integrity integrity
         if (integrity == Integrity::corrupted) {
             packet.back() ^= std::byte{1};
         }
+        if (bounds_.headers_only && burst.header.destination != gsi_qpn) {
+            keep_headers(records, route, packet);
+        }
     }
-    if (const Status appended = append(file_, records); !appended) {
+    if (const Status appended = append_within_bounds(records);
+        !appended && !has_failed.exchange(true)) {
         log::warn("{}; the capture ends here", appended.error().reason);
-        has_failed = true;
     }
+}
+
+Status Capture::append_within_bounds(Bytes records) {
+    if (!bounds_.most_bytes) {
+        return append(file_, records);
+    }
+    const std::scoped_lock lock(PerProcess<CaptureTurns>::get().lock);
+    if (!file_lock_.acquire(file_)) {
+        return {};  // these are lost to a process that is stopped
+    }
+    struct stat status{};
+    ::fstat(file_.get(), &status);
+    Status appended = status.st_size + records.size() <= *bounds_.most_bytes
+                          ? append(file_, records)
+                          : fail(EFBIG, "the capture file has reached its --pcap-size");
+    FileLock::release(file_);
+    return appended;
 }
 
 }  // namespace urxe

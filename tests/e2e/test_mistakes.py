@@ -2,8 +2,10 @@
 
 # labels: sanitize
 
+import re
+
 import meetings
-from harness import TestCase, needs, program, wait_until
+from harness import Process, TestCase, needs, program, wait_until
 from mixing import LINKS, held_device
 
 # What goes wrong on hardware too, but without a reason.
@@ -18,13 +20,13 @@ EXPLAINED = {
     "different_mtus": r"the MTUs disagree: .*2048.*1024",
     "no_receive": r"IBV_WC_RNR_RETRY_EXC_ERR: no receive was posted",
     "short_receive": r"IBV_WC_LOC_LEN_ERR: the buffer has 16 bytes",
-    "missing_feature": r"(?s)ibv_create_flow: urxe does not support flow steering"
-                       r".*ibv_modify_cq: .*ibv_import_pd: ",
     "no_such_gid": r"(?s)ibv_query_gid: index -1 is outside .*ibv_query_gid: there is no port 0",
 }
 
 # A build without libbacktrace can give only the offset.
 MADE_IN = r"made in (leak_at_\w+ \(mistakes\.c:\d+\)|mistakes\+0x\w+)"
+STACK = r"\n +\w+ at .*mistakes.*(\n +(from|noticed at) .*)*\n  to suppress: (?P<entry>\S+)\n"
+INFO = {"URXE_LOG": "info"}
 
 FOUND_BY_CHECK = {
     "leak_at_close": rf"leaked at ibv_close_device: 1 PD, {MADE_IN}",
@@ -68,7 +70,7 @@ class Mistakes(TestCase):
             with self.subTest(mistake=name):
                 job = device.start(program("mistakes"), name)
                 self.assertEqual(job.wait(), 1, job)
-                self.assertRegex(job.stderr, f"check: error: {finding}")
+                self.assertRegex(job.stderr, f"check: error: {finding}.*{STACK}")
 
     def test_nothing_is_checked_unasked(self) -> None:
         self.assertEqual(self.host.device().run(program("mistakes"), "changed_buffer").output, "")
@@ -79,9 +81,52 @@ class Mistakes(TestCase):
             job = device.run("env", f"URXE_CHECK={value}", program("mistakes"), "changed_buffer")
             self.assertEqual("check: error" in job.stderr, is_on, job)
 
-    def test_a_warning_does_not_fail_the_run(self) -> None:
-        job = self.host.device("--check").run(program("mistakes"), "small_cq")
-        self.assertRegex(job.stderr, "check: warning: a CQ of 64 entries is too small")
+    def test_a_repeated_finding_is_reported_once_with_its_count(self) -> None:
+        job = self.host.device("--check").start(program("mistakes"), "changed_buffer_often")
+        self.assertEqual(job.wait(), 1, job)
+        self.assertEqual(job.stderr.count("was changed"), 1, job)
+        self.assertIn("25 times in all: changed-buffer", job.stderr)
+
+
+class Suppressions(TestCase):
+    def setUp(self) -> None:
+        super().setUp()
+        self.device = self.host.device("--check")
+        self.device.hold()
+
+    def check(self, mistake: str, entries: bytes) -> Process:
+        (self.folder / "known.supp").write_bytes(entries)
+        job = self.device.start("env", "--chdir=/", program("mistakes"), mistake,
+                                options=["--suppress", "known.supp"])
+        job.wait()
+        return job
+
+    def test_the_entry_that_a_finding_offers_silences_it(self) -> None:
+        for name in ("leak_at_close", "changed_buffer_often", "early_deregistration"):
+            with self.subTest(name):
+                offer = re.search(STACK, self.check(name, b"").stderr)
+                assert offer
+                job = self.check(name, offer["entry"].encode())
+                self.assertEqual((job.status, job.output), (0, ""))
+
+    def test_an_entry_needs_both_its_kind_and_a_frame(self) -> None:
+        for entry, status in ((b"leak:mistakes", 0), (b"*:mis*", 0), (b"leak:*", 0),
+                              (b"small-cq:mistakes", 1), (b"leak:mist", 1), (b"leak:libucs", 1)):
+            self.assertEqual(self.check("leak_at_close", entry).status, status, entry)
+
+    def test_a_file_is_read_as_editors_save_it(self) -> None:
+        text = "\ufeff# ours\r\n\r\n  LEAK : mistakes  # for now\r\nleak:other"
+        self.assertEqual(self.check("leak_at_close", text.encode()).status, 0)
+
+    def test_a_bad_file_stops_the_command(self) -> None:
+        many = "".join(f"leak:f{number}\n" for number in range(50_000)).encode()
+        for entries, reason in ((b"\nleek:main", "known.supp:2: 'leek' is no kind"),
+                                (b"main", "write KIND:PATTERN"), (b"leak:", "write KIND:PATTERN"),
+                                ("leak:main".encode("utf-16"), "UTF-16"),
+                                (many, "more than 1000 entries")):
+            job = self.check("none", entries)
+            self.assertEqual(job.status, 125, job)
+            self.assertIn(reason, job.stderr)
 
 
 class RightPrograms(TestCase):
@@ -91,12 +136,30 @@ class RightPrograms(TestCase):
     def test_a_program_that_only_probes_gets_no_line_unless_it_asks(self) -> None:
         device = self.host.device()
         self.assertEqual(device.run(program("mistakes"), "probes").output, "")
-        job = device.run(program("mistakes"), "probes", env={"URXE_LOG": "info"})
+        job = device.run(program("mistakes"), "probes", env=INFO)
         self.assertRegex(job.stderr, "(?s)ibv_query_ece: .*ibv_query_pkey: .*ibv_query_gid: ")
+        self.assertEqual(device.run(program("mistakes"), "missing_feature").output, "")
+        job = device.run(program("mistakes"), "missing_feature", env=INFO)
+        self.assertRegex(job.stderr, "(?s)ibv_create_flow: urxe does not support flow steering"
+                                     ".*ibv_modify_cq: .*ibv_import_pd: ")
 
-    def test_a_buffer_may_be_reused_after_an_answer_on_another_qp(self) -> None:
-        job = self.host.device("--check").run(program("mistakes"), "answer_on_another_qp")
-        self.assertRegex(job.stderr, "check: warning: the send buffer .* was changed")
+    def test_what_may_be_right_is_a_warning_for_those_who_ask(self) -> None:
+        device = self.host.device("--check")
+        device.hold()
+        for name, warning in (("answer_on_another_qp", "the send buffer .* was changed"),
+                              ("answer_by_write", "the send buffer .* was changed"),
+                              ("unmapped_receive", "a buffer was unmapped"),
+                              ("small_cq", "a CQ of 64 entries is too small")):
+            with self.subTest(name):
+                self.assertEqual(device.run(program("mistakes"), name).output, "")
+                job = device.run(program("mistakes"), name, env=INFO)
+                self.assertRegex(job.stderr, f"check: warning: {warning}")
+
+    @needs("ucx_info")
+    def test_ucx_looks_at_the_device_without_a_line(self) -> None:
+        job = self.host.device("--check").run("ucx_info", "-d")
+        self.assertIn("ud_verbs", job.stdout)
+        self.assertNotIn("urxe[", job.stderr)
 
     def test_the_example_of_fast_registration_works(self) -> None:
         job = self.host.device("--check").run(program("fast_registration"))

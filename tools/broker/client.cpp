@@ -19,8 +19,8 @@ Failure no_device() {
 
 template <class Message>
 constexpr bool is_open_to_guests =
-    std::same_as<Message, request::HoldGroup> || std::same_as<Message, request::ShowDevice> ||
-    std::same_as<Message, request::ShowProcesses>;
+    std::same_as<Message, request::LeaveLastWords> || std::same_as<Message, request::HoldGroup> ||
+    std::same_as<Message, request::ShowDevice> || std::same_as<Message, request::ShowProcesses>;
 
 }  // namespace
 
@@ -82,6 +82,7 @@ void Client::read_some() {
         next = read_one();
     }
     if (next == Next::end) {
+        last_words_.write();
         server_.drop(id_);
     } else if (SharedDevice* device = server_.device()) {
         device->journal().commit();
@@ -437,6 +438,11 @@ void Client::administer(request::HoldGroup& request) {
             .map([this](std::unique_ptr<Share>&& share) {
                 held_groups_.push_back(std::move(share));
             }));
+}
+
+void Client::administer(request::LeaveLastWords& request) {
+    last_words_ = {std::move(request.text.received), std::move(request.output.received)};
+    send(reply::Done{});
 }
 
 void Client::administer(request::SetLimits& request) {

@@ -4,6 +4,7 @@
 #include "net/control/protocol.h"
 #include "tools/broker/exit_watch.h"
 #include "tools/broker/groups.h"
+#include "tools/broker/last_words.h"
 #include "tools/broker/mailbox.h"
 
 namespace urxe::broker {
@@ -86,6 +87,7 @@ private:
 
     void administer(request::ConfigureGroup& request);
     void administer(request::HoldGroup& request);
+    void administer(request::LeaveLastWords& request);
     void administer(request::SetLimits& request);
     void administer(request::RemoveGroup& request);
     void administer(request::ShowGroups& request);
@@ -112,6 +114,7 @@ private:
     std::optional<Role> role_;
     bool holds_device_ = false;
     bool wants_reports_ = false;
+    LastWords last_words_;
     std::optional<ExitWatch> exit_watch_;
     ClientId process_{};        // of a session, which keeps it from one broker to the next
     std::uint64_t serial_ = 0;  // of the request that is being served, if it has one

@@ -242,6 +242,12 @@ void free_context(Context& context) {
     std::free(memory);
 }
 
+std::array<void*, 2> late_builders(const Context& context, Qp& qp) {
+    std::array<void*, 2> builders{};
+    std::memcpy(builders.data(), late_slot(qp, 0), context.library->late_builders * sizeof(void*));
+    return builders;
+}
+
 void extend(const Context& context, Qp& qp, void* wr_atomic_write, void* wr_flush) {
     const Library& library = *context.library;
     const std::array builders = {wr_atomic_write, wr_flush};

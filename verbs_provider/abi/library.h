@@ -23,5 +23,7 @@ void free_context(Context& context);
 
 // Makes ibv_qp_to_qp_ex accept the QP, and adds those of the newer builders that the release has.
 void extend(const Context& context, Qp& qp, void* wr_atomic_write, void* wr_flush);
+// Those two, or null for one that the release lacks.
+std::array<void*, 2> late_builders(const Context& context, Qp& qp);
 
 }  // namespace urxe::abi

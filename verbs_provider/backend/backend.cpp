@@ -15,6 +15,7 @@
 #include "verbs_provider/backend/process_events.h"
 #include "verbs_provider/backend/redirect.h"
 #include "verbs_provider/backend/shim.h"
+#include "verbs_provider/trace/trace.h"
 #include "verbs_provider/verbs/driver.h"
 
 #include <fcntl.h>
@@ -177,7 +178,7 @@ constexpr preload::Backend backend = {
     .ioctl = control_node,
     .duplicate = duplicate_node,
     .close = close_node,
-    .before_ending = [] { before_ending(); },
+    .before_ending = before_ending,
 };
 
 }  // namespace
@@ -198,5 +199,6 @@ const urxe::preload::Backend* urxe_attach_shim(const urxe::preload::Shim* shim) 
     urxe::variable_source = shim->find_variable;
     urxe::provider::attached_shim = shim;
     urxe::attach_memory_hooks(shim->memory);
-    return &urxe::provider::backend;
+    return urxe::provider::trace::is_on() ? &urxe::provider::trace::traced(urxe::provider::backend)
+                                          : &urxe::provider::backend;
 }

@@ -6,6 +6,7 @@
 #include "net/os/log.h"
 #include "net/os/set_aside.h"
 #include "verbs_provider/backend/shim.h"
+#include "verbs_provider/trace/trace.h"
 
 #include <pthread.h>
 
@@ -106,6 +107,11 @@ std::vector<ListedDevice> list_devices() {
 void make_spares() {
     using namespace broker;
     const bool is_owner = Identity::current().owner == ::geteuid();
+    if (const int trace = trace::descriptor(); trace >= 0 && find_spare_trace() < 0) {
+        if (Fd copy(::fcntl(trace, F_DUPFD_CLOEXEC, 0)); copy) {
+            shim().keep_spare(set_aside(std::move(copy)).release(), -1);
+        }
+    }
     for (const Options& options : chosen_devices().value_or(std::vector<Options>())) {
         if (!options.pcap.empty() && find_spare_capture() < 0) {
             if (Fd file(::open(options.pcap.c_str(), capture_flags | O_CLOEXEC)); file) {

@@ -1,62 +1,117 @@
 #include "verbs_provider/check/call_site.h"
 
-#include <dlfcn.h>
+#include "verbs_provider/check/libraries.h"
+
 #include <execinfo.h>
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
 #include <boost/core/demangle.hpp>
-#include <cstdint>
+#include <new>
 #include <string_view>
-#include <vector>
 
 #ifdef URXE_BACKTRACE_HEADER
 #include URXE_BACKTRACE_HEADER
+#else
+#include <dlfcn.h>
 #endif
 
 namespace urxe::provider::check {
 namespace {
 
-constexpr std::size_t places_shown = 3;
-
-struct Line {
-    std::string function;
-    std::string file;
-    int number;
-};
-
-std::string_view file_name(std::string_view path) {
-    return path.substr(path.rfind('/') + 1);
+// The demangler would take a C function named "f" for the type float.
+std::string function_name(const char* symbol) {
+    return std::string_view(symbol).starts_with("_Z") ? boost::core::demangle(symbol) : symbol;
 }
 
-// One for each function that is inlined there, innermost first.
-std::vector<Line> lines_at([[maybe_unused]] std::uintptr_t address) {
-    std::vector<Line> lines;
 #ifdef URXE_BACKTRACE_HEADER
-    const auto ignore_error = [](void*, const char*, int) {};
-    const auto add = [](void* found, std::uintptr_t, const char* file, int number,
-                        const char* function) {
-        if (file != nullptr && function != nullptr) {
-            static_cast<std::vector<Line>*>(found)->push_back(
-                {boost::core::demangle(function), file, number});
+
+void ignore_error(void* /*data*/, const char* /*message*/, int /*code*/) {}
+
+// A state knows only the libraries that were loaded when it was first used, and cannot be freed.
+backtrace_state* symbol_tables(std::uint64_t loads) {
+    static std::atomic<backtrace_state*> state;
+    static std::atomic<std::uint64_t> loads_known;
+    if (loads_known != loads) {
+        state = ::backtrace_create_state(nullptr, 1, ignore_error, nullptr);
+        loads_known = loads;
+    }
+    return state;
+}
+
+// A frame for each function that is inlined there, innermost first.
+std::vector<Frame> look_up(std::uintptr_t address, std::uint64_t loads) {
+    struct Source {
+        const char* function;
+        const char* file;
+        int line;
+    };
+    // Nothing may be thrown through the library.
+    struct Found {
+        std::array<Source, 16> sources{};
+        std::size_t count = 0;
+        const char* symbol = nullptr;
+    } found;
+    const auto add_source = [](void* data, std::uintptr_t, const char* file, int line,
+                               const char* function) {
+        Found& all = *static_cast<Found*>(data);
+        if (file != nullptr && function != nullptr && all.count < all.sources.size()) {
+            all.sources.at(all.count++) = {function, file, line};
         }
         return 0;
     };
-    static backtrace_state* state = ::backtrace_create_state(nullptr, 1, ignore_error, nullptr);
-    if (state != nullptr) {
-        ::backtrace_pcinfo(state, address, add, ignore_error, &lines);
+    const auto set_symbol = [](void* data, std::uintptr_t, const char* symbol, std::uintptr_t,
+                               std::uintptr_t) { static_cast<Found*>(data)->symbol = symbol; };
+    if (backtrace_state* state = symbol_tables(loads)) {
+        ::backtrace_pcinfo(state, address, add_source, ignore_error, &found);
+        ::backtrace_syminfo(state, address, set_symbol, ignore_error, &found);
     }
-#endif
-    return lines;
+
+    std::vector<Frame> frames;
+    for (std::size_t index = 0; index < found.count; ++index) {
+        const auto [function, file, line] = found.sources.at(index);
+        if (const std::string_view path = file; !path.ends_with("infiniband/verbs.h")) {
+            frames.push_back({.function = function_name(function),
+                              .file = std::string(path.substr(path.rfind('/') + 1)),
+                              .line = line});
+        }
+    }
+    if (found.count == 0) {
+        frames.push_back({.function = found.symbol != nullptr ? function_name(found.symbol) : ""});
+    }
+    return frames;
 }
 
+#else
+
+std::vector<Frame> look_up(std::uintptr_t address, std::uint64_t /*loads*/) {
+    Dl_info symbol{};
+    ::dladdr(reinterpret_cast<void*>(address), &symbol);
+    return {Frame{.function = symbol.dli_sname != nullptr ? function_name(symbol.dli_sname) : ""}};
+}
+
+#endif
+
 bool is_outside_program(std::string_view library) {
-    return std::ranges::any_of(
-        std::array{"liburxe", "libibverbs", "librdmacm", "libasan", "libtsan"},
-        [&](const char* name) { return library.starts_with(name); });
+    return std::ranges::any_of(std::array{"liburxe", "libibverbs", "libasan", "libtsan", "libc.so"},
+                               [&](const char* name) { return library.starts_with(name); });
+}
+
+// The return address may be the first of the next line, or function.
+std::uintptr_t call_before(void* return_address) {
+    return reinterpret_cast<std::uintptr_t>(return_address) - 1;
 }
 
 }  // namespace
+
+std::string Frame::place() const {
+    if (!file.empty()) {
+        return fmt::format("{} ({}:{})", function, file, line);
+    }
+    const std::string address = fmt::format("{}+{:#x}", library, offset);
+    return function.empty() ? address : fmt::format("{} ({})", function, address);
+}
 
 CallSite CallSite::here() {
     CallSite site;
@@ -64,43 +119,37 @@ CallSite CallSite::here() {
     return site;
 }
 
+CallSite CallSite::here_to_keep() {
+    note_libraries();
+    return here();
+}
+
 bool CallSite::is_through_librdmacm() const {
-    return std::ranges::any_of(return_addresses_, [](void* frame) {
-        Dl_info object{};
-        return ::dladdr(frame, &object) != 0 &&
-               file_name(object.dli_fname).starts_with("librdmacm");
+    note_libraries();
+    return std::ranges::any_of(return_addresses_, [](void* address) {
+        const auto library = find_library(call_before(address));
+        return library && Frame{.library = library->name}.is_in_librdmacm();
     });
 }
 
-std::string CallSite::describe() const {
-    std::vector<std::string> places;
-    for (void* frame : return_addresses_) {
-        Dl_info object{};
-        if (::dladdr(frame, &object) == 0 || is_outside_program(file_name(object.dli_fname))) {
+std::vector<Frame> CallSite::frames() const {
+    const std::uint64_t loads = note_libraries();
+    std::vector<Frame> frames;
+    for (void* address : return_addresses_) {
+        const std::uintptr_t call = call_before(address);
+        const auto library = find_library(call);
+        if (!library || is_outside_program(library->name)) {
             continue;
         }
-        if (file_name(object.dli_fname).starts_with("libc.so")) {
-            break;  // it started the program or the thread
-        }
-        const std::uintptr_t call = reinterpret_cast<std::uintptr_t>(frame) - 1;
-        const std::vector<Line> lines = lines_at(call);
-        for (const Line& line : lines) {
-            if (!line.file.ends_with("infiniband/verbs.h")) {
-                places.push_back(
-                    fmt::format("{} ({}:{})", line.function, file_name(line.file), line.number));
+        for (Frame& frame : look_up(call, loads)) {
+            frame.library = library->name;
+            frame.offset = call - library->bias;
+            if (frame.function != "_start") {
+                frames.push_back(std::move(frame));
             }
         }
-        if (lines.empty()) {
-            places.push_back(
-                fmt::format("{}+{:#x}", file_name(object.dli_fname),
-                            call - reinterpret_cast<std::uintptr_t>(object.dli_fbase)));
-        }
     }
-    std::string text = places.empty() ? "an unknown place" : places.front();
-    for (std::size_t index = 1; index < std::min(places.size(), places_shown); ++index) {
-        text += ", from " + places[index];
-    }
-    return text;
+    return frames;
 }
 
 }  // namespace urxe::provider::check

@@ -1,38 +1,29 @@
 #include "verbs_provider/check/leak_check.h"
 
+#include "net/os/per_process.h"
 #include "verbs_provider/check/findings.h"
 
 #include <fmt/format.h>
-#include <pthread.h>
 
 #include <algorithm>
-#include <atomic>
 #include <chrono>
 #include <map>
 #include <mutex>
 #include <thread>
 #include <utility>
+#include <vector>
 
 namespace urxe::provider::check {
 namespace {
 
-constexpr std::size_t max_lines = 20;
-
+// A forked child starts empty: what it inherits is not its leak.
 struct Registry {
     std::mutex mutex;
     List<LeakCheck> all;
 };
 
-// Null until the first LeakCheck. A forked child starts empty: what it inherits is not its leak.
-std::atomic<Registry*> current_registry;
-
 Registry& registry() {
-    [[maybe_unused]] static const int made = [] {
-        const auto start = [] { current_registry = new Registry; };
-        start();
-        return ::pthread_atfork(nullptr, nullptr, start);
-    }();
-    return *current_registry;
+    return PerProcess<Registry>::get();
 }
 
 }  // namespace
@@ -49,7 +40,7 @@ LeakCheck::~LeakCheck() {
 }
 
 void LeakCheck::add(const void* handle, std::string_view type) {
-    const Entry entry = {type, CallSite::here()};
+    const Entry entry = {type, CallSite::here_to_keep()};
     const std::scoped_lock lock(registry().mutex);
     record_.entries.emplace(handle, entry);
 }
@@ -58,6 +49,12 @@ void LeakCheck::remove(const void* handle) {
     const std::scoped_lock lock(registry().mutex);
     record_.entries.erase(handle);
     record_.began_to_free = true;
+}
+
+CallSite LeakCheck::site_of(const void* handle) const {
+    const std::scoped_lock lock(registry().mutex);
+    const auto entry = record_.entries.find(handle);
+    return entry != record_.entries.end() ? entry->second.site : CallSite();
 }
 
 void LeakCheck::advance(const void* handle, Stage stage) {
@@ -84,7 +81,8 @@ void LeakCheck::Record::report_at_exit() const {
     const auto is_connected = [](const auto& entry) {
         return entry.second.stage == Stage::connected;
     };
-    if (began_to_free || std::ranges::none_of(entries, is_connected)) {
+    const auto connected = std::ranges::find_if(entries, is_connected);
+    if (began_to_free || connected == entries.end()) {
         report("exit");
         return;
     }
@@ -96,8 +94,12 @@ void LeakCheck::Record::report_at_exit() const {
     for (const auto& [type, count] : counts) {
         list += fmt::format("{}{} {}", list.empty() ? "" : ", ", count, type);
     }
-    warning(fmt::format("the program exits with a connection still set up, and frees none of: {}",
-                        list));
+    check::report(
+        {.kind = FindingKind::leak,
+         .severity = Severity::warning,
+         .text = "the program exits with a connection still set up, and frees none of: " + list,
+         .site = connected->second.site,
+         .site_role = "made"});
 }
 
 // Programs that only send commonly forget the receive CQ that they never used. And librdmacm
@@ -109,28 +111,40 @@ bool LeakCheck::Record::is_harmless(const Entry& entry) const {
 }
 
 void LeakCheck::Record::report(std::string_view when) const {
-    const bool all_harmless =
-        std::ranges::all_of(entries, [this](const auto& each) { return is_harmless(each.second); });
-    const auto print = all_harmless ? warning : error;
-    std::map<std::pair<std::string_view, CallSite>, std::size_t> counts;
+    struct Group {
+        std::size_t count = 0;
+        bool is_harmless = true;
+    };
+    std::map<std::pair<std::string_view, CallSite>, Group> groups;
     for (const auto& [handle, entry] : entries) {
-        ++counts[{entry.type, entry.site}];
+        Group& group = groups[{entry.type, entry.site}];
+        ++group.count;
+        group.is_harmless = group.is_harmless && is_harmless(entry);
     }
-    std::size_t lines = 0;
-    for (const auto& [key, count] : counts) {
-        if (lines++ == max_lines) {
-            print(fmt::format("leaked at {}: more, made in {} other places", when,
-                              counts.size() - max_lines));
-            break;
-        }
-        print(fmt::format("leaked at {}: {} {}, made in {}", when, count, key.first,
-                          key.second.describe()));
+    // Beside a real leak, the harmless ones are part of it.
+    const bool is_error = std::ranges::any_of(groups, [](const auto& each) {
+        return !each.second.is_harmless &&
+               !is_suppressed(FindingKind::leak, each.first.second.frames());
+    });
+    if (!is_error && !shows_warnings()) {
+        return;
+    }
+    for (const auto& [key, group] : groups) {
+        const auto& [type, site] = key;
+        check::report({.kind = FindingKind::leak,
+                       .severity = is_error ? Severity::error : Severity::warning,
+                       .text = fmt::format("leaked at {}: {} {}, made in {}", when, group.count,
+                                           type, place_of(site.frames())),
+                       .site = site,
+                       .site_role = "made",
+                       .count = group.count,
+                       .type = type});
     }
 }
 
 // Runs after the program's own exit handlers and destructors, which may still free things.
 void LeakCheck::report_all_at_exit() {
-    Registry* found = current_registry;
+    Registry* found = PerProcess<Registry>::find();
     if (found == nullptr) {
         return;
     }
@@ -141,7 +155,7 @@ void LeakCheck::report_all_at_exit() {
             std::this_thread::sleep_for(std::chrono::milliseconds(1));
         }
         if (!lock || found->all.empty()) {
-            return;
+            break;
         }
         LeakCheck& check = found->all.front();
         check.unlink();
@@ -149,6 +163,7 @@ void LeakCheck::report_all_at_exit() {
         lock.unlock();
         record.report_at_exit();
     }
+    report_counts();
 }
 
 }  // namespace urxe::provider::check

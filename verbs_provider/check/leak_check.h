@@ -21,6 +21,8 @@ public:
     // `type` must outlive this object.
     void add(const void* handle, std::string_view type);
     void remove(const void* handle);
+    // Where it was made, if that is known.
+    [[nodiscard]] CallSite site_of(const void* handle) const;
 
     // How far a handle has come. It never goes back.
     enum class Stage : std::uint8_t {

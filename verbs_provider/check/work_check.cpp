@@ -1,18 +1,16 @@
 #include "verbs_provider/check/work_check.h"
 
+#include "verbs_provider/check/answers.h"
 #include "verbs_provider/check/buffers.h"
 #include "verbs_provider/check/findings.h"
 
 #include <algorithm>
-#include <atomic>
+#include <utility>
 
 namespace urxe::provider::check {
 namespace {
 
 using Sges = std::span<const ibv_sge>;
-
-// Of the whole process: an answer may come on any QP or XRC SRQ, of any context.
-std::atomic<std::uint64_t> receives_polled;
 
 // Counters wrap.
 bool is_before(std::uint32_t position, std::uint32_t other) {
@@ -71,6 +69,7 @@ void WorkCheck::add(Qp& qp, const QpSpec& spec) {
         .number = qp.index(),
         .cq_shares = {{{spec.send_cq, spec.capabilities.max_send_wr}, {spec.recv_cq, receives}}}};
     by_number_[qp.index()] = &state;
+    watch_for_answers(qp);
     for (const auto& [object, needed] : state.cq_shares) {
         if (object != nullptr) {
             cqs_[object].needed += needed;
@@ -80,10 +79,13 @@ void WorkCheck::add(Qp& qp, const QpSpec& spec) {
         if (const auto found = cqs_.find(object); found != cqs_.end()) {
             CqState& cq = found->second;
             if (std::cmp_greater(cq.needed, cq.entries) && !std::exchange(cq.reported, true)) {
-                warning(fmt::format(
-                    "a CQ of {} entries is too small for its QPs: with QP {} their queues hold {} "
-                    "requests, and all of those complete when they are flushed",
-                    cq.entries, qp.number(), cq.needed));
+                report({.kind = FindingKind::small_cq,
+                        .severity = Severity::warning,
+                        .text =
+                            fmt::format("a CQ of {} entries is too small for its QPs: with QP {} "
+                                        "their queues hold {} "
+                                        "requests, and all of those complete when they are flushed",
+                                        cq.entries, qp.number(), cq.needed)});
             }
         }
     }
@@ -94,11 +96,14 @@ void WorkCheck::before_destroying(const Object& object) {
     std::optional<std::string> work;
     if (object.kind() == Kind::mr || object.kind() == Kind::fmr) {
         check_unused(static_cast<const Region&>(object));
-    } else if (const auto found = qps_.find(&object); found != qps_.end()) {
+    } else if (const auto found = qps_.find(&object); found != qps_.end() && shows_warnings()) {
         work = find_outstanding(*found->second.qp, is_unmapped);
     }
     if (work) {
-        error(fmt::format("a buffer was unmapped with work outstanding: {}", *work));
+        // The pages are pinned, and the program is giving the requests up.
+        report({.kind = FindingKind::unmapped_buffer,
+                .severity = Severity::warning,
+                .text = fmt::format("a buffer was unmapped with work outstanding: {}", *work)});
     }
 }
 
@@ -108,7 +113,10 @@ void WorkCheck::check_unused(const Region& region) const {
     };
     std::optional<std::string> work;
     for (auto each = qps_.begin(); !work && each != qps_.end(); ++each) {
-        work = find_outstanding(*each->second.qp, uses_region);
+        // Before RTR, nothing can arrive.
+        if (Qp& qp = *each->second.qp; qp.state() >= IBV_QPS_RTR) {
+            work = find_outstanding(qp, uses_region);
+        }
     }
     for (auto each = srqs_.begin(); !work && each != srqs_.end(); ++each) {
         // Without a QP that can receive, its requests will never be taken.
@@ -120,8 +128,10 @@ void WorkCheck::check_unused(const Region& region) const {
         }
     }
     if (work) {
-        error(fmt::format("region {} is deregistered with work outstanding: {} still uses it",
-                          region.key(), *work));
+        report({.kind = FindingKind::region_in_use,
+                .text =
+                    fmt::format("region {} is deregistered with work outstanding: {} still uses it",
+                                region.key(), *work)});
     }
 }
 
@@ -150,13 +160,15 @@ void WorkCheck::staged(Qp& qp, std::uint32_t position) {
     }
     qp.watch_read_depth();
     const SendWqe& wqe = qp.send_queue()[position];
-    if (wqe.is(WorkClass::message) && !wqe.sges().empty()) {
+    if (wqe.is(WorkClass::message) && !wqe.sges().empty() &&
+        (is_signalled(qp, wqe) || shows_warnings())) {
         if (const auto checksum = checksum_of(qp.device(), wqe.sges())) {
             state.sent.push_back({position,
                                   *checksum,
                                   wqe,
                                   {wqe.sges().begin(), wqe.sges().end()},
-                                  peer_activity(state)});
+                                  activity_beside(qp),
+                                  CallSite::here()});
         }
     }
 }
@@ -165,7 +177,9 @@ void WorkCheck::found_full(Qp& qp) {
     if (const auto found = qps_.find(&qp);
         found != qps_.end() && !qp.signals_all() && qp.send_queue().is_stuck() &&
         !std::exchange(found->second.reported_full_queue, true)) {
-        error(fmt::format("the send queue of QP {} is full of unsignalled requests", qp.number()));
+        report({.kind = FindingKind::stuck_send_queue,
+                .text = fmt::format("the send queue of QP {} is full of unsignalled requests",
+                                    qp.number())});
     }
 }
 
@@ -176,37 +190,29 @@ void WorkCheck::polled(const ibv_wc& wc) {
         for (; !state.sent.empty() && is_before(state.sent.front().position, released);
              state.sent.pop_front()) {
             if (state.qp->can_send()) {
-                verify(state, state.sent.front());
+                verify(*state.qp, state.sent.front());
             }
         }
     }
-    receives_polled += (wc.opcode & IBV_WC_RECV) != 0 ? 1 : 0;
+    note_possible_answer(wc);
 }
 
-// A number that changes whenever the QP's peer sends it a request, or a receive is polled.
-std::uint64_t WorkCheck::peer_activity(const QpState& state) {
-    const Qp& qp = *state.qp;
-    const bool has_peer = qp.type() != IBV_QPT_UD && qp.peer() != qp.number();
-    return (receives_polled << 24) + (has_peer ? qp.query().rq_psn : 0);
-}
-
-void WorkCheck::verify(QpState& state, const Sent& sent) {
-    const auto checksum = checksum_of(state.qp->device(), sent.sges);
+void WorkCheck::verify(const Qp& qp, const Sent& sent) {
+    const auto checksum = checksum_of(qp.device(), sent.sges);
     if (checksum == sent.checksum) {
         return;
     }
-    const std::string finding =
-        fmt::format("the send buffer of {} was {} before its completion was polled",
-                    describe(*state.qp, sent.request), checksum ? "changed" : "unmapped");
     // An answer from the peer may have told the program that the data had arrived, or may
     // itself have landed in the buffer.
-    if (is_signalled(*state.qp, sent.request) && sent.activity == peer_activity(state)) {
-        if (!std::exchange(state.reported_change, true)) {
-            error(finding);
-        }
-    } else if (!std::exchange(state.warned_of_change, true)) {
-        warning(finding + "; that is safe only if the peer had answered it");
-    }
+    const bool is_sure = is_signalled(qp, sent.request) && sent.activity == activity_beside(qp);
+    report({.kind = checksum ? FindingKind::changed_buffer : FindingKind::unmapped_buffer,
+            .severity = is_sure ? Severity::error : Severity::warning,
+            .text = fmt::format("the send buffer of {} was {} before its completion was polled{}",
+                                describe(qp, sent.request), checksum ? "changed" : "unmapped",
+                                is_sure ? "" : "; that is safe only if the peer had answered it"),
+            .site = sent.site,
+            .site_role = "posted",
+            .noticed_at = CallSite::here()});
 }
 
 void WorkCheck::was_reset(const Qp& qp) {

@@ -4,6 +4,7 @@
 
 #include "rxe/memory/region.h"
 #include "rxe/qp.h"
+#include "verbs_provider/check/call_site.h"
 
 #include <deque>
 #include <map>
@@ -12,7 +13,7 @@
 
 namespace urxe::provider::check {
 
-// Guarded by the engine's lock. Each kind of finding is reported once for a QP or a CQ.
+// Guarded by the engine's lock.
 class WorkCheck {
 public:
     // These take the sizes that were asked for: other devices round up less than this one.
@@ -35,7 +36,8 @@ private:
         // Copies, since another thread may fill the slot again as soon as it is released.
         SendWqe request;
         std::vector<ibv_sge> sges;
-        std::uint64_t activity;  // `peer_activity` when it was posted
+        std::uint64_t activity;  // `activity_beside` when it was posted
+        CallSite site;
     };
     struct QpState {
         Qp* qp;
@@ -43,8 +45,6 @@ private:
         std::array<std::pair<const Object*, std::uint64_t>, 2>
             cq_shares;  // the entries that it needs in each CQ
         std::deque<Sent> sent;
-        bool reported_change = false;
-        bool warned_of_change = false;
         bool reported_full_queue = false;
     };
     struct CqState {
@@ -53,8 +53,7 @@ private:
         bool reported = false;
     };
 
-    static std::uint64_t peer_activity(const QpState& state);
-    static void verify(QpState& state, const Sent& sent);
+    static void verify(const Qp& qp, const Sent& sent);
     void check_unused(const Region& region) const;
 
     std::map<const Object*, QpState> qps_;

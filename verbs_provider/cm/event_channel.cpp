@@ -5,6 +5,7 @@
 #include "net/os/log.h"
 #include "verbs_provider/cm/joint_descriptor.h"
 #include "verbs_provider/cm/program_memory.h"
+#include "verbs_provider/trace/trace.h"
 
 #include <pthread.h>
 
@@ -148,6 +149,7 @@ Status EventChannel::write(int fd, Bytes written) {
 
 Status EventChannel::explained(Status status) {
     if (!status && !status.error().reason.empty()) {
+        trace::note_reason(status.error().reason);
         log::warn("rdma_cm: {}", status.error().reason);
     }
     return status;

@@ -59,7 +59,7 @@ struct Backend {
     void (*close)(int fd);  // before the descriptor itself is closed
 
     // Called only after the first `open`. See backend/process_events.h.
-    void (*before_ending)();
+    void (*before_ending)(bool has_failed);
 };
 
 }  // namespace urxe::preload

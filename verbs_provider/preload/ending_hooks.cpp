@@ -14,9 +14,9 @@
 namespace urxe::preload {
 namespace {
 
-void before_ending() {
+void before_ending(int status = 0) {
     if (const Backend* backend = active_backend(); backend != nullptr && !in_borrowed_memory()) {
-        backend->before_ending();
+        backend->before_ending(status != 0);
     }
 }
 
@@ -58,13 +58,13 @@ void complete_own_environment() {
 }  // namespace
 
 URXE_HOOK(void, _exit, (int status)) {
-    before_ending();
+    before_ending(status);
     next._exit(status);
 }
 URXE_ALIAS(_Exit, _exit);
 
 URXE_HOOK(void, quick_exit, (int status)) {
-    before_ending();
+    before_ending(status);
     next.quick_exit(status);
 }
 

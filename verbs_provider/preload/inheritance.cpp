@@ -107,7 +107,8 @@ bool leads_to_broker(int fd) {
         shim_path = self.dli_fname;
     }
     for_each_number(value_in(environ, spares_variable), [](int fd) {
-        if (leads_to_broker(fd) || has_capture_flags(next.fcntl(fd, F_GETFL))) {
+        const int flags = next.fcntl(fd, F_GETFL);
+        if (leads_to_broker(fd) || has_capture_flags(flags) || has_trace_flags(flags)) {
             keep_spare(fd, -1);
         }
     });

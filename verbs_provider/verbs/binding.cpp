@@ -144,9 +144,13 @@ void Binding::completion_event(Cq& cq) {
     static_cast<CqHandle*>(Handle::of(cq))->notify();
 }
 
-void Binding::mistake(std::string_view finding) {
+// The peer's request brings it about, so the stack of this thread would say nothing.
+void Binding::mistake(const Object& object, std::string_view finding) {
     if (checker_) {
-        check::error(finding);
+        check::report({.kind = FindingKind::excess_reads,
+                       .text = finding,
+                       .site = checker_->leaks.site_of(Handle::of(object)),
+                       .site_role = "made"});
     }
 }
 

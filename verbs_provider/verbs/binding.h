@@ -52,7 +52,7 @@ public:
 
     void completion_event(Cq& cq) override;
     void async_event(ibv_event_type type, Object* object) override;
-    void mistake(std::string_view finding) override;
+    void mistake(const Object& object, std::string_view finding) override;
     void add_to(broker::Snapshot& snapshot) override;
 
 private:

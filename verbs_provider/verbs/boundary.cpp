@@ -1,12 +1,16 @@
 #include "verbs_provider/verbs/boundary.h"
 
 #include "net/os/log.h"
+#include "verbs_provider/trace/trace.h"
 
 namespace urxe::provider {
 
 void refuse(std::string_view verb, VerbKind kind, const Error& error) noexcept {
+    trace::note_reason(error.reason);
     if (kind == VerbKind::data && error.code == ENOMEM) {
         log::info("{}: {}", verb, error.reason);
+    } else if (kind == VerbKind::control && probes::may_be_one(verb, error.code)) {
+        probes::hold(verb, error.code, error.reason);
     } else {
         log::warn("{}: {}", verb, error.reason);
     }

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "net/os/cancellation.h"
 #include "verbs_provider/abi/op_table.h"
+#include "verbs_provider/verbs/probes.h"
 
 #include <algorithm>
 #include <array>
@@ -28,7 +29,7 @@ struct VerbName {
     std::array<char, size> text{};
 };
 
-// These log, and set errno.
+// These explain, now or if the process fails (see probes.h), and set errno.
 URXE_COLD void refuse(std::string_view verb, VerbKind kind, const Error& error) noexcept;
 URXE_COLD void refuse(std::string_view verb, const std::exception& exception) noexcept;
 
@@ -113,6 +114,9 @@ struct Verb<name, function, kind> {
             if ((passed(admit<Args, kind>(arguments)) && ...)) [[likely]] {
                 const Result<T> result = function(Argument<Args>::convert(arguments)...);
                 if (passed(result)) [[likely]] {
+                    if (kind == VerbKind::control && probes::are_held) [[unlikely]] {
+                        probes::note_success(name.text.data());
+                    }
                     return ReturnValue<T>::success(result);
                 }
             }

@@ -1,6 +1,7 @@
 // The calls of <urxe/urxedv.h>.
 #include "net/os/log.h"
 #include "rxe/memory/fmr.h"
+#include "verbs_provider/trace/traced.h"
 #include "verbs_provider/verbs/memory.h"
 #include "verbs_provider/verbs/post.h"
 
@@ -126,32 +127,42 @@ bool urxedv_is_supported(ibv_device* device) {
 int urxedv_query_device(ibv_context* context, urxedv_device_attr* attr, size_t attr_size) {
     return is_foreign(__func__, context)
                ? EOPNOTSUPP
-               : c_verb<"urxedv_query_device", query_extras>(context, attr, attr_size);
+               : trace::call("urxedv_query_device(context, -, -)",
+                             c_verb<"urxedv_query_device", query_extras>, context, attr, attr_size);
 }
 
 urxedv_fmr* urxedv_alloc_fmr(ibv_pd* pd, const urxedv_fmr_attr* attr) {
-    return is_foreign(__func__, pd) ? nullptr : c_verb<"urxedv_alloc_fmr", alloc_fmr>(pd, attr);
+    return is_foreign(__func__, pd) ? nullptr
+                                    : trace::call("urxedv_alloc_fmr(pd, attr)",
+                                                  c_verb<"urxedv_alloc_fmr", alloc_fmr>, pd, attr);
 }
 
 int urxedv_map_fmr(urxedv_fmr* fmr, const uint64_t* pages, size_t num_pages, uint64_t iova) {
-    return c_verb<"urxedv_map_fmr", map_fmr>(fmr, pages, num_pages, iova);
+    return trace::call("urxedv_map_fmr(fmr, pages, num_pages, iova)",
+                       c_verb<"urxedv_map_fmr", map_fmr>, fmr, pages, num_pages, iova);
 }
 
 int urxedv_unmap_fmrs(urxedv_fmr* const* fmrs, size_t num_fmrs) {
-    return c_verb<"urxedv_unmap_fmrs", unmap_fmrs>(fmrs, num_fmrs);
+    return trace::call("urxedv_unmap_fmrs(fmrs, num_fmrs)", c_verb<"urxedv_unmap_fmrs", unmap_fmrs>,
+                       fmrs, num_fmrs);
 }
 
 int urxedv_free_fmr(urxedv_fmr* fmr) {
-    return c_verb<"urxedv_free_fmr", FmrHandle::destroy_verb>(fmr);
+    return trace::call("urxedv_free_fmr(fmr)", c_verb<"urxedv_free_fmr", FmrHandle::destroy_verb>,
+                       fmr);
 }
 
 ibv_mr* urxedv_alloc_fast_mr(ibv_pd* pd, uint32_t max_pages) {
-    return is_foreign(__func__, pd) ? nullptr
-                                    : c_verb<"urxedv_alloc_fast_mr", alloc_fast_mr>(pd, max_pages);
+    return is_foreign(__func__, pd)
+               ? nullptr
+               : trace::call("urxedv_alloc_fast_mr(pd, max_pages)",
+                             c_verb<"urxedv_alloc_fast_mr", alloc_fast_mr>, pd, max_pages);
 }
 
 int urxedv_post_reg_mr(ibv_qp* qp, const urxedv_reg_wr* wr) {
-    return is_foreign(__func__, qp) ? EOPNOTSUPP
-                                    : c_verb<"urxedv_post_reg_mr", post_reg_mr, VerbKind::data>(
-                                          reinterpret_cast<ibv_qp_ex*>(qp), wr);
+    return is_foreign(__func__, qp)
+               ? EOPNOTSUPP
+               : trace::call("urxedv_post_reg_mr(qp, wr)",
+                             c_verb<"urxedv_post_reg_mr", post_reg_mr, VerbKind::data>,
+                             reinterpret_cast<ibv_qp_ex*>(qp), wr);
 }

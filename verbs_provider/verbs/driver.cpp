@@ -4,6 +4,7 @@
 #include "verbs_provider/abi/library.h"
 #include "verbs_provider/backend/devices.h"
 #include "verbs_provider/entry/entry.h"
+#include "verbs_provider/trace/traced.h"
 #include "verbs_provider/verbs/binding.h"
 #include "verbs_provider/verbs/boundary.h"
 #include "verbs_provider/verbs/node.h"
@@ -36,6 +37,9 @@ abi::OpTable make_ops() {
                            add_qp_verbs, add_post_verbs, add_xrc_verbs, add_unsupported_verbs}) {
         add(ops);
     }
+    if (trace::is_on()) {
+        trace::wrap(ops);
+    }
     return ops;
 }
 
@@ -67,6 +71,8 @@ void* alloc_context(ibv_device* device, int cmd_fd, void* /*private_data*/) {
     const CancellationDeferred deferred;
     try {
         const auto context = open_context(__builtin_return_address(0), *device, cmd_fd);
+        trace::note_call("ibv_open_device", context,
+                         [&] { return trace::Fields{{"device", device->name}}; });
         if (context) {
             return abi::verbs_context_of(**context);
         }

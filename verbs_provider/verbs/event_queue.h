@@ -37,6 +37,8 @@ public:
 
     explicit EventQueue(std::size_t record_size) : record_size_(record_size) {}
 
+    [[nodiscard]] std::size_t record_size() const { return record_size_; }
+
     // A source's life. Removing it takes back its unread events, and says how many there were.
     void add_source() { ++sources_; }
     std::uint32_t remove_source(Unread& unread) noexcept;

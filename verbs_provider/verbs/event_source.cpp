@@ -65,7 +65,7 @@ bool EventSource::await(const Handle& handle, const Acknowledgements& acknowledg
                    handle.type_name(), missing, acknowledgements.verb);
     const std::string_view finding(text.data(), text.size());
     if (handle.binding().checker() != nullptr) {
-        check::error(finding);
+        check::report({.kind = FindingKind::unacknowledged_event, .text = finding});
         return false;  // so that the run ends, with its verdict
     }
     log::warn("{}", finding);

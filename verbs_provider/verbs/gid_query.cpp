@@ -1,6 +1,7 @@
 #include "verbs_provider/verbs/gid_query.h"
 
 #include "net/os/log.h"
+#include "verbs_provider/trace/traced.h"
 #include "verbs_provider/verbs/binding.h"
 
 #include <rdma/ib_user_ioctl_cmds.h>
@@ -124,6 +125,14 @@ Status answer_gid_query(ibv_context* context, ib_uverbs_ioctl_hdr& command) {
         const Port& port = guard.device().port();
         const IoctlAttributes attributes(command);
         return wants_table ? query_gid_table(port, attributes) : query_gid_entry(port, attributes);
+    });
+    trace::note_call(wants_table ? "ibv_query_gid_table" : "ibv_query_gid", status, [&] {
+        trace::Fields fields = {trace::field("context", context)};
+        if (!wants_table) {
+            fields.push_back(trace::field("index", IoctlAttributes(command).number<std::uint64_t>(
+                                                       UVERBS_ATTR_QUERY_GID_ENTRY_GID_INDEX)));
+        }
+        return fields;
     });
     if (!status && !status.error().reason.empty()) {
         log::warn("ibv_query_gid{}: {}", wants_table ? "_table" : "", status.error().reason);

@@ -1,5 +1,6 @@
 #include "verbs_provider/verbs/node.h"
 
+#include "verbs_provider/trace/traced.h"
 #include "verbs_provider/verbs/boundary.h"
 #include "verbs_provider/verbs/event_queue.h"
 #include "verbs_provider/verbs/gid_query.h"
@@ -39,6 +40,9 @@ Status VerbsNode::write(int /*fd*/, std::span<const std::byte> bytes) {
     }
     const CancellationDeferred deferred;
     const auto channel = EventQueue::open(sizeof(ib_uverbs_comp_event_desc));
+    trace::note_call("ibv_create_comp_channel", channel, [&] {
+        return channel ? trace::Fields{trace::field("channel", channel->fd)} : trace::Fields();
+    });
     if (!channel) {
         refuse("ibv_create_comp_channel", VerbKind::control, channel.error());
         return Failure(channel.error());

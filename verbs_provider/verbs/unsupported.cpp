@@ -1,6 +1,7 @@
 // The verbs that urxe lacks. They answer as libibverbs' own defaults do, and also say why. Those
 // on an object that cannot be made need no entry.
 #include "net/os/log.h"
+#include "verbs_provider/trace/trace.h"
 #include "verbs_provider/verbs/boundary.h"
 #include "verbs_provider/verbs/ops.h"
 
@@ -9,13 +10,22 @@
 namespace urxe::provider {
 namespace {
 
+void explain_lack(std::string_view verb, std::string_view feature, log::Level level) noexcept {
+    fmt::memory_buffer text;  // on the stack
+    fmt::format_to(fmt::appender(text), "urxe does not support {}", feature);
+    const std::string_view reason(text.data(), text.size());
+    if (level == log::Level::info) {
+        log::info("{}: {}", verb, reason);
+    } else {
+        probes::hold(verb, EOPNOTSUPP, reason);
+    }
+    trace::note_unsupported(verb, reason);
+}
+
 // It takes none of the arguments that it is called with, which the C calling convention allows.
 template <VerbName verb, VerbName feature, auto failure, log::Level level>
 auto lack() noexcept {
-    const std::string_view verb_text = verb.text.data();
-    const std::string_view feature_text = feature.text.data();
-    log::write(level, "{}: urxe does not support {}",
-               fmt::make_format_args(verb_text, feature_text));
+    explain_lack(verb.text.data(), feature.text.data(), level);
     errno = EOPNOTSUPP;
     return failure;
 }
@@ -52,7 +62,7 @@ void add_unsupported_verbs(abi::OpTable& ops) {
     ops.set("post_srq_ops", post_srq_ops);
 
     // A program learns only by calling these whether a device has them. librdmacm does so with
-    // the first two for every connection.
+    // the first two for every connection, so they explain no failure.
     constexpr log::Level probe = log::Level::info;
     add_lack<"ibv_query_ece", "enhanced connection establishment", EOPNOTSUPP, probe>(ops);
     add_lack<"ibv_set_ece", "enhanced connection establishment", EOPNOTSUPP, probe>(ops);

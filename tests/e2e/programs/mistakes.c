@@ -158,6 +158,14 @@ static void changed_buffer(void) {
     next_completion(loop.cq);
 }
 
+static void changed_buffer_often(void) {
+    for (volatile int i = 0; i < 25; ++i) {
+        CHECK(try_post(IBV_WR_RDMA_WRITE, own_buffer(), IBV_SEND_SIGNALED, loop.mr->rkey) == 0);
+        ++loop.buffer[0][100];
+        next_completion(loop.cq);
+    }
+}
+
 static void early_deregistration(void) {
     struct ibv_mr* mr = ibv_reg_mr(loop.pd, loop.buffer[1], 64, IBV_ACCESS_LOCAL_WRITE);
     post_receive((struct ibv_sge){(uintptr_t)mr->addr, 64, mr->lkey});
@@ -217,6 +225,33 @@ static void answer_on_another_qp(void) {
     close_loop(&side);
 }
 
+/* The same with a write, which has no completion at its target. */
+static void answer_by_write(void) {
+    static struct loop side;
+    open_loop(&side);
+    CHECK(try_post(IBV_WR_RDMA_WRITE, own_buffer(), IBV_SEND_SIGNALED, loop.mr->rkey) == 0);
+    transfer(&side, 1);
+    loop.buffer[0][100] = 1;
+    next_completion(loop.cq);
+    close_loop(&side);
+}
+
+/* Its pages stay pinned until the QP and then the region are gone. */
+static void unmapped_receive(void) {
+    struct ibv_qp_attr attr = {.qp_state = IBV_QPS_INIT, .port_num = 1};
+    struct ibv_qp_init_attr init = {
+        .send_cq = loop.cq, .recv_cq = loop.cq, .cap = {1, 1, 1, 1}, .qp_type = IBV_QPT_UD};
+    struct ibv_qp* qp = ibv_create_qp(loop.pd, &init);
+    CHECK(enter_state(qp, IBV_QPS_INIT, attr, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY));
+    void* page = mmap(NULL, LOOP_BYTES, PROT_WRITE | PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    struct ibv_mr* mr = ibv_reg_mr(loop.pd, page, LOOP_BYTES, IBV_ACCESS_LOCAL_WRITE);
+    struct ibv_sge target = {(uintptr_t)page, 64, mr->lkey};
+    struct ibv_recv_wr request = {.sg_list = &target, .num_sge = 1}, *refused = NULL;
+    CHECK(ibv_post_recv(qp, &request, &refused) == 0);
+    munmap(page, LOOP_BYTES);
+    CHECK(ibv_destroy_qp(qp) == 0 && ibv_dereg_mr(mr) == 0);
+}
+
 static void none(void) {
     transfer(&loop, 1);
     transfer(&loop, 2);
@@ -245,6 +280,7 @@ int main(int argc, char** argv) {
         MISTAKE(leak_everything),
         MISTAKE(exit_beside_a_thread),
         MISTAKE(changed_buffer),
+        MISTAKE(changed_buffer_often),
         MISTAKE(early_deregistration),
         MISTAKE(early_unmapping),
         MISTAKE(unacknowledged_event),
@@ -252,6 +288,8 @@ int main(int argc, char** argv) {
         MISTAKE(small_cq),
         MISTAKE(probes),
         MISTAKE(answer_on_another_qp),
+        MISTAKE(answer_by_write),
+        MISTAKE(unmapped_receive),
         MISTAKE(none),
     };
     for (size_t i = 0; argc == 2 && i < sizeof mistakes / sizeof *mistakes; ++i) {

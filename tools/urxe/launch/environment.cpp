@@ -2,8 +2,10 @@
 
 #include "net/control/control.h"
 #include "net/control/identity.h"
+#include "net/control/suppressions.h"
 #include "net/os/random.h"
 #include "net/tap/capture.h"
+#include "net/tap/trace_file.h"
 #include "tools/urxe/launch/config_file.h"
 
 #include <unistd.h>
@@ -20,8 +22,9 @@ namespace fs = std::filesystem;
 constexpr std::string_view shim_name = "liburxe-preload.so";
 // libibverbs appends "-rdmav<its private ABI>.so".
 constexpr std::string_view driver_name = "liburxe";
-// The capture that an enclosing `urxe run` started, which a nested one must not empty.
+// The files that an enclosing `urxe run` started, which a nested one must not empty.
 constexpr const char* started_capture = "URXE_PCAP_STARTED";
+constexpr const char* started_trace = "URXE_TRACE_STARTED";
 
 // The list in a variable with `entry` at its end, in place of any that another urxe put there.
 Variable with_entry(const std::string& name, std::string_view separators, const std::string& entry,
@@ -85,17 +88,49 @@ std::string config_for_nested(const std::string& file) {
     return file.empty() || file == default_config_path() ? "" : "/dev/null";
 }
 
-Status start_capture(std::string& path) {
+// Makes `path` absolute, and empties the file. False if that is not this command's to do.
+Result<bool> start_file(std::string& path, const char* started_variable, std::string_view what) {
     path = absolute(path);
-    if (path.empty() || path == read_variable(started_capture)) {
-        return {};
+    if (path.empty() || path == read_variable(started_variable)) {
+        return false;
     }
     if (::truncate(path.c_str(), 0) != 0 && errno != ENOENT && errno != EINVAL) {
-        return fail_errno(fmt::format("cannot empty the capture file {}", path));
+        return fail_errno(fmt::format("cannot empty the {} file {}", what, path));
     }
-    // Its header, so that the file is a valid capture even if no packet follows.
-    URXE_TRY(Capture::open(path));
+    return true;
+}
+
+// Opening writes a file's header, so that it is valid even if nothing follows.
+Status start_recordings(Settings& settings) {
+    const Result<bool> captures = start_file(settings.options.pcap, started_capture, "capture");
+    URXE_TRY(captures);
+    const Result<bool> traces = start_file(settings.trace, started_trace, "trace");
+    URXE_TRY(traces);
+    if (!settings.trace.empty() && settings.trace == settings.options.pcap) {
+        return fail(EINVAL, "--trace and --pcap both name {}; give each a file", settings.trace);
+    }
+    if (*captures) {
+        URXE_TRY(Capture::open(settings.options.pcap, settings.pcap_bounds));
+    }
+    if (*traces) {
+        URXE_TRY(TraceFile::open(settings.trace, TraceFile::default_size));
+    }
     return {};
+}
+
+// Those of an enclosing command hold too.
+Status load_suppressions(Settings& settings) {
+    Suppressions all;
+    URXE_TRY(all.add(read_variable(Suppressions::variable), Suppressions::variable));
+    if (!settings.suppress.empty()) {
+        URXE_TRY(all.add_file(settings.suppress));
+    }
+    settings.suppressions = all.text();
+    return {};
+}
+
+std::string size_text(const std::optional<std::uint64_t>& size) {
+    return size ? format_amount(mr_mem_key, *size) : "";
 }
 
 // A nested command keeps its secret, and so may share another user's device. It makes a new one if
@@ -128,7 +163,8 @@ Status prepare(Settings& settings) {
     const auto devices = settings.options.for_each_device();
     URXE_TRY(devices);
     choose_identity(settings, devices->front().device.instance);
-    return start_capture(settings.options.pcap);
+    URXE_TRY(load_suppressions(settings));
+    return start_recordings(settings);
 }
 
 Result<Variables> variables_for(const Settings& settings) {
@@ -156,6 +192,13 @@ Variables option_variables(const Settings& settings) {
         {"URXE_FAULT", options.fault},
         {"URXE_PCAP", options.pcap},
         {started_capture, options.pcap},
+        {"URXE_PCAP_SIZE", size_text(settings.pcap_bounds.most_bytes)},
+        {"URXE_PCAP_HEADERS", settings.pcap_bounds.headers_only ? "1" : by_default("0")},
+        {"URXE_TRACE", settings.trace},
+        {started_trace, settings.trace},
+        {"URXE_TRACE_SIZE", size_text(settings.trace_size)},
+        {Suppressions::variable, settings.suppressions},
+        {"URXE_SUPPRESS", ""},
         {"URXE_CHECK", options.check ? "1" : by_default("0")},
         {"URXE_LOG", settings.log},
         {"URXE_CONFIG", config_for_nested(settings.file)},

@@ -84,6 +84,37 @@ Status set_pcap(Settings& settings, std::string_view value) {
     return {};
 }
 
+Status set_file_size(std::optional<std::uint64_t>& target, std::string_view value) {
+    constexpr std::uint64_t least = 1024;
+    target = parse_size(value);
+    if (target.value_or(0) < least) {
+        return fail(EINVAL, "'{}' is not a size of 1K or more; write 512K, 100M, 2G or max", value);
+    }
+    return {};
+}
+
+Status set_pcap_size(Settings& settings, std::string_view value) {
+    return set_file_size(settings.pcap_bounds.most_bytes, value);
+}
+
+Status set_pcap_headers(Settings& settings, std::string_view value) {
+    return set_switch(settings.pcap_bounds.headers_only, value);
+}
+
+Status set_trace(Settings& settings, std::string_view value) {
+    settings.trace = value;
+    return {};
+}
+
+Status set_trace_size(Settings& settings, std::string_view value) {
+    return set_file_size(settings.trace_size, value);
+}
+
+Status set_suppress(Settings& settings, std::string_view value) {
+    settings.suppress = value;
+    return {};
+}
+
 Status set_check(Settings& settings, std::string_view value) {
     return set_switch(settings.options.check, value);
 }
@@ -116,7 +147,16 @@ constexpr std::array settings = {
             set_fault},
     Setting{"pcap", value, "FILE", "Capture the packets of all of the command's processes",
             set_pcap},
+    Setting{"pcap-size", value, "SIZE", "End the capture at this size, such as 100M",
+            set_pcap_size},
+    Setting{"pcap-headers", flag, "", "Capture headers only, without payload", set_pcap_headers},
+    Setting{"trace", value, "FILE",
+            "Record each call, completion and event; for Perfetto if FILE ends in .json",
+            set_trace},
+    Setting{"trace-size", value, "SIZE", "End the trace at this size (default 1G)", set_trace_size},
     Setting{"check", flag, "", "Report leaks and misuse, and fail if there are any", set_check},
+    Setting{"suppress", value, "FILE", "Silence the findings of --check that FILE names",
+            set_suppress},
     Setting{"log", value, "LEVEL", "off, error, warn (the default), info or debug", set_log},
 };
 
@@ -125,6 +165,7 @@ constexpr std::array settings = {
 std::string Setting::variable() const {
     std::string upper = fmt::format("URXE_{}", name);
     std::ranges::transform(upper, upper.begin(), ::toupper);
+    std::ranges::replace(upper, '-', '_');
     return upper;
 }
 

@@ -4,9 +4,12 @@
 #include "base/error.h"
 #include "net/control/options.h"
 #include "net/profile/choice.h"
+#include "net/tap/capture.h"
 #include "pool/limits.h"
 
+#include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -19,6 +22,11 @@ struct Settings {
     Limits limits;
     ProfileChoice profile;  // `load_profile` brings it into the options
     std::string log;
+    CaptureBounds pcap_bounds;
+    std::string trace;
+    std::optional<std::uint64_t> trace_size;
+    std::string suppress;                  // a file
+    std::string suppressions;              // its entries, after `prepare`
     std::map<std::string, Limits> groups;  // only the file has these
     std::string file;                      // the configuration file that was read, if any
 };

@@ -1,0 +1,114 @@
+#include "net/tap/trace_file.h"
+
+#include "base/words.h"
+#include "net/control/identity.h"
+#include "net/os/log.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <tuple>
+
+namespace urxe {
+namespace {
+
+constexpr std::uint64_t room_for_last_note = 128;
+
+// A write beyond it would kill the program.
+std::uint64_t largest_file_allowed() {
+    rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+    ::getrlimit(RLIMIT_FSIZE, &limit);
+    return limit.rlim_cur;
+}
+
+}  // namespace
+
+TraceFile::TraceFile(Fd file, bool is_json, std::uint64_t most_bytes)
+    : file_(std::move(file)),
+      is_json_(is_json),
+      most_bytes_(std::min(most_bytes, largest_file_allowed())) {}
+
+Result<TraceFile> TraceFile::open(const std::string& path, std::uint64_t most_bytes) {
+    const int spare = broker::find_spare_trace();
+    Fd file(::open(path.c_str(), trace_flags | O_CLOEXEC | (spare < 0 ? O_CREAT : 0), 0666));
+    if (!file && spare >= 0) {
+        file = Fd(::fcntl(spare, F_DUPFD_CLOEXEC, 0));
+    }
+    struct stat status{};
+    if (!file || ::fstat(file.get(), &status) != 0) {
+        return fail_errno(fmt::format("cannot open the trace file {}", path));
+    }
+    if (!S_ISREG(status.st_mode)) {
+        return fail(EINVAL, "the trace file {} is not a regular file", path);
+    }
+    TraceFile trace(std::move(file), lower_case(path).ends_with(".json"), most_bytes);
+    if (status.st_size == 0 && trace.lock()) {
+        trace.append("");
+        trace.unlock();
+    }
+    return trace;
+}
+
+std::string_view TraceFile::opening() const {
+    return is_json_ ? R"({"displayTimeUnit":"ns","traceEvents":[)" : "";
+}
+
+std::string_view TraceFile::closing() const {
+    return is_json_ ? "\n]}\n" : "";
+}
+
+std::string TraceFile::last_note() const {
+    constexpr std::string_view note = "the trace ends here: it has reached its --trace-size";
+    return is_json_ ? fmt::format("\n],\"otherData\":{{\"truncated\":\"{}\"}}}}", note)
+                    : std::string(note);
+}
+
+bool TraceFile::lock() {
+    return !has_ended_ && lock_.acquire(file_);
+}
+
+bool TraceFile::write_at(std::uint64_t place, std::string_view text) const {
+    return ::pwrite(file_.get(), text.data(), text.size(), static_cast<off_t>(place)) ==
+           std::ssize(text);
+}
+
+std::optional<std::uint64_t> TraceFile::append(std::string records) {
+    struct stat status{};
+    const std::uint64_t size = ::fstat(file_.get(), &status) == 0 ? status.st_size : most_bytes_;
+    if (size >= most_bytes_) {
+        has_ended_ = true;
+        return std::nullopt;
+    }
+    const bool has_begun = size >= opening().size() + closing().size();
+    const std::uint64_t place = has_begun ? size - closing().size() : 0;
+    if (place <= opening().size() && records.starts_with(',')) {
+        records.front() = ' ';
+    }
+    records.insert(0, has_begun ? "" : opening());
+    const std::uint64_t end = place + records.size();
+
+    if (end + room_for_last_note > most_bytes_) {
+        // Filling the file to its last byte tells the other processes.
+        has_ended_ = true;
+        std::ignore = write_at(place, fmt::format("{:{}}\n", last_note(), most_bytes_ - place - 1));
+        log::warn("the trace ends here, at {} bytes; --trace-size sets that", most_bytes_);
+        return std::nullopt;
+    }
+    if (!write_at(place, records.append(closing()))) {
+        has_ended_ = true;
+        std::ignore =
+            ::ftruncate(file_.get(), static_cast<off_t>(size)) == 0 && write_at(place, closing());
+        log::warn("the trace ends here: its file cannot be written, or the disk is full");
+        return std::nullopt;
+    }
+    return end;
+}
+
+void TraceFile::amend(std::uint64_t end, std::string_view text) const {
+    std::ignore = write_at(end - text.size(), text);
+}
+
+}  // namespace urxe

@@ -1,0 +1,23 @@
+// Refusals that may be probes: programs find a limit or a feature by asking for it. Such a refusal
+// is explained only if the process goes on to fail.
+#pragma once
+
+#include <atomic>
+#include <string_view>
+
+namespace urxe::provider::probes {
+
+// Whether a right program may ask this only to see what happens.
+bool may_be_one(std::string_view verb, int error);
+
+// Keeps the explanation, in place of the verb's last one. At the log level info it is written now.
+void hold(std::string_view verb, int error, std::string_view reason) noexcept;
+
+inline std::atomic<bool> are_held;
+// Due only while any are held. That verb's last refusal was a probe.
+void note_success(std::string_view verb) noexcept;
+
+// The process ends, or runs another program. Safe in a signal handler.
+void settle(bool has_failed) noexcept;
+
+}  // namespace urxe::provider::probes
