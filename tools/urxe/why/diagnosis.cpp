@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <functional>
 #include <set>
 #include <span>
 
@@ -101,19 +100,18 @@ Verdict verdict_on(const Process& process) {
     return process.has_moved || process.computes() ? Verdict::busy : Verdict::idle;
 }
 
-Diagnosis conclude(Process& process) {
+Diagnosis conclude(const Process& process) {
     Diagnosis diagnosis{process.pid, process.command, verdict_on(process)};
     for (const Wait& wait : process.waits) {
         diagnosis.threads.push_back({wait.thread, wait.is_rdma(), describe_wait(wait)});
     }
-    std::ranges::stable_sort(process.findings, std::greater(), &Finding::certainty);
     std::set<std::string> said;  // threads that wait for the same thing find the same
-    for (Finding& finding : process.findings) {
-        if (diagnosis.verdict == Verdict::busy) {
-            finding.certainty = Certainty::note;
-        }
-        if (said.insert(finding.text).second) {
-            diagnosis.findings.push_back(std::move(finding));
+    for (const Certainty certainty : {Certainty::fact, Certainty::guess, Certainty::note}) {
+        for (const Finding& finding : process.findings) {
+            if (finding.certainty == certainty && said.insert(finding.text).second) {
+                diagnosis.findings.emplace_back(finding).certainty =
+                    diagnosis.verdict == Verdict::busy ? Certainty::note : certainty;
+            }
         }
     }
     return diagnosis;
@@ -130,10 +128,10 @@ std::vector<Diagnosis> diagnose(std::span<const Observation> devices) {
     explain_dependencies(scene);
     std::vector<Diagnosis> diagnoses;
     diagnoses.reserve(scene.size());
-    for (Process& process : scene) {
+    for (const Process& process : scene) {
         diagnoses.push_back(conclude(process));
     }
-    std::ranges::stable_sort(diagnoses, {}, &Diagnosis::pid);
+    std::ranges::sort(diagnoses, {}, &Diagnosis::pid);
     return diagnoses;
 }
 
