@@ -17,6 +17,14 @@ TEST_CASE("a fault spec is read, and printed the same way") {
     CHECK(FaultSpec::parse("delay=1.5ms").value().to_string() == "delay=1500us");
 }
 
+TEST_CASE("a spec may name a rate and a peer") {
+    const FaultSpec spec = FaultSpec::parse("peer=127.0.0.3,rate=2.5GBIT").value();
+    CHECK(spec.rate == 2'500'000'000);
+    CHECK(spec.to_string() == "rate=2500Mbit,peer=127.0.0.3");
+    CHECK(!spec.is_harmless());
+    CHECK(FaultSpec::parse("peer=fd00::1,rate=0").value().is_harmless());
+}
+
 TEST_CASE("a spec may be in any letter case") {
     CHECK(FaultSpec::parse("LOSS=1%,Delay=2MS,SEED=7").value().to_string() ==
           "loss=1%,delay=2ms,seed=7");
@@ -42,6 +50,10 @@ TEST_CASE("a bad key or value is refused by name") {
         {"delay=5", "delay is '5'"},
         {"delay=11s", "delay is '11s'"},
         {"delay=1e300s", "delay is '1e300s'"},
+        {"rate=1Gbps", "rate is '1Gbps'"},
+        {"rate=5bit", "rate is '5bit'"},
+        {"rate=infGbit", "rate is 'infGbit'"},
+        {"peer=node1", "peer is 'node1'"},
         {"seed=-1", "seed is '-1'"},
         {"loss=1%,loss=2%", "loss is given twice"},
     }));

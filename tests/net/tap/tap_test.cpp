@@ -93,6 +93,69 @@ TEST_CASE_METHOD(Tapped, "without faults a burst passes whole, and need not pass
     CHECK(tap.deadline() == never);
 }
 
+TEST_CASE_METHOD(Tapped, "with a peer, packets to other addresses do not suffer") {
+    set_faults("loss=100%,peer=192.0.2.3");
+    send(10);
+    route = route_between("192.0.2.1", "192.0.2.3");
+    send(10);
+    CHECK(delivered().size() == 10);
+    CHECK(counters[Counter::fault_lost] == 10);
+}
+
+TEST_CASE_METHOD(Tapped, "a partition stops both directions of its pair, until it is healed") {
+    Partitions partitions;
+    partitions.add(route.destination, route.source);
+    tap.set_partitions(partitions);
+    REQUIRE(tap.is_active());
+    send(10);
+    CHECK(delivered().empty());
+    CHECK(counters[Counter::fault_partitioned] == 10);
+    CHECK(tap.stops(route_between("192.0.2.2", "192.0.2.1"), {}));
+    CHECK_FALSE(tap.stops(route_between("192.0.2.3", "192.0.2.1"), {}));
+
+    partitions.heal(route.source);
+    tap.set_partitions(partitions);
+    send(10);
+    CHECK(delivered().size() == 10);
+}
+
+// With its headers, each packet takes 0.1 ms.
+constexpr const char* slow_link = "rate=25440kbit";
+
+TEST_CASE_METHOD(Tapped, "a slow link passes packets in order, at its rate") {
+    set_faults(slow_link);
+    send(100);
+    CHECK(delivered().empty());
+    wait(5ms);
+    CHECK(delivered().size() == 50);
+    wait(5ms);
+    CHECK(delivered() == all_sent());
+}
+
+TEST_CASE_METHOD(Tapped, "a slow link's queue marks what can be marked, and then overflows") {
+    route.traffic_class = GENERATE(std::uint8_t{0x40}, std::uint8_t{0x42});
+    const bool takes_marks = route.traffic_class == 0x42;
+    set_faults(slow_link);
+    send(300);
+    wait(1s);
+    CHECK(delivered().size() == 205);
+    CHECK(counters[Counter::fault_overflowed] == 95);
+    CHECK(counters[Counter::fault_marked] == (takes_marks ? 150 : 0));
+    CHECK(path->sent.packets.front().route.traffic_class == route.traffic_class);
+    CHECK(path->sent.packets.back().route.traffic_class == (takes_marks ? 0x43 : 0x40));
+}
+
+TEST_CASE_METHOD(Tapped, "taps that share a link share its rate, but not a slower link's queue") {
+    SlowLink::BusyUntil link = 0;
+    tap.share_link(link);
+    set_faults(slow_link);
+    const bool was_slower = GENERATE(false, true);
+    SlowLink(was_slower ? 25'440 : 25'440'000, link).enter(now, 50, std::uint64_t{50} * mtu);
+    send(100);
+    wait(10ms);
+    CHECK(delivered().size() == (was_slower ? 100 : 50));
+}
+
 TEST_CASE_METHOD(Tapped, "lost and corrupted packets are missing, at their rates, and counted") {
     set_faults("loss=10%,corrupt=5%");
     send(5000);

@@ -33,6 +33,18 @@ TEST_CASE_METHOD(Fixture,
     CHECK(expect_event<event::PortChanged>(*session).port.active);
 }
 
+TEST_CASE_METHOD(Fixture, "Partitions reach the processes that run, and those that come") {
+    const auto early = open();
+    must(control().partition(gid("127.0.0.3"), gid("127.0.0.2")));
+    must(control().partition(gid("127.0.0.3"), gid("127.0.0.4")));
+    CHECK(expect_event<event::PartitionsChanged>(*early).partitions.pairs.size() == 1);
+    must(control().heal(gid("127.0.0.4")));
+    CHECK(expect_event<event::PartitionsChanged>(*open()).partitions.pairs ==
+          std::vector{std::pair(gid("127.0.0.2"), gid("127.0.0.3"))});
+    must(control().heal(std::nullopt));
+    CHECK_FALSE(open()->next_event());
+}
+
 TEST_CASE_METHOD(Fixture, "A QP's fault goes to the process that has its number") {
     const auto owner = open();
     const Qpn qp(static_cast<std::uint32_t>(must(owner->acquire_block()).block) << block_shift | 7);

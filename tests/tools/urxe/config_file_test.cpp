@@ -70,6 +70,20 @@ TEST_CASE("a configuration file reads the same with a BOM or CRLF") {
     CHECK(settings.groups.at("/ci") == *Limits::parse("hca_object=2000 cq=max"));
 }
 
+TEST_CASE("a file may list devices, which are numbered with the interfaces first") {
+    const Settings settings = read(R"(address = ["127.0.0.2", "FD00::0:1"]
+netdev = "eth0 eth1")");
+    const std::vector<Options> devices = settings.options.for_each_device().value();
+    std::string listing;
+    for (const Options& each : devices) {
+        listing +=
+            fmt::format("{}={}{} ", each.device.name, each.device.netdev, each.device.address);
+    }
+    CHECK(listing == "urxe0=eth0 urxe1=eth1 urxe2=127.0.0.2 urxe3=fd00::1 ");
+    CHECK_THAT(refusal(R"(address = ["127.0.0.2", 3])"), Contains("c.toml:1: address: must be"));
+    CHECK_THAT(refusal(R"(address = "127.0.0.2/8")"), Contains("is not an IP address"));
+}
+
 TEST_CASE("words may be in any letter case, and names keep theirs") {
     const Settings settings = read(R"(link = "UDP"
 check = True
