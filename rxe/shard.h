@@ -48,6 +48,9 @@ public:
     bool has_room(Path& path, std::uint32_t bytes) {
         return (tap_ == nullptr || tap_->has_room(path)) && path.has_room(bytes);
     }
+    bool has_room_for_datagram(Path& path, std::uint32_t bytes) {
+        return (tap_ == nullptr || tap_->has_room(path)) && path.has_room_for_datagram(bytes);
+    }
     // Faults and captures are about packets, and an ACK is one.
     [[nodiscard]] bool carries_acks(const Path& path) const {
         return tap_ == nullptr && path.carries_acks();

@@ -24,6 +24,7 @@ public:
 
     [[nodiscard]] bool empty() const { return kept_.empty(); }
     [[nodiscard]] bool is_full() const;
+    [[nodiscard]] std::size_t kept_bytes() const { return kept_bytes_; }
     // Whether it keeps a packet that no later one may overtake.
     [[nodiscard]] bool has_queue() const {
         return !empty() && kept_.begin()->first <= last_in_order_;

@@ -9,9 +9,10 @@ namespace {
 constexpr std::uint64_t header_bytes = 18 + 20 + 8 + 12 + 4;  // Ethernet, IP, UDP, BTH, ICRC
 
 // Far deeper than a switch's, since a sender that waits for a core must find it still busy.
+constexpr Duration wait_for_mark = std::chrono::milliseconds(5);
+constexpr Duration time_per_sender = std::chrono::milliseconds(10);
 constexpr Duration queue_time = std::chrono::milliseconds(20);
-constexpr std::uint64_t least_queue_bytes = std::uint64_t{64} * 1024;
-constexpr int marks_from_fraction = 4;
+constexpr std::uint64_t largest_burst = std::uint64_t{96} * 1024;  // with its headers; fits besides
 
 constexpr Duration time_at_once = std::chrono::microseconds(500);
 
@@ -26,9 +27,14 @@ std::uint32_t SlowLink::packets_at_once(std::uint32_t mtu) const {
     return static_cast<std::uint32_t>(std::max<Duration::rep>(time_at_once / each, 1));
 }
 
+std::uint64_t SlowLink::bytes_per_sender(Duration delay) const {
+    const std::chrono::duration<double> time = time_per_sender + delay;
+    return static_cast<std::uint64_t>(time.count() * static_cast<double>(rate_) / 8);
+}
+
 std::optional<SlowLink::Passage> SlowLink::enter(Time now, std::uint32_t packets,
                                                  std::uint64_t payload_bytes) {
-    const Duration capacity = std::max(queue_time, time_for(least_queue_bytes));
+    const Duration capacity = queue_time + time_for(largest_burst);
     const Duration length = time_for(payload_bytes + (packets * header_bytes));
     const Duration::rep arrival = now.time_since_epoch().count();
     for (Duration::rep busy_until = busy_until_;;) {
@@ -39,7 +45,7 @@ std::optional<SlowLink::Passage> SlowLink::enter(Time now, std::uint32_t packets
             return std::nullopt;
         }
         if (busy_until_.compare_exchange_weak(busy_until, arrival + (wait + length).count())) {
-            return Passage{now + wait + length, wait > capacity / marks_from_fraction};
+            return Passage{now + wait + length, wait > wait_for_mark};
         }
     }
 }

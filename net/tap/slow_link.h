@@ -24,6 +24,9 @@ public:
 
     // How many packets may travel as one, without anybody's noticing.
     [[nodiscard]] std::uint32_t packets_at_once(std::uint32_t mtu) const;
+    // A sender with this much on the way to one peer is held back, as by its own port. So it takes
+    // several to fill the queue.
+    [[nodiscard]] std::uint64_t bytes_per_sender(Duration delay) const;
     // Nothing if the queue is full.
     std::optional<Passage> enter(Time now, std::uint32_t packets, std::uint64_t payload_bytes);
 

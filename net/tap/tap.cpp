@@ -3,6 +3,7 @@
 #include "net/tap/capture_senders.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace urxe {
 namespace {
@@ -23,7 +24,15 @@ void Tap::set_faults(const FaultSpec& spec) {
 
 bool Tap::has_room(const Path& path) const {
     const auto line = lines_.find(&path);
-    return line == lines_.end() || !line->second.is_full();
+    if (line == lines_.end()) {
+        return true;
+    }
+    const std::uint64_t rate = faults().rate;
+    const bool refuses = line->second.is_full() ||
+                         (rate != 0 && line->second.kept_bytes() >
+                                           SlowLink(rate, *link_).bytes_per_sender(faults().delay));
+    has_refused_ |= refuses;
+    return !refuses;
 }
 
 bool Tap::is_holding(const Path& path) const {
@@ -153,10 +162,14 @@ void Tap::note_received(const Route& route, const Burst& burst) {
 }
 
 void Tap::release(Time now) {
+    const bool had_refused = std::exchange(has_refused_, false);
+    has_made_room_ = false;
     for (auto& [key, line] : lines_) {
         Path& path = line.path();
-        line.release(now,
-                     [&](const Route& route, const Burst& burst) { pass_on(path, route, burst); });
+        line.release(now, [&](const Route& route, const Burst& burst) {
+            pass_on(path, route, burst);
+            has_made_room_ = had_refused;
+        });
     }
     std::erase_if(lines_, [this](const auto& entry) {
         return entry.second.empty() && (!has_faults_ || !entry.second.is_path_in_use());
@@ -164,7 +177,7 @@ void Tap::release(Time now) {
 }
 
 Time Tap::deadline() const {
-    Time earliest = never;
+    Time earliest = has_made_room_ ? Time{} : never;
     for (const auto& [path, line] : lines_) {
         earliest = std::min(earliest, line.deadline());
     }

@@ -31,7 +31,8 @@ public:
     void set_capture(std::shared_ptr<Capture> capture) { capture_ = std::move(capture); }
     // Whether packets must pass through it.
     [[nodiscard]] bool is_active() const {
-        return has_faults_ || capture_ || !lines_.empty() || !partitions_.pairs.empty();
+        return has_faults_ || capture_ || !lines_.empty() || !partitions_.pairs.empty() ||
+               has_made_room_;
     }
 
     [[nodiscard]] bool has_room(const Path& path) const override;
@@ -45,7 +46,7 @@ public:
     // These hand delayed packets to their paths, which must then be flushed.
     void release_due() { release(clock_()); }
     void release_all() { release(never); }
-    // When `release_due` next has work.
+    // When `release_due` next has work, or a sender that was refused should try again.
     [[nodiscard]] Time deadline() const;
 
     // The links are about to close.
@@ -66,6 +67,8 @@ private:
     Clock clock_;
     FaultDice dice_;
     bool has_faults_ = false;
+    mutable bool has_refused_ = false;  // since the last release
+    bool has_made_room_ = false;        // in the last release, after a refusal
     Partitions partitions_;
     SlowLink::BusyUntil own_link_ = 0;
     SlowLink::BusyUntil* link_ = &own_link_;

@@ -85,7 +85,7 @@ UnreliableRequester::Step UnreliableRequester::send_datagram(const SendWqe& wqe)
     if (!aim_at(address)) {
         return Step::wait;
     }
-    if (!path().has_room_for_datagram(wqe.length)) {
+    if (!qp_.shard().has_room_for_datagram(path(), wqe.length)) {
         return Step::no_room;
     }
     Gather gather(qp_.shard().scratch(Role::requester));

@@ -132,15 +132,28 @@ TEST_CASE_METHOD(Tapped, "a slow link passes packets in order, at its rate") {
     CHECK(delivered() == all_sent());
 }
 
+TEST_CASE_METHOD(Tapped, "a slow link holds a sender back before it drops, and calls it again") {
+    set_faults(slow_link);
+    while (tap.has_room(*path)) {
+        send(10);
+    }
+    wait(1s);
+    CHECK(delivered() == all_sent());
+    CHECK(tap.has_room(*path));
+    CHECK(tap.deadline() <= now);
+    wait(0s);
+    CHECK(tap.deadline() == never);
+}
+
 TEST_CASE_METHOD(Tapped, "a slow link's queue marks what can be marked, and then overflows") {
     route.traffic_class = GENERATE(std::uint8_t{0x40}, std::uint8_t{0x42});
     const bool takes_marks = route.traffic_class == 0x42;
     set_faults(slow_link);
-    send(300);
+    send(600);
     wait(1s);
-    CHECK(delivered().size() == 205);
+    CHECK(delivered().size() == 505);
     CHECK(counters[Counter::fault_overflowed] == 95);
-    CHECK(counters[Counter::fault_marked] == (takes_marks ? 150 : 0));
+    CHECK(counters[Counter::fault_marked] == (takes_marks ? 450 : 0));
     CHECK(path->sent.packets.front().route.traffic_class == route.traffic_class);
     CHECK(path->sent.packets.back().route.traffic_class == (takes_marks ? 0x43 : 0x40));
 }
