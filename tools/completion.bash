@@ -38,6 +38,7 @@ _urxe() {
     --log,*) _urxe_offer "off error warn info debug" ;;
     --profile,*) mapfile -t COMPREPLY < <(compgen -f -W "connectx e810 qedr rxe none" -- "${COMP_WORDS[COMP_CWORD]}") ;;
     --netdev,*) _urxe_offer "$(ls /sys/class/net)" ;;
+    --address,*) _urxe_offer "${URXE_HOSTS-}" ;;
     --config,* | --pcap,* | --trace,* | --suppress,*) ;; # the shell offers files
     *,-*) _urxe_offer "$("${COMP_WORDS[0]}" "${command[@]}" --help | grep -oE -- '--[a-z-]+' | sort -u)" ;;
     *) _urxe_offer "$(_urxe_subcommands "${command[@]}")" ;;

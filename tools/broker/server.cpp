@@ -237,10 +237,11 @@ Status Server::prepare_for(request::Hello& hello, Access access) {
         return device_->refresh();
     }
     if (held) {
-        return fail(EBUSY,
-                    "the device is in use with {}, so it cannot have {}; use the same options, or "
-                    "`urxe run --private`",
-                    describe(device_->options()), describe(hello.options));
+        return fail(
+            EBUSY,
+            "the device is in use with {}, so it cannot have {}; use the same options, or {}",
+            describe(device_->options()), describe(hello.options),
+            hello.options.address.empty() ? "`urxe run --private`" : "another address");
     }
     remove_device("it was idle");
     URXE_TRY(sysfs_root_);

@@ -143,7 +143,7 @@ constexpr std::array settings = {
     Setting{"profile", list, "FILE|NAME",
             "Have a NIC's limits: saved `ibv_devinfo -v`, connectx, e810, qedr, rxe, or max_sge=4",
             add_profile},
-    Setting{"fault", value, "SPEC", "Damage packets: loss=1%,reorder=1%,delay=200us,seed=7",
+    Setting{"fault", value, "SPEC", "Damage packets: loss=1%,reorder=1%,delay=200us,rate=1Gbit,peer=IP,seed=7",
             set_fault},
     Setting{"pcap", value, "FILE", "Capture the packets of all of the command's processes",
             set_pcap},
