@@ -2,13 +2,17 @@
 
 #include "net/os/cancellation.h"
 #include "net/os/event_signal.h"
+#include "net/os/files.h"
 #include "net/os/log.h"
 #include "verbs_provider/cm/joint_descriptor.h"
 #include "verbs_provider/cm/program_memory.h"
 #include "verbs_provider/trace/trace.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <chrono>
 #include <thread>
 
 namespace urxe::provider {
@@ -62,6 +66,11 @@ Status wait_for_event(int fd) {
         ::pause();
     }
     return Failure(Error{.code = errno});
+}
+
+bool is_runnable(pid_t thread) {
+    const auto status = broker::read_file(fmt::format("/proc/self/task/{}/status", thread));
+    return status && status->find("\nState:\tR") != std::string::npos;
 }
 
 // A child may tidy up what it inherited, and that must not touch the parent's connections.
@@ -165,7 +174,8 @@ Status EventChannel::take_over(EventChannel& former, const cm::Command& command)
 Status EventChannel::run(int fd, const cm::Command& command) {
     switch (command.number) {
         case RDMA_USER_CM_CMD_GET_EVENT: return get_event(fd, command);
-        case RDMA_USER_CM_CMD_DESTROY_ID: return destroy_id(command);
+        case RDMA_USER_CM_CMD_DESTROY_ID:
+            return destroy_id(command).map([this] { await_readers_return(); });
         case RDMA_USER_CM_CMD_MIGRATE_ID: {
             const auto former_fd = static_cast<int>(command.as<rdma_ucm_migrate_id>().fd);
             const auto former = std::dynamic_pointer_cast<EventChannel>(find_node_file(former_fd));
@@ -182,6 +192,7 @@ Status EventChannel::run(int fd, const cm::Command& command) {
 
 Status EventChannel::get_event(int fd, const cm::Command& command) {
     reader_ = this_thread();
+    absent_reader_ = 0;
     while (true) {
         URXE_TRY(signals_.empty() ? wait_for_event(fd) : wait_on_joint_descriptor(fd));
         // The signal stays raised until the event is taken, which another thread may do first.
@@ -189,6 +200,8 @@ Status EventChannel::get_event(int fd, const cm::Command& command) {
             raise_event_signal(devices_.front().signal().descriptor, plain_signal);
         }
         if (Status status = ask({}, command); status || status.error().code != EAGAIN) {
+            last_event_ = std::chrono::steady_clock::now();
+            absent_reader_ = ::gettid();
             return status;
         }
     }
@@ -211,6 +224,21 @@ Status EventChannel::destroy_id(const cm::Command& command) {
         std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
     return ask({}, command);
+}
+
+// Programs close a channel under a thread that reads it for ever, and count on its being back in
+// its read by then. Each trip to the broker can cost that thread its core. So once the last ID has
+// gone, a reader that has just had an event, and only waits for a core, gets a moment.
+void EventChannel::await_readers_return() {
+    constexpr std::chrono::milliseconds moment{100};
+    const CancellationDeferred deferred;
+    const auto has_ids = [](const DeviceChannel& device) { return device.signal().ids != 0; };
+    for (pid_t reader = absent_reader_;
+         reader != 0 && reader != ::gettid() && std::ranges::none_of(devices_, has_ids) &&
+         std::chrono::steady_clock::now() < last_event_.load() + moment && is_runnable(reader);
+         reader = absent_reader_) {
+        std::this_thread::sleep_for(std::chrono::microseconds(200));
+    }
 }
 
 Status EventChannel::ask(cm::Request request, const cm::Command& command, EventChannel* former) {

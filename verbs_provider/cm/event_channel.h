@@ -8,7 +8,9 @@
 #include "verbs_provider/backend/node_file.h"
 #include "verbs_provider/cm/device_channel.h"
 
+#include <atomic>
 #include <mutex>
+#include <vector>
 
 namespace urxe::provider {
 
@@ -52,6 +54,7 @@ private:
     Status run(int fd, const cm::Command& command);
     Status get_event(int fd, const cm::Command& command);
     Status destroy_id(const cm::Command& command);
+    void await_readers_return();
     Status ask(cm::Request request, const cm::Command& command, EventChannel* former = nullptr);
 
     // event_channel_routing.cpp. These need the shared lock.
@@ -75,6 +78,8 @@ private:
     std::vector<DeviceChannel> devices_;
     std::size_t next_asked_ = 0;                 // for an event, so that no device starves another
     std::atomic<const void*> reader_ = nullptr;  // the thread that last asked for an event
+    std::atomic<pid_t> absent_reader_ = 0;       // that thread, from its event until it asks again
+    std::atomic<Time> last_event_;
     std::vector<int> descriptors_;
 };
 
