@@ -20,28 +20,26 @@ def status_of(cluster: Cluster, address: str) -> dict[str, object]:
     return status
 
 
-def start_pingpong(server: Device, client: Device, address: str) -> Process:
+def start_pingpong(server: Device, client: Device) -> Process:
     """Without the connection manager, which waits far longer for a silent host."""
     port = free_port()
     words = ("ibv_rc_pingpong", "-g", 0, "-n", 10, "-p", port)
     server.start(*words).wait_for_tcp_listener(port)
-    return client.start(*words, address)
+    return client.start(*words, "127.0.0.1")
 
 
 class Hosts(harness.TestCase):
-    def check_all_pairs(self, cluster: Cluster) -> None:
+    def test_each_host_reaches_each_other_one_and_itself(self) -> None:
+        cluster = Cluster(self.host, 3)
         for server, address in zip(cluster.hosts, cluster.addresses):
             for client in cluster.hosts:
-                meetings.rping(server, client, address)
+                meetings.checked_traffic(server, client, address, "rc")
 
-    @needs("rping")
-    def test_each_host_reaches_each_other_one_and_itself(self) -> None:
-        self.check_all_pairs(Cluster(self.host, 3))
-
-    @needs("rping")
+    @needs("ibv_rc_pingpong")
     @needs_root
     def test_it_takes_no_privilege(self) -> None:
-        self.check_all_pairs(Cluster(self.host.as_nobody(), 2))
+        first, second = Cluster(self.host.as_nobody(), 2).hosts
+        start_pingpong(first, second).succeed()
 
     def test_each_service_carries_its_data_between_hosts(self) -> None:
         cluster = Cluster(self.host, 2)
@@ -135,13 +133,13 @@ class Faults(harness.TestCase):
         self.assertEqual(status_of(cluster, cluster.addresses[0])["partitions"],
                          [cluster.addresses[:2]])
 
-        cut_off = start_pingpong(first, second, "127.0.0.1")
+        cut_off = start_pingpong(first, second)
         self.assertNotEqual(cut_off.wait(), 0)
         self.assertIn("transport retry counter exceeded", cut_off.output)
-        start_pingpong(first, third, "127.0.0.1").succeed()
-        start_pingpong(third, second, "127.0.0.1").succeed()
+        start_pingpong(first, third).succeed()
+        start_pingpong(third, second).succeed()
         cluster.urxe("fault", "heal")
-        start_pingpong(first, second, "127.0.0.1").succeed()
+        start_pingpong(first, second).succeed()
 
     def test_a_connection_waits_out_a_partition(self) -> None:
         cluster = Cluster(self.host, 2)
@@ -153,15 +151,14 @@ class Faults(harness.TestCase):
         cluster.urxe("fault", "heal")
         client.succeed()
 
-    @needs("rping")
     def test_a_commands_faults_reach_its_cm_packets_to_that_peer_only(self) -> None:
         cluster = Cluster(self.host, 3)
         own, near, far = cluster.addresses
         faulty = Device(cluster.inside, ("--address", own, "--fault", f"loss=100%,peer={far}"))
-        meetings.rping(cluster.hosts[1], faulty, near)
-        meetings.rping(cluster.hosts[2], cluster.hosts[0], far)
+        meetings.checked_traffic(cluster.hosts[1], faulty, near, "ud")
+        meetings.checked_traffic(cluster.hosts[2], cluster.hosts[0], far, "ud")
         self.assertEqual(cluster.counters(own)["fault_lost"], 0)
-        client = faulty.start("rping", "-c", "-a", far)
+        client = faulty.start(program("cm_traffic"), "client", "rc", far, 7174)
         client.wait_for(lambda: cluster.counters(own)["fault_lost"] >= 2, "lost requests")
 
     def test_delayed_cm_packets_arrive_on_one_device_and_between_two(self) -> None:
@@ -178,7 +175,8 @@ class Faults(harness.TestCase):
         group = "239." + sender.split(".", 1)[1]
         cluster.urxe("fault", "partition", sender, cut_off)
         for host, address in ((cluster.hosts[2], cut_off), (other.hosts[0], other.addresses[0])):
-            host.start("stdbuf", "-oL", "mckey", "-m", group, "-b", address).wait_for_output("joined")
+            outsider = host.start("stdbuf", "-oL", "mckey", "-m", group, "-b", address)
+            outsider.wait_for_output("joined")
         meetings.mckey(cluster.hosts[1], member, cluster.hosts[0], sender, group)
         self.assertEqual(cluster.counters(cut_off)["rcvd_pkts"], 0)
         self.assertEqual(other.counters(other.addresses[0])["rcvd_pkts"], 0)
@@ -238,7 +236,8 @@ class Devices(harness.TestCase):
         client = cluster.on(*near).start(RAILS, "fail-over", *far)
         client.wait_for_output("halfway")
         cluster.urxe("fault", "--address", near[0], "port", "down")
-        cluster.urxe("status")  # which the client answers only after it has heard of the port
+        # The client answers that only after it has heard of the port.
+        wait_until(lambda: "does not answer" not in cluster.urxe("status").stdout, "the client")
         self.assertEqual(client.succeed().stdout.splitlines(),
                          ["halfway", "100 written after urxe0", "200 written after urxe1"])
         self.assertIn("accepted on urxe1", server.stdout)

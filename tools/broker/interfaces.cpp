@@ -11,7 +11,9 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <iterator>
 #include <map>
+#include <set>
 
 namespace urxe::broker {
 namespace {
@@ -148,15 +150,16 @@ Attachment one_interface(const HostAddresses& host, const std::string& name) {
 // Among addresses of one rank, the interface's own stay first.
 void add_addresses_above(Attachment& attachment, const HostAddresses& host) {
     const std::set<std::uint32_t> above = interfaces_above(attachment.ifindex);
-    const std::size_t own = attachment.addresses.size();
+    std::vector<GidEntry> upper;
     for (const HostAddress& address : host.addresses) {
-        if (address.interface_up && above.contains(address.entry.ifindex)) {
-            add_if_usable(attachment.addresses, address.entry);
+        if (address.interface_up && above.contains(address.entry.ifindex) &&
+            std::ranges::count(attachment.addresses, address.entry.gid, &GidEntry::gid) == 0) {
+            add_if_usable(upper, address.entry);
         }
     }
-    if (attachment.addresses.size() > own) {
-        std::ranges::stable_sort(attachment.addresses, {}, rank);
-    }
+    std::vector<GidEntry> all;
+    std::ranges::merge(attachment.addresses, upper, std::back_inserter(all), {}, rank, rank);
+    attachment.addresses = std::move(all);
 }
 
 // All of 127.0.0.0/8 is the loopback interface's, though that lists one address. Empty if the host

@@ -70,12 +70,13 @@ Status heal(const Scope& scope) {
     URXE_TRY(address);
     bool has_device = false;
     for (const std::string& instance : nearby_instances()) {
-        // One that cannot be asked is of another job or version, and has got no partition from
-        // here.
-        if (auto device = find_device(instance).value_or(std::nullopt)) {
-            URXE_TRY(device->control.heal(*address));
-            has_device = true;
+        // One that has ended, or is of another version, has no partition from here.
+        Status healed = Control::connect(instance).and_then(
+            [&](Control&& control) { return control.heal(*address); });
+        if (!healed && healed.error().code == EPERM) {
+            return healed;
         }
+        has_device |= healed.has_value();
     }
     return has_device ? Status() : fail(ESRCH, "no device is running");
 }

@@ -115,6 +115,9 @@ Result<int> show_status(const Scope& scope, bool json) {
     std::vector<DeviceStatus> devices;
     for (RunningDevice& device : *running) {
         auto processes = device.control.processes();
+        if (!processes && processes.error().code == ESRCH) {
+            continue;  // it has just ended
+        }
         URXE_TRY(processes);
         devices.push_back({device.report, std::move(*processes)});
     }
