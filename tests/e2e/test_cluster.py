@@ -44,7 +44,8 @@ class Hosts(harness.TestCase):
     def test_each_service_carries_its_data_between_hosts(self) -> None:
         cluster = Cluster(self.host, 2)
         for service in ("rc", "uc", "ud"):
-            meetings.checked_traffic(*cluster.hosts, cluster.addresses[0], service)
+            meetings.checked_traffic(cluster.hosts[0], cluster.hosts[1], cluster.addresses[0],
+                                     service)
 
     def test_a_host_knows_itself_as_localhost(self) -> None:
         host = Cluster(self.host, 1).hosts[0]
@@ -183,7 +184,7 @@ class Faults(harness.TestCase):
 
     def test_data_arrives_whole_through_a_slow_link(self) -> None:
         cluster = Cluster(self.host, 2, "--fault", "rate=200Mbit")
-        meetings.checked_pipeline(*cluster.hosts, cluster.addresses[0])
+        meetings.checked_pipeline(cluster.hosts[0], cluster.hosts[1], cluster.addresses[0])
 
 
 class Devices(harness.TestCase):

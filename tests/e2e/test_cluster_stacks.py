@@ -26,8 +26,9 @@ class Stacks(harness.TestCase):
         settings = {"pml": "ucx", "btl": "self", "opal_common_ucx_tls": "any",
                     "opal_common_ucx_devices": "any"}
         options = [word for setting in settings.items() for word in ("--mca", *setting)]
-        ranks: list[Word] = [word for address in cluster.addresses for word in
-                             (":", "-n", 1, URXE, "run", "--address", address, "--", "./job")]
+        ranks: list[Word] = []
+        for address in cluster.addresses:
+            ranks += [":", "-n", 1, URXE, "run", "--address", address, "--", "./job"]
         job = cluster.inside.run(*UCX, "UCX_NET_DEVICES=urxe0:1", "mpirun.openmpi", *options,
                                  "--allow-run-as-root", "--oversubscribe", *ranks[1:])
         self.assertEqual(job.stdout.count("of 3: 0 wrong"), 3)
