@@ -3,9 +3,10 @@
 # labels: sanitize
 
 import re
+from unittest import skipIf
 
 import meetings
-from harness import Process, TestCase, needs, program, wait_until
+from harness import RUNTIME, Process, TestCase, needs, program, wait_until
 from mixing import LINKS, held_device
 
 # What goes wrong on hardware too, but without a reason.
@@ -156,6 +157,7 @@ class RightPrograms(TestCase):
                 self.assertRegex(job.stderr, f"check: warning: {warning}")
 
     @needs("ucx_info")
+    @skipIf(RUNTIME, "UCX and a sanitizer both hook the allocator")
     def test_ucx_looks_at_the_device_without_a_line(self) -> None:
         job = self.host.device("--check").run("ucx_info", "-d")
         self.assertIn("ud_verbs", job.stdout)

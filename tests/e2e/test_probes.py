@@ -2,7 +2,9 @@
 
 # labels: sanitize
 
-from harness import TestCase, needs, program
+from unittest import skipIf
+
+from harness import RUNTIME, TestCase, needs, program
 from mixing import held_device
 
 REASON = "ibv_create_cq: cqe is 1073741824"
@@ -39,6 +41,7 @@ class Probes(TestCase):
         self.assertEqual(self.stderr("exit_1", URXE_LOG="error"), "")
 
     @needs("fi_info")
+    @skipIf(RUNTIME, "libfabric and a sanitizer both hook the allocator")
     def test_libfabric_finds_the_inline_size_without_a_line(self) -> None:
         host = self.namespace()
         host.add_interface("eth0", "192.0.2.1/24")

@@ -1,7 +1,8 @@
 """`--trace` tells what a command's processes did, and traces and captures keep to their sizes."""
 
-# labels: sanitize threads
+# labels: sanitize
 
+import fcntl
 import json
 import re
 import struct
@@ -103,6 +104,13 @@ class Text(Traced):
         posts = Counter(who for _, who, call in lines if call.startswith("ibv_post_send("))
         self.assertEqual(list(posts.values()), [100] * 4)
 
+    def test_a_process_that_is_stopped_in_its_turn_hangs_nobody(self) -> None:
+        device = shared(self.device("trace.txt"), self.file)
+        with self.file.open("r+") as turn:
+            fcntl.lockf(turn, fcntl.LOCK_EX)
+            device.run(program("storyteller"), "message")
+        self.assertEqual(self.file.read_text(), "")
+
     def test_the_calls_of_urxedv_are_in_it(self) -> None:
         self.assertRegex(self.trace("trace.txt", program("fast_registration")),
                          r"(?s)urxedv_map_fmr\(.*urxedv_post_reg_mr\(qp=0x")
@@ -162,7 +170,8 @@ class Json(Traced):
 
     @needs("ibv_rc_pingpong")
     def test_arrows_join_processes_on_each_kind_of_queue(self) -> None:
-        for words in (["ibv_rc_pingpong", "-N", "-t"], ["ibv_ud_pingpong"], ["ibv_srq_pingpong"]):
+        for words in (["ibv_rc_pingpong", "-N", "-t"], ["ibv_ud_pingpong"], ["ibv_srq_pingpong"],
+                      ["ibv_xsrq_pingpong"]):
             with self.subTest(words[0]):
                 device = shared(self.device(f"{words[0]}.json"), self.file)
                 device.pair(*words, "-g", 0, "-n", 20, "-s", 64)

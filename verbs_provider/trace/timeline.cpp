@@ -65,12 +65,15 @@ Timeline::Track& Timeline::track_of(ibv_qp& qp) {
 void Timeline::modified(ibv_qp& qp, const ibv_qp_attr& attributes, int mask) {
     Track& track = track_of(qp);
     const Qp& object = object_of(qp);
+    // The broker may keep an XRC target's route, and then it is not known here.
+    const bool is_xrc = qp.qp_type == IBV_QPT_XRC_SEND || qp.qp_type == IBV_QPT_XRC_RECV;
+    const Route route = is_xrc ? Route{} : object.route();
     if ((mask & IBV_QP_RQ_PSN) != 0) {
-        track.stream_in = connected_stream(object.route().source, qp.qp_num, attributes.rq_psn);
+        track.stream_in = connected_stream(route.source, qp.qp_num, attributes.rq_psn);
     }
     if ((mask & IBV_QP_SQ_PSN) != 0) {
         track.stream_out =
-            connected_stream(object.route().destination, object.peer().value(), attributes.sq_psn);
+            connected_stream(route.destination, object.peer().value(), attributes.sq_psn);
     }
     if ((mask & IBV_QP_STATE) != 0) {
         mark(qp.qp_num, urxe::name_of(attributes.qp_state), {});
@@ -125,8 +128,8 @@ void Timeline::completed(const ibv_context* context, const ibv_wc& wc) {
         end_receive(srqs_[track->srq], wc, stamp_.process);
     } else if (track == nullptr || !end_receive(track->receives, wc, lane_of(wc.qp_num))) {
         // With XRC, the completion does not say which SRQ it is from.
-        for (auto srq = srqs_.begin(); srq != srqs_.end(); ++srq) {
-            if (end_receive(srq->second, wc, stamp_.process)) {
+        for (auto& [srq, spans] : srqs_) {
+            if (end_receive(spans, wc, stamp_.process)) {
                 return;
             }
         }

@@ -9,7 +9,7 @@ void refuse(std::string_view verb, VerbKind kind, const Error& error) noexcept {
     trace::note_reason(error.reason);
     if (kind == VerbKind::data && error.code == ENOMEM) {
         log::info("{}: {}", verb, error.reason);
-    } else if (kind == VerbKind::control && probes::may_be_one(verb, error.code)) {
+    } else if (kind == VerbKind::control && probes::may_be_one(verb, error)) {
         probes::hold(verb, error.code, error.reason);
     } else {
         log::warn("{}: {}", verb, error.reason);

@@ -136,9 +136,12 @@ void settle_at_exit(int status, void* /*unused*/) {
 
 }  // namespace
 
-bool may_be_one(std::string_view verb, int error) {
+bool may_be_one(std::string_view verb, const Error& error) {
+    if (error.reason.find("urxe fault") != std::string::npos) {
+        return false;  // the user has asked for this failure, and wants to see where it lands
+    }
     const auto is_in_name = [&](const char* word) { return verb.find(word) != verb.npos; };
-    return error == EOPNOTSUPP || error == EBUSY ||
+    return error.code == EOPNOTSUPP || error.code == EBUSY ||
            std::ranges::any_of(std::array{"_create_", "_alloc_", "_reg_", "_resize_"}, is_in_name);
 }
 

@@ -2,13 +2,15 @@
 // is explained only if the process goes on to fail.
 #pragma once
 
+#include "base/error.h"
+
 #include <atomic>
 #include <string_view>
 
 namespace urxe::provider::probes {
 
 // Whether a right program may ask this only to see what happens.
-bool may_be_one(std::string_view verb, int error);
+bool may_be_one(std::string_view verb, const Error& error);
 
 // Keeps the explanation, in place of the verb's last one. At the log level info it is written now.
 void hold(std::string_view verb, int error, std::string_view reason) noexcept;
