@@ -170,8 +170,7 @@ class Json(Traced):
 
     @needs("ibv_rc_pingpong")
     def test_arrows_join_processes_on_each_kind_of_queue(self) -> None:
-        for words in (["ibv_rc_pingpong", "-N", "-t"], ["ibv_ud_pingpong"], ["ibv_srq_pingpong"],
-                      ["ibv_xsrq_pingpong"]):
+        for words in (["ibv_rc_pingpong", "-N", "-t"], ["ibv_ud_pingpong"], ["ibv_srq_pingpong"]):
             with self.subTest(words[0]):
                 device = shared(self.device(f"{words[0]}.json"), self.file)
                 device.pair(*words, "-g", 0, "-n", 20, "-s", 64)

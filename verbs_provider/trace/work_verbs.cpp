@@ -175,7 +175,7 @@ int traced_complete(ibv_qp_ex* qp) {
 
 // Polling
 
-void record_completions(Call call, const ibv_context* context,
+void record_completions(const Call& call, const ibv_context* context,
                         std::span<const ibv_wc> completions) {
     Turn turn;
     turn.write(call);
