@@ -166,7 +166,7 @@ Status JointChannel::place(const cm::Command& command, std::uint32_t handle, Twi
 Status JointChannel::get_event(int fd, const cm::Command& command) {
     while (true) {
         Status status = take_event(command);
-        if (status || status.error().code != EAGAIN) {
+        if (status || status.error().code != EAGAIN || (::fcntl(fd, F_GETFL) & O_NONBLOCK) != 0) {
             return status;
         }
         URXE_TRY(wait_on_joint_descriptor(fd));
