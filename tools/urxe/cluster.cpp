@@ -5,8 +5,6 @@
 #include "tools/urxe/launch/flags.h"
 #include "tools/urxe/launch/job.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <charconv>
 #include <cstddef>
@@ -71,17 +69,18 @@ Result<Job> plan_cluster(ClusterArguments& arguments) {
     URXE_TRY(network);
 
     Job job{.settings = *settings, .words = arguments.words};
-    std::vector<std::string> addresses;
+    std::string addresses;
     for (unsigned number = 1; number <= *count; ++number) {
         Options host = settings->options;
-        host.device.address = addresses.emplace_back(*network + std::to_string(number));
+        host.device.address = *network + std::to_string(number);
+        addresses += (addresses.empty() ? "" : " ") + host.device.address;
         auto devices = host.for_each_device();
         URXE_TRY(devices);
         job.devices.push_back(devices->front());
     }
     job.variables = [addresses](const Settings& final_settings) {
         Variables variables = option_variables(final_settings);
-        variables.push_back({hosts_variable, fmt::format("{}", fmt::join(addresses, " "))});
+        variables.push_back({hosts_variable, addresses});
         variables.push_back({whole_cluster_variable, "1"});
         return variables;
     };
