@@ -110,6 +110,7 @@ class Hosts(harness.TestCase):
         mistakes: list[tuple[list[Word], str]] = [
             (["cluster", "--hosts", 0], "from 1 to 254"),
             (["cluster", "--hosts", "many"], "'many'"),
+            (["cluster", "--hosts", 1, "--netdev", "lo"], "chooses its own addresses"),
             (["run", "--address", "node1"], "'node1' is not an IP address"),
             (["run", "--address", ""], "it is empty"),
             (["run", "--address", "239.1.1.1"], "not the address of one host"),

@@ -59,6 +59,11 @@ Result<std::string> find_free_network(const Fd& claim) {
 Result<Job> plan_cluster(ClusterArguments& arguments) {
     Result<unsigned> count = parse_host_count(arguments.hosts);
     URXE_TRY(count);
+    if (arguments.flags.names_devices()) {
+        return fail(EINVAL,
+                    "a cluster chooses its own addresses; give --address or --netdev to a `urxe "
+                    "run` inside it");
+    }
     auto settings = arguments.flags.resolve();
     URXE_TRY(settings);
     settings->options.device.netdev.clear();
@@ -94,13 +99,7 @@ void add_cluster(Command urxe) {
     Command command =
         urxe.add("cluster", "Run a command beside several hosts, listed in URXE_HOSTS");
     command.required("--hosts N", arguments->hosts, "How many hosts to bring up");
-    std::vector<std::string_view> for_all_hosts;
-    for (const Setting& setting : all_settings()) {
-        if (setting.form != Setting::Form::devices) {
-            for_all_hosts.push_back(setting.name);
-        }
-    }
-    arguments->flags.add_to(command, for_all_hosts);
+    arguments->flags.add_to(command);
     command
         .command_line(arguments->words, "The command; in it, `urxe run --address IP` picks a host")
         .action([arguments] { return run_job(plan_cluster(*arguments)); });

@@ -62,6 +62,14 @@ void Flags::add_to(Command command, const std::vector<std::string_view>& only) {
     command.option("--config FILE", config_, "Read this in place of ~/.config/urxe/config.toml");
 }
 
+bool Flags::names_devices() const {
+    return std::ranges::any_of(all_settings(), [this](const Setting& setting) {
+        const auto given = given_.find(setting.name);
+        return setting.form == Setting::Form::devices && given != given_.end() &&
+               !given->second.list.empty();
+    });
+}
+
 Result<Settings> Flags::resolve() const {
     Settings settings;
     settings.options.device.instance = read_variable("URXE_INSTANCE");

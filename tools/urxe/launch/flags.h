@@ -19,6 +19,8 @@ public:
 
     // Flags beat variables, which beat the file. Limits are merged key by key.
     [[nodiscard]] Result<Settings> resolve() const;
+    // Whether --address or --netdev is among the flags.
+    [[nodiscard]] bool names_devices() const;
 
 private:
     // Only the member that suits the setting's form is used.
