@@ -36,7 +36,7 @@ Result<std::string> make_root(const std::vector<RunningDevice>& devices) {
     for (const RunningDevice& device : std::span(devices).subspan(1)) {
         others += device.report.options.instance + ' ';
     }
-    const std::string root =
+    std::string root =
         fmt::format("{}/sys{}", devices.front().report.info.sysfs_root,
                     others.empty() ? "" : fmt::format("-{:x}", std::hash<std::string>{}(others)));
     const std::string folder = root + "/class/infiniband";

@@ -103,7 +103,7 @@ static void try_features(void) {
     REFUSED(ibv_create_cq_ex(loop.context, &stamped), EOPNOTSUPP);
     REFUSED(ibv_alloc_mw(loop.pd, IBV_MW_TYPE_1), EOPNOTSUPP);
     REFUSED(ibv_create_srq(loop.pd, &(struct ibv_srq_init_attr){.attr = {1, 1, 0}}), EOPNOTSUPP);
-    REFUSED(ibv_reg_mr(loop.pd, loop.buffer, 8, IBV_ACCESS_ON_DEMAND), EOPNOTSUPP);
+    REFUSED(ibv_reg_mr(loop.pd, loop.buffer, 8, (unsigned)IBV_ACCESS_ON_DEMAND), EOPNOTSUPP);
     REFUSED(ibv_alloc_dm(loop.context, &(struct ibv_alloc_dm_attr){.length = 8}), EOPNOTSUPP);
     CHECK(post(loop.qp[0], IBV_WR_ATOMIC_FETCH_AND_ADD, 0, bytes(8)) == EINVAL);
     transfer(&loop, 1);
@@ -155,7 +155,7 @@ static void try_memlock(void) {
     struct ibv_mr* first = ibv_reg_mr(loop.pd, memory, 3 * page, 0);
     CHECK(first);
     REFUSED(ibv_reg_mr(loop.pd, memory, 2 * page, 0), ENOMEM);
-    CHECK(ibv_reg_mr(loop.pd, memory, 8 * page, IBV_ACCESS_ON_DEMAND));
+    CHECK(ibv_reg_mr(loop.pd, memory, 8 * page, (unsigned)IBV_ACCESS_ON_DEMAND));
     CHECK(ibv_rereg_mr(first, IBV_REREG_MR_CHANGE_TRANSLATION, NULL, memory, page, 0) == 0);
     CHECK(ibv_reg_mr(loop.pd, memory, 3 * page, 0));
     REFUSED(ibv_reg_mr(loop.pd, memory, 1, 0), ENOMEM);

@@ -129,7 +129,7 @@ Status set_log(Settings& settings, std::string_view value) {
 
 using enum Setting::Form;
 
-constexpr std::array settings = {
+constexpr std::array setting_table = {
     Setting{"link", value, "auto|udp",
             "Between the device's own processes: shared memory (auto) or UDP", set_link},
     Setting{"private", flag, "", "Use a device of its own, not the user's shared one", set_private},
@@ -170,7 +170,7 @@ std::string Setting::variable() const {
 }
 
 std::span<const Setting> all_settings() {
-    return settings;
+    return setting_table;
 }
 
 Status load_profile(Settings& settings) {
