@@ -137,7 +137,8 @@ void settle_at_exit(int status, void* /*unused*/) {
 }  // namespace
 
 bool may_be_one(std::string_view verb, const Error& error) {
-    if (error.reason.find("urxe fault") != std::string::npos) {
+    if (error.reason.find("urxe fault") != std::string::npos ||
+        error.reason.find("the profile ") != std::string::npos) {
         return false;  // the user has asked for this failure, and wants to see where it lands
     }
     const auto is_in_name = [&](const char* word) { return verb.find(word) != verb.npos; };
