@@ -195,13 +195,21 @@ bool is_background_thread(std::int32_t thread) {
                                        .starts_with("urxe-");
 }
 
+// The first thread stays listed after its `pthread_exit`.
+bool is_ended_main_thread(std::int32_t thread) {
+    return thread == ::getpid() &&
+           broker::read_file("/proc/self/status").value_or("").find("\nState:\tZ") !=
+               std::string::npos;
+}
+
 }  // namespace
 
 std::vector<ThreadWait> find_thread_waits() {
     WaitReader reader;
     std::vector<ThreadWait> waits;
     for (const std::string& name : broker::list_directory("/proc/self/task")) {
-        if (const std::int32_t thread = std::atoi(name.c_str()); !is_background_thread(thread)) {
+        if (const std::int32_t thread = std::atoi(name.c_str());
+            !is_background_thread(thread) && !is_ended_main_thread(thread)) {
             waits.push_back(reader.read(thread));
         }
     }

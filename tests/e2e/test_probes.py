@@ -36,6 +36,11 @@ class Probes(TestCase):
             with self.subTest(how):
                 self.assertEqual(self.stderr(how).count(REASON), 1)
 
+    def test_a_program_that_hangs_gets_the_reason_from_why(self) -> None:
+        job = self.device.start(program("prober"), "hang")
+        job.wait_for_output("^waiting$")
+        self.assertIn(f"note: urxe has refused {REASON}", self.device.urxe("why", job.pid).stdout)
+
     def test_the_log_level_shows_all_or_none(self) -> None:
         self.assertIn(REASON, self.stderr("exit_0", URXE_LOG="info"))
         self.assertEqual(self.stderr("exit_1", URXE_LOG="error"), "")

@@ -36,7 +36,8 @@ HANGS = {
     "cm_event_unacknowledged": ("event_not_acknowledged", "rdma_ack_cm_event"),
 }
 
-HEALTHY = {"idle_listener": "idle", "idle_server": "idle", "idle_poller": "idle", "busy": "busy"}
+HEALTHY = {"idle_listener": "idle", "idle_server": "idle", "idle_poller": "idle",
+           "idle_without_main": "idle", "busy": "busy"}
 
 
 class Why(TestCase):

@@ -1,4 +1,5 @@
 // `urxe why`: what each process waits for, and why that does not come.
+#include "net/control/refusals_file.h"
 #include "net/os/files.h"
 #include "tools/urxe/commands.h"
 #include "tools/urxe/inspect/device.h"
@@ -9,9 +10,12 @@
 #include <charconv>
 #include <chrono>
 #include <cstdlib>
+#include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <system_error>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -93,6 +97,29 @@ Result<std::vector<why::Observation>> observe() {
     return observations;
 }
 
+// From /proc, so that a process that is stopped shows them too.
+std::string held_refusals(std::int32_t pid) {
+    const std::string folder = fmt::format("/proc/{}/fd/", pid);
+    const std::string wanted = fmt::format("/memfd:{} (deleted)", refusals_file_name);
+    for (const std::string& name : broker::list_directory(folder)) {
+        if (std::error_code error; std::filesystem::read_symlink(folder + name, error) == wanted) {
+            return broker::read_file(folder + name).value_or("");
+        }
+    }
+    return {};
+}
+
+// The program may have missed one that looked like a probe, and hang for that.
+void add_refusals(why::Diagnosis& diagnosis) {
+    const std::string lines = held_refusals(diagnosis.pid);
+    for (std::string_view rest = lines; !rest.empty();) {
+        const std::string_view line = broker::take_line(rest);
+        diagnosis.findings.push_back(
+            {.cause = "verb_refused",
+             .text = fmt::format("urxe has refused {}.", line.substr(line.find(' ') + 1))});
+    }
+}
+
 void print_threads(const std::vector<why::ThreadActivity>& threads) {
     if (threads.size() == 1) {
         fmt::print("  It {}.\n", threads.front().text);
@@ -166,6 +193,7 @@ Result<int> explain_waits(const WhyRequest& request) {
                         *pid);
         }
     }
+    std::ranges::for_each(diagnoses, add_refusals);
     if (devices->empty()) {
         request.json ? print_fact_json("running", false) : fmt::print("no device is running\n");
     } else {

@@ -1,6 +1,7 @@
 #include "verbs_provider/verbs/probes.h"
 
 #include "net/control/dial.h"
+#include "net/control/refusals_file.h"
 #include "net/os/futex_lock.h"
 #include "net/os/log.h"
 #include "net/os/per_process.h"
@@ -100,7 +101,7 @@ private:
         auto greeted = chosen_devices().and_then([](const auto& devices) {
             return dial(Role::lease, devices.front().device, IfAbsent::give_up);
         });
-        Fd copy(::memfd_create("urxe-refusals", MFD_CLOEXEC));
+        Fd copy(::memfd_create(refusals_file_name, MFD_CLOEXEC));
         if (greeted && copy &&
             greeted->socket->call(request::LeaveLastWords{{copy.get()}, {STDERR_FILENO}})) {
             copy_ = std::move(copy);

@@ -434,6 +434,18 @@ static void idle_server(void) {
     sleep_on_cm();
 }
 
+static void* listen_idly(void* unused) {
+    idle_listener();
+    return unused;
+}
+
+static void idle_without_main(void) {
+    pthread_t thread;
+    context = open_device();
+    CHECK(pthread_create(&thread, NULL, listen_idly, NULL) == 0);
+    pthread_exit(NULL);
+}
+
 static void idle_poller(void) {
     post_receive(connect_to_idle_child(true, 0));
     keep_polling();
@@ -482,6 +494,7 @@ int main(int argc, char** argv) {
         CASE(cm_event_unacknowledged),
         CASE(idle_listener),
         CASE(idle_server),
+        CASE(idle_without_main),
         CASE(idle_poller),
         CASE(busy),
     };

@@ -24,6 +24,9 @@ int main(int argc, char** argv) {
         while (!(cq = ibv_create_cq(context, entries /= 64, NULL, NULL, 0))) {
         }
         CHECK(ibv_destroy_cq(cq) == 0);
+    } else if (strcmp(how, "hang") == 0) {
+        CHECK(puts("waiting") >= 0 && fflush(stdout) == 0);
+        pause();
     } else if (strcmp(how, "child_exits_1") == 0) {
         if (fork() == 0) {
             _exit(1);
