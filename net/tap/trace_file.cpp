@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
+#include <iterator>
 #include <tuple>
 
 namespace urxe {
@@ -17,19 +17,22 @@ namespace {
 
 constexpr std::uint64_t room_for_last_note = 128;
 
-// A write beyond it would kill the program.
+// A write beyond it would kill the program, which may lower it at any time.
 std::uint64_t largest_file_allowed() {
     rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
     ::getrlimit(RLIMIT_FSIZE, &limit);
     return limit.rlim_cur;
 }
 
+// Each process that has the file open shares this lock. It is the byte after that of FileLock.
+struct flock writers_lock(short type) {
+    return {.l_type = type, .l_whence = SEEK_SET, .l_start = (off_t{1} << 61) + 1, .l_len = 1};
+}
+
 }  // namespace
 
 TraceFile::TraceFile(Fd file, bool is_json, std::uint64_t most_bytes)
-    : file_(std::move(file)),
-      is_json_(is_json),
-      most_bytes_(std::min(most_bytes, largest_file_allowed())) {}
+    : file_(std::move(file)), is_json_(is_json), most_bytes_(most_bytes) {}
 
 Result<TraceFile> TraceFile::open(const std::string& path, std::uint64_t most_bytes) {
     const int spare = broker::find_spare_trace();
@@ -44,12 +47,31 @@ Result<TraceFile> TraceFile::open(const std::string& path, std::uint64_t most_by
     if (!S_ISREG(status.st_mode)) {
         return fail(EINVAL, "the trace file {} is not a regular file", path);
     }
+    const struct flock shared = writers_lock(F_RDLCK);
+    ::fcntl(file.get(), F_OFD_SETLK, &shared);
     TraceFile trace(std::move(file), lower_case(path).ends_with(".json"), most_bytes);
     if (status.st_size == 0 && trace.lock()) {
         trace.append("");
         trace.unlock();
     }
     return trace;
+}
+
+Status TraceFile::start_afresh() {
+    if (!lock_.acquire(file_)) {
+        return {};
+    }
+    Status status;
+    if (struct flock other = writers_lock(F_WRLCK);
+        ::fcntl(file_.get(), F_OFD_GETLK, &other) != 0 || other.l_type == F_UNLCK) {
+        if (::ftruncate(file_.get(), 0) == 0) {
+            append("");
+        } else {
+            status = fail_errno("cannot empty the trace file");
+        }
+    }
+    unlock();
+    return status;
 }
 
 std::string_view TraceFile::opening() const {
@@ -70,20 +92,29 @@ bool TraceFile::lock() {
     return !has_ended_ && lock_.acquire(file_);
 }
 
+bool TraceFile::is_closing_at(std::uint64_t place) const {
+    std::string found(closing().size(), ' ');
+    return found.empty() || (::pread(file_.get(), found.data(), found.size(),
+                                     static_cast<off_t>(place)) == std::ssize(found) &&
+                             found == closing());
+}
+
 bool TraceFile::write_at(std::uint64_t place, std::string_view text) const {
-    return ::pwrite(file_.get(), text.data(), text.size(), static_cast<off_t>(place)) ==
-           std::ssize(text);
+    return place + text.size() <= largest_file_allowed() &&
+           ::pwrite(file_.get(), text.data(), text.size(), static_cast<off_t>(place)) ==
+               std::ssize(text);
 }
 
 std::optional<std::uint64_t> TraceFile::append(std::string records) {
     struct stat status{};
     const std::uint64_t size = ::fstat(file_.get(), &status) == 0 ? status.st_size : most_bytes_;
-    if (size >= most_bytes_) {
+    const bool has_begun = size >= opening().size() + closing().size();
+    const std::uint64_t place = has_begun ? size - closing().size() : 0;
+    // A command with a smaller size may have ended it.
+    if (size >= most_bytes_ || (has_begun && !is_closing_at(place))) {
         has_ended_ = true;
         return std::nullopt;
     }
-    const bool has_begun = size >= opening().size() + closing().size();
-    const std::uint64_t place = has_begun ? size - closing().size() : 0;
     if (place <= opening().size() && records.starts_with(',')) {
         records.front() = ' ';
     }
@@ -101,7 +132,7 @@ std::optional<std::uint64_t> TraceFile::append(std::string records) {
         has_ended_ = true;
         std::ignore =
             ::ftruncate(file_.get(), static_cast<off_t>(size)) == 0 && write_at(place, closing());
-        log::warn("the trace ends here: its file cannot be written, or the disk is full");
+        log::warn("the trace ends here: the disk is full, or `ulimit -f` is reached");
         return std::nullopt;
     }
     return end;

@@ -21,6 +21,9 @@ public:
     // ends in .json.
     static Result<TraceFile> open(const std::string& path, std::uint64_t most_bytes);
 
+    // Empties the file, unless another command's processes still add to it.
+    Status start_afresh();
+
     [[nodiscard]] bool is_json() const { return is_json_; }
     [[nodiscard]] const Fd& descriptor() const { return file_; }
 
@@ -40,6 +43,7 @@ private:
     [[nodiscard]] std::string_view opening() const;
     [[nodiscard]] std::string_view closing() const;
     [[nodiscard]] std::string last_note() const;
+    [[nodiscard]] bool is_closing_at(std::uint64_t place) const;
     [[nodiscard]] bool write_at(std::uint64_t place, std::string_view text) const;
 
     Fd file_;

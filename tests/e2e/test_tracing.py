@@ -4,16 +4,19 @@
 
 import fcntl
 import json
+import os
 import re
+import signal
 import struct
 import time
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from unittest import skipIf
 
 import meetings
-from harness import SANITIZER, Device, TestCase, Word, needs, needs_root, program
+from harness import RUNTIME, SANITIZER, Device, TestCase, Word, needs, needs_root, program
 
 Event = dict[str, Any]
 
@@ -111,6 +114,13 @@ class Text(Traced):
             device.run(program("storyteller"), "message")
         self.assertEqual(self.file.read_text(), "")
 
+    @skipIf(RUNTIME, "a sanitizer's own locks do not survive a fork beside a thread")
+    def test_a_forked_child_finds_no_lock_held(self) -> None:
+        self.device("trace.txt").run(program("storyteller"), "forks")
+
+    def test_an_argument_that_the_verb_ignores_is_not_read(self) -> None:
+        self.assertRegex(self.text("unused_pd"), r"ibv_rereg_mr\(.*pd=NULL.* = 0")
+
     def test_the_calls_of_urxedv_are_in_it(self) -> None:
         self.assertRegex(self.trace("trace.txt", program("fast_registration")),
                          r"(?s)urxedv_map_fmr\(.*urxedv_post_reg_mr\(qp=0x")
@@ -189,6 +199,16 @@ class Json(Traced):
         self.assertEqual((len(of_phase(events, "b")), len(of_phase(events, "e"))), (1, 0))
         self.assertEqual(self.events("true"), [])
 
+    def test_a_command_joins_one_that_is_still_traced(self) -> None:
+        device = self.device("trace.json")
+        first = device.start(program("storyteller"), "interlude")
+        os.waitid(os.P_PID, first.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        device.run(program("storyteller"), "message")
+        os.kill(first.pid, signal.SIGCONT)
+        self.assertEqual(first.wait(), 0, first)
+        events = json.loads(self.file.read_text())["traceEvents"]
+        self.assertEqual([event["name"] for event in events].count("ibv_open_device"), 2)
+
     def test_a_command_line_stays_text(self) -> None:
         word = 'a"b\\\n}é'
         first = self.events(program("storyteller"), "message", word + "\udcff")[0]
@@ -217,6 +237,17 @@ class Bounds(Traced):
                 self.assertEqual(trace.count("the trace ends here"), 1)
                 self.assertEqual(self.job.stderr.count("--trace-size"), 1, self.job)
         self.assertGreater(len(json.loads(trace)["traceEvents"]), 20)
+
+    def test_a_trace_that_has_ended_stays_so_for_a_larger_size(self) -> None:
+        trace = self.trace("trace.json", "sh", "-c",
+                           '"$0" run --trace-size 2K -- "$1" message && "$1" message',
+                           self.host.urxe, program("storyteller"))
+        self.assertIn("truncated", json.loads(trace)["otherData"])
+
+    def test_a_program_that_limits_its_files_is_not_killed(self) -> None:
+        self.assertTrue(self.events(program("storyteller"), "small_files"))
+        self.assertEqual(self.job.status, 0, self.job)
+        self.assertIn("ulimit -f", self.job.stderr)
 
     def test_a_capture_ends_with_a_whole_packet_within_its_size(self) -> None:
         capture = self.folder / "bounded.pcap"

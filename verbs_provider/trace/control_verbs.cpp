@@ -51,6 +51,14 @@ void wrap_members(ibv_dm& dm) {
     add<"ibv_memcpy_from_dm(host_addr, dm, dm_offset, length)">(dm.memcpy_from_dm);
 }
 
+// Without its flag, `pd` may hold anything.
+int traced_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* address, size_t length,
+                    unsigned access) {
+    return record_call(
+        "ibv_rereg_mr(mr, flags, pd, addr, length, access)", wrapped<traced_rereg_mr>.load(), mr,
+        flags, (flags & IBV_REREG_MR_CHANGE_PD) != 0 ? pd : nullptr, address, length, access);
+}
+
 }  // namespace
 
 // clang-format off
@@ -84,8 +92,7 @@ void wrap(abi::OpTable& ops) {
     add<"ibv_reg_dm_mr(pd, dm, dm_offset, length, access)",
         ibv_mr*(ibv_pd*, ibv_dm*, uint64_t, size_t, unsigned)>(ops, "reg_dm_mr");
     add<"ibv_alloc_null_mr(pd)", ibv_mr*(ibv_pd*)>(ops, "alloc_null_mr");
-    add<"ibv_rereg_mr(mr, flags, pd, addr, length, access)",
-        int(ibv_mr*, int, ibv_pd*, void*, size_t, unsigned)>(ops, "rereg_mr");
+    wrap_op<traced_rereg_mr>(ops, "rereg_mr");
     add<"ibv_advise_mr(pd, advice, flags, sg_list, num_sge)",
         int(ibv_pd*, unsigned, uint32_t, void*, uint32_t)>(ops, "advise_mr");
     add<"ibv_dereg_mr(mr)", int(ibv_mr*)>(ops, "dereg_mr");

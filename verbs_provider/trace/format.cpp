@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <boost/locale/encoding_utf.hpp>
+#include <chrono>
 #include <ctime>
 
 namespace urxe::provider::trace {
@@ -11,14 +12,25 @@ namespace {
 
 using std::chrono::nanoseconds;
 
+// Asked only once: `localtime_r` takes a lock, and a child that is forked meanwhile never gets
+// that.
+std::chrono::seconds time_zone_offset() {
+    static const std::chrono::seconds offset = [] {
+        const std::time_t now = std::time(nullptr);
+        std::tm local{};
+        ::localtime_r(&now, &local);
+        return std::chrono::seconds(local.tm_gmtoff);
+    }();
+    return offset;
+}
+
 // As the log has it, so that the two can be read side by side.
 std::string line_start(const Stamp& stamp) {
-    const auto second = std::chrono::floor<std::chrono::seconds>(stamp.wall_time);
-    const std::time_t since_epoch = std::chrono::system_clock::to_time_t(second);
-    std::tm local{};
-    ::localtime_r(&since_epoch, &local);
-    return fmt::format("{:02}:{:02}:{:02}.{:06} {}{}", local.tm_hour, local.tm_min, local.tm_sec,
-                       (stamp.wall_time - second) / std::chrono::microseconds(1), stamp.process,
+    const std::chrono::hh_mm_ss time(std::chrono::floor<std::chrono::microseconds>(
+                                         stamp.wall_time.time_since_epoch() + time_zone_offset()) %
+                                     std::chrono::days(1));
+    return fmt::format("{:02}:{:02}:{:02}.{:06} {}{}", time.hours().count(), time.minutes().count(),
+                       time.seconds().count(), time.subseconds().count(), stamp.process,
                        stamp.thread != stamp.process ? fmt::format("/{}", stamp.thread) : "");
 }
 

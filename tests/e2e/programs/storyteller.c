@@ -3,6 +3,11 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
 
 static struct loop loop;
 
@@ -99,13 +104,55 @@ static void threads(void) {
     CHECK(pthread_join(thread, NULL) == 0);
 }
 
+static void unused_pd(void) {
+    struct ibv_pd* anything = (struct ibv_pd*)4096;
+    CHECK(ibv_rereg_mr(loop.mr, IBV_REREG_MR_CHANGE_ACCESS, anything, NULL, 0, 0) == 0);
+}
+
+static void small_files(void) {
+    CHECK(setrlimit(RLIMIT_FSIZE, &(struct rlimit){1024, 1024}) == 0);
+}
+
+/* Its run of polls spans a stop. */
+static void interlude(void) {
+    struct ibv_wc completion;
+    CHECK(ibv_poll_cq(loop.cq, 1, &completion) == 0);
+    raise(SIGSTOP);
+    CHECK(ibv_poll_cq(loop.cq, 1, &completion) == 0);
+}
+
+static atomic_bool is_forking = true;
+
+static void* arm_while_forking(void* unused) {
+    while (is_forking) {
+        CHECK(ibv_req_notify_cq(loop.cq, 0) == 0);
+    }
+    return unused;
+}
+
+static void forks(void) {
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, arm_while_forking, NULL) == 0);
+    for (int i = 0; i < 400; ++i) {
+        usleep(300); /* so that the fork finds the thread at any point of its call */
+        if (fork() == 0) {
+            _exit(localtime_r(&(time_t){0}, &(struct tm){0}) == NULL);
+        }
+        int status = 0;
+        CHECK(wait(&status) > 0 && status == 0);
+    }
+    is_forking = false;
+    CHECK(pthread_join(thread, NULL) == 0);
+}
+
 int main(int argc, char** argv) {
 #define STORY(name) {#name, name}
     static const struct {
         const char* name;
         void (*tell)(void);
-    } stories[] = {STORY(message), STORY(refusals), STORY(spin),   STORY(crash),
-                   STORY(hang),    STORY(bad_key),  STORY(threads)};
+    } stories[] = {STORY(message),     STORY(refusals),  STORY(spin),    STORY(crash),
+                   STORY(hang),        STORY(bad_key),   STORY(threads), STORY(unused_pd),
+                   STORY(small_files), STORY(interlude), STORY(forks)};
     for (size_t i = 0; argc >= 2 && i < sizeof stories / sizeof *stories; ++i) {
         if (strcmp(argv[1], stories[i].name) == 0) {
             open_loop(&loop);

@@ -88,32 +88,23 @@ std::string config_for_nested(const std::string& file) {
     return file.empty() || file == default_config_path() ? "" : "/dev/null";
 }
 
-// Makes `path` absolute, and empties the file. False if that is not this command's to do.
-Result<bool> start_file(std::string& path, const char* started_variable, std::string_view what) {
-    path = absolute(path);
-    if (path.empty() || path == read_variable(started_variable)) {
-        return false;
-    }
-    if (::truncate(path.c_str(), 0) != 0 && errno != ENOENT && errno != EINVAL) {
-        return fail_errno(fmt::format("cannot empty the {} file {}", what, path));
-    }
-    return true;
-}
-
 // Opening writes a file's header, so that it is valid even if nothing follows.
 Status start_recordings(Settings& settings) {
-    const Result<bool> captures = start_file(settings.options.pcap, started_capture, "capture");
-    URXE_TRY(captures);
-    const Result<bool> traces = start_file(settings.trace, started_trace, "trace");
-    URXE_TRY(traces);
-    if (!settings.trace.empty() && settings.trace == settings.options.pcap) {
-        return fail(EINVAL, "--trace and --pcap both name {}; give each a file", settings.trace);
+    const std::string& capture = settings.options.pcap = absolute(settings.options.pcap);
+    const std::string& trace = settings.trace = absolute(settings.trace);
+    if (!trace.empty() && trace == capture) {
+        return fail(EINVAL, "--trace and --pcap both name {}; give each a file", trace);
     }
-    if (*captures) {
-        URXE_TRY(Capture::open(settings.options.pcap, settings.pcap_bounds));
+    if (!capture.empty() && capture != read_variable(started_capture)) {
+        if (::truncate(capture.c_str(), 0) != 0 && errno != ENOENT && errno != EINVAL) {
+            return fail_errno(fmt::format("cannot empty the capture file {}", capture));
+        }
+        URXE_TRY(Capture::open(capture, settings.pcap_bounds));
     }
-    if (*traces) {
-        URXE_TRY(TraceFile::open(settings.trace, TraceFile::default_size));
+    if (!trace.empty() && trace != read_variable(started_trace)) {
+        Result<TraceFile> file = TraceFile::open(trace, TraceFile::default_size);
+        URXE_TRY(file);
+        return file->start_afresh();
     }
     return {};
 }
