@@ -43,6 +43,14 @@ void DelayLine::keep(const Route& route, const Burst& burst, Time due) {
     kept_.emplace(due, std::move(kept));
 }
 
+bool DelayLine::take_turn_to_mark(Time now, Duration interval) {
+    if (now < next_mark_) {
+        return false;
+    }
+    next_mark_ = now + interval;
+    return true;
+}
+
 void DelayLine::release(Time now, const std::function<void(const Route&, const Burst&)>& pass_on) {
     lacks_room_ = false;
     while (!empty() && kept_.begin()->first <= now) {

@@ -33,6 +33,9 @@ public:
     void keep_in_order(const Route& route, const Burst& burst, Time due);
     void keep(const Route& route, const Burst& burst, Time due);
 
+    // True at most once in each `interval`.
+    bool take_turn_to_mark(Time now, Duration interval);
+
     // Hands on what is due by then, as far as the path has room.
     void release(Time now, const std::function<void(const Route&, const Burst&)>& pass_on);
     // When `release` next has work, unless it waits for room.
@@ -50,6 +53,7 @@ private:
     std::multimap<Time, Kept> kept_;  // by when each is due
     std::size_t kept_bytes_ = 0;
     Time last_in_order_{};
+    Time next_mark_{};
     bool lacks_room_ = false;
 };
 

@@ -5,6 +5,7 @@
 #include "rxe/types.h"
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <optional>
 
@@ -13,6 +14,9 @@ namespace urxe {
 class SlowLink {
 public:
     using BusyUntil = std::atomic<Duration::rep>;
+
+    // Also the time between two marks for one peer: the sender cannot have reacted any sooner.
+    static constexpr Duration wait_for_mark = std::chrono::milliseconds(10);
 
     struct Passage {
         Time end;                   // when the last bit has left

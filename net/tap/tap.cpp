@@ -133,7 +133,8 @@ void Tap::keep(DelayLine& line, Route route, const Burst& burst, Order order) {
             counters_.add(Counter::fault_overflowed, packets);
             return;
         }
-        if (passage->is_congested && (route.traffic_class & ecn_field) != 0) {
+        if (passage->is_congested && (route.traffic_class & ecn_field) != 0 &&
+            line.take_turn_to_mark(sent, SlowLink::wait_for_mark)) {
             route.traffic_class |= ecn_field;
             counters_.add(Counter::fault_marked, packets);
         }

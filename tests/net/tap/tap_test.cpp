@@ -149,13 +149,13 @@ TEST_CASE_METHOD(Tapped, "a slow link's queue marks what can be marked, and then
     route.traffic_class = GENERATE(std::uint8_t{0x40}, std::uint8_t{0x42});
     const bool takes_marks = route.traffic_class == 0x42;
     set_faults(slow_link);
-    send(600);
+    send(800);
     wait(1s);
-    CHECK(delivered().size() == 505);
+    CHECK(delivered().size() == 705);
     CHECK(counters[Counter::fault_overflowed] == 95);
-    CHECK(counters[Counter::fault_marked] == (takes_marks ? 450 : 0));
+    CHECK(counters[Counter::fault_marked] == (takes_marks ? 5 : 0));
     CHECK(path->sent.packets.front().route.traffic_class == route.traffic_class);
-    CHECK(path->sent.packets.back().route.traffic_class == (takes_marks ? 0x43 : 0x40));
+    CHECK(path->sent.packets[105].route.traffic_class == (takes_marks ? 0x43 : 0x40));
 }
 
 TEST_CASE_METHOD(Tapped, "taps that share a link share its rate, but not a slower link's queue") {
