@@ -96,13 +96,12 @@ public:
 
     [[nodiscard]] bool can_send() const { return state() == IBV_QPS_RTS || state() == IBV_QPS_SQD; }
 
-    // Whether a read or an atomic behind `unanswered` others is more than the QP has agreed to.
-    [[nodiscard]] bool is_excess_read(std::size_t unanswered) const {
-        return unanswered >= attributes_.max_dest_rd_atomic ||
-               is_overrun_.load(std::memory_order_relaxed);
+    // A read or an atomic has come behind `unanswered` others. If it is doubtful, it needs
+    // admitting.
+    [[nodiscard]] bool is_doubtful(std::size_t unanswered) const {
+        return has_profile_ || is_excess(unanswered);
     }
-    // Reports such a request. Only a profile refuses it.
-    URXE_COLD Status admit_excess_read();
+    URXE_APART Status admit(Operation operation, std::size_t unanswered);
 
     void receive(const Route& route, const Burst& burst);
 
@@ -122,6 +121,10 @@ public:
 private:
     [[nodiscard]] std::optional<Counter> reason_to_drop(const Route& route,
                                                         const Header& header) const;
+    [[nodiscard]] bool is_excess(std::size_t unanswered) const {
+        return unanswered >= attributes_.max_dest_rd_atomic ||
+               is_overrun_.load(std::memory_order_relaxed);
+    }
     Status stage(const ibv_send_wr& wr, const SendExtras& extras);
     URXE_APART Status stage_under_profile(const ibv_send_wr& wr, const SendExtras& extras);
     [[nodiscard]] URXE_APART Status check_under_profile(const ibv_recv_wr& wr) const;

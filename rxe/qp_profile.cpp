@@ -1,9 +1,11 @@
-// What a profile forbids in the work requests of a QP.
+// What a profile forbids in the work requests of a QP, and in its peer's.
 #include "rxe/device.h"
 #include "rxe/qp.h"
 
 #include <algorithm>
 #include <span>
+#include <string_view>
+#include <utility>
 
 namespace urxe {
 namespace {
@@ -29,6 +31,17 @@ OdpFlag odp_flag_for(Operation operation) {
         case Operation::compare_swap:
         case Operation::fetch_add: return {IBV_ODP_SUPPORT_ATOMIC, "SUPPORT_ATOMIC"};
         default: return {IBV_ODP_SUPPORT_WRITE, "SUPPORT_WRITE"};
+    }
+}
+
+// For any request that has an answer.
+ibv_wr_opcode opcode_of(Operation operation) {
+    switch (operation) {
+        case Operation::compare_swap: return IBV_WR_ATOMIC_CMP_AND_SWP;
+        case Operation::fetch_add: return IBV_WR_ATOMIC_FETCH_AND_ADD;
+        case Operation::atomic_write: return wr_atomic_write;
+        case Operation::flush: return wr_flush;
+        default: return IBV_WR_RDMA_READ;
     }
 }
 
@@ -129,17 +142,23 @@ void Qp::watch_read_depth() {
     }
 }
 
-Status Qp::admit_excess_read() {
+Status Qp::admit(Operation operation, std::size_t unanswered) {
     const Profile& profile = device().profile();
-    const std::string mistake = fmt::format(
-        "more reads and atomics are in flight than max_dest_rd_atomic, which is {}; the peer's "
-        "max_rd_atomic must not be larger",
-        attributes_.max_dest_rd_atomic);
-    if (!std::exchange(told_of_excess_reads_, true)) {
-        context().events().mistake(*this, fmt::format("QP {}: {}", number(), mistake));
+    URXE_TRY(profile.require_opcode(opcode_of(operation)));
+    if (!is_excess(unanswered)) {
+        return {};
     }
-    if (profile.is_set()) {
-        return fail(EINVAL, "{} (the profile {} is as strict as hardware)", mistake, profile.name);
+    const unsigned agreed = attributes_.max_dest_rd_atomic;
+    if (agreed != 0 && !std::exchange(told_of_excess_reads_, true)) {
+        context().events().mistake(*this, fmt::format("QP {} got more reads and atomics at once "
+                                                      "than its max_dest_rd_atomic, {}: its peer's "
+                                                      "max_rd_atomic must not be larger",
+                                                      number(), agreed));
+    }
+    if (profile.is_set() || agreed == 0 || unanswered >= limits::max_rd_atomic) {
+        return fail(EINVAL, "too many reads and atomics at once: max_dest_rd_atomic is {}{}{}",
+                    agreed, profile.is_set() ? ", and that binds under the profile " : "",
+                    profile.name);
     }
     return {};
 }

@@ -37,9 +37,10 @@ std::string_view causes_of_invalid_request(Operation operation) {
         case Operation::write: return "its qp_access_flags lack IBV_ACCESS_REMOTE_WRITE";
         case Operation::read:
             return "its qp_access_flags lack IBV_ACCESS_REMOTE_READ, "
-                   "or its max_dest_rd_atomic is 0";
+                   "or its max_dest_rd_atomic is too low";
         default:
-            return "its qp_access_flags do not allow this, its max_dest_rd_atomic is 0, or the "
+            return "its qp_access_flags do not allow this, its max_dest_rd_atomic is too low, or "
+                   "the "
                    "address is not aligned to 8 bytes";
     }
 }

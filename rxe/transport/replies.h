@@ -38,9 +38,7 @@ public:
 
     [[nodiscard]] bool has_answers() const { return !answers_.empty(); }
     [[nodiscard]] bool is_empty() const { return !has_answers() && !acknowledgement_; }
-    [[nodiscard]] bool is_full() const {
-        return answers_.size() - replays_ >= limits::max_rd_atomic;
-    }
+    [[nodiscard]] std::size_t unanswered() const { return answers_.size() - replays_; }
     // Each of the next two needs this first. Throws std::bad_alloc.
     URXE_APART void make_room();
     void answer(const Answer& answer);

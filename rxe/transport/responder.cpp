@@ -130,12 +130,10 @@ Outcome<> Responder::execute_message(const Burst& burst) {
 
 Outcome<Answer> Responder::execute_rd_atomic(const Burst& burst) {
     const Header& header = burst.header;
-    // Above 0, the device's limit applies and not the QP's: a requester asks for a large read in
-    // pieces, so it can have more outstanding than its program ever posts.
-    if (qp_.attributes().max_dest_rd_atomic == 0 || replies_.is_full()) {
-        return refuse(Refusal::Cause::invalid_request,
-                      "too many reads and atomics at once: max_dest_rd_atomic is {}",
-                      qp_.attributes().max_dest_rd_atomic);
+    if (qp_.is_doubtful(replies_.unanswered())) [[unlikely]] {
+        if (Status admitted = qp_.admit(header.operation, replies_.unanswered()); !admitted) {
+            return refuse(Refusal::Cause::invalid_request, std::move(admitted.error().reason));
+        }
     }
     if (is_atomic(header)) {
         auto original = executor_.atomic(header);

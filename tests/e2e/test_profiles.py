@@ -1,11 +1,16 @@
 """`urxe run --profile`: the device takes the limits of another NIC."""
 # labels: sanitize
 
+import itertools
 import os
+import resource
+import unittest
 from pathlib import Path
 
 from harness import URXE, TestCase, needs, program
+from mixing import LINKS
 
+READS = program("deep_reads")
 STRICT = program("strict")
 
 NIC = """$ ibv_devinfo -v
@@ -24,6 +29,10 @@ hca_id: small0
                         max_mtu:        2048 (4)
                         active_mtu:     1024 (3)
 """
+
+
+needs_locked_memory = unittest.skipIf(
+    0 <= resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] < 4 << 20, "needs `ulimit -l 4096`")
 
 
 class Profiles(TestCase):
@@ -89,6 +98,28 @@ class Profiles(TestCase):
         self.assertEqual(other.wait(), 125, other)
         self.assertIn("--profile rxe", other.stderr)
 
+    def test_more_reads_than_the_responder_takes_are_an_invalid_request(self) -> None:
+        for link, how in itertools.product(LINKS, ("chained", "singly")):
+            with self.subTest(link=link, how=how):
+                device = self.host.device("--link", link, "--profile", "connectx")
+                self.assertEqual(device.run(READS, how, 2, 2).output, "success\n")
+                if (link, how) != ("udp", "singly"):  # there the answers race with the posts
+                    excess = device.run(READS, how, 8, 2)
+                    self.assertEqual(excess.stdout, "remote invalid request error\n")
+                    self.assertIn("binds under the profile connectx", excess.stderr)
+
+    def test_without_a_profile_such_reads_succeed_and_the_check_reports_them(self) -> None:
+        device = self.host.device()
+        for how in ("chained", "singly"):
+            with self.subTest(how=how):
+                self.assertEqual(device.run(READS, how, 8, 2).output, "success\n")
+                device.run(READS, how, 2, 2, options=("--check",))
+                checked = device.start(READS, how, 8, 2, options=("--check",))
+                self.assertEqual(checked.wait(), 1, checked)
+                self.assertEqual(checked.stdout, "success\n")
+                self.assertEqual(checked.stderr.count("than its max_dest_rd_atomic, 2"), 1)
+
+    @needs_locked_memory
     @needs("ib_read_bw", "ib_send_bw")
     def test_perftest_runs_on_a_small_nic(self) -> None:
         device = self.host.device("--profile", "qedr")
