@@ -33,8 +33,12 @@ int open_node(const char* node, int flags) {
     const Redirection redirection(folder, path);
     const PathKind kind = redirection.kind();
     if (kind == PathKind::unchanged) {
-        return watched_open(folder, path, flags,
-                            [=] { return next.openat(folder, path, flags, mode); });
+        const int fd = watched_open(folder, path, flags,
+                                    [=] { return next.openat(folder, path, flags, mode); });
+        if ((flags & O_ACCMODE) == O_RDONLY && is_resolved_counter(path)) {
+            watch_counter(fd);
+        }
+        return fd;
     }
     if (kind == PathKind::node && (flags & (O_PATH | O_DIRECTORY)) == 0) {
         return open_node(redirection.absolute(), flags);
@@ -54,8 +58,9 @@ int open_node(const char* node, int flags) {
 [[gnu::noinline]] FILE* fopen_rdma_path(const char* path, const char* mode) {
     const Redirection redirection(AT_FDCWD, path);
     before_fopen(redirection.path(), mode);
+    const bool is_counter = redirection.kind() == PathKind::counter || is_resolved_counter(path);
     FILE* stream = next.fopen(redirection.path(), mode);
-    if (stream != nullptr && redirection.kind() == PathKind::counter) {
+    if (stream != nullptr && is_counter) {
         watch_counter(::fileno(stream));
     }
     return stream;

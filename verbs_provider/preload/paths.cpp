@@ -76,11 +76,16 @@ bool make_absolute(int folder, const char* path, std::span<char> absolute) {
 
 }  // namespace
 
+bool is_resolved_counter(const char* path) {
+    const char* device = std::strstr(path, "/devices/urxe");
+    return device != nullptr && std::strstr(device, "counters/") != nullptr;
+}
+
 // With "/./" in just these two ways, liburxe.so names the kernel's own entries.
 bool may_be_rdma_path(const char* path) {
     return path != nullptr &&
-           (std::strstr(path, "infiniband") != nullptr ||
-            std::strstr(path, "rdma_cm") != nullptr) &&
+           (std::strstr(path, "infiniband") != nullptr || std::strstr(path, "rdma_cm") != nullptr ||
+            is_resolved_counter(path)) &&
            after(path, "/sys/class/./") == nullptr && after(path, "/dev/./") == nullptr;
 }
 

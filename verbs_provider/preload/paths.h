@@ -15,6 +15,9 @@ inline constexpr const char* class_folder = "/sys/class";
 // Goes by the text alone, and makes no system call.
 bool may_be_rdma_path(const char* path);
 
+// Whether it is what realpath makes of the path of a counter.
+bool is_resolved_counter(const char* path);
+
 // Whether `path`, seen from the descriptor `folder`, leads to `other`. It keeps errno.
 bool is_same_folder(int folder, const char* path, const char* other);
 

@@ -2,6 +2,7 @@
 #include "common.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <unistd.h>
 
 #define COUNTER "/sys/class/infiniband/urxe0/ports/1/hw_counters/sent_bytes"
@@ -33,8 +34,16 @@ static bool by_opening_again(void) {
            fgets(text, sizeof text, stream);
 }
 
+/* As perftest does. */
+static bool by_its_real_path(void) {
+    char path[PATH_MAX];
+    return realpath(COUNTER, path) && close(descriptor) == 0 &&
+           (descriptor = open(path, O_RDONLY)) >= 0 && by_read();
+}
+
 int main(void) {
-    bool (*const ways[])(void) = {by_read, by_pread, by_rewind, by_fseek, by_opening_again};
+    bool (*const ways[])(void) = {by_read,  by_pread,         by_rewind,
+                                  by_fseek, by_opening_again, by_its_real_path};
     open_loop(&loop);
     CHECK((descriptor = dup(open(COUNTER, O_RDONLY))) >= 0 && (stream = fopen(COUNTER, "r")));
     long sent = 0;
