@@ -8,7 +8,8 @@
 #include <cstdint>
 #include <string_view>
 
-// Where the kernel's Soft-RoCE counts the same thing, the name is the one that it uses.
+// Where the kernel's Soft-RoCE counts the same thing, the name is the one that it uses. Those
+// about congestion have the names that ConnectX NICs use.
 #define URXE_COUNTERS(X)                                                                   \
     X(sent_pkts, "packets sent")                                                           \
     X(sent_bytes, "payload bytes sent")                                                    \
@@ -25,6 +26,10 @@
     X(send_rnr_err, "RNR NAKs sent")                                                       \
     X(duplicate_request, "requests received again")                                        \
     X(out_of_seq_request, "requests dropped because an earlier one is missing")            \
+    X(np_ecn_marked_roce_packets, "packets received with the mark of congestion")          \
+    X(np_cnp_sent, "congestion notifications sent")                                        \
+    X(rp_cnp_handled, "congestion notifications that slowed a QP down")                    \
+    X(rp_cnp_ignored, "congestion notifications for no connected, reliable QP")            \
     X(error_completions, "completions with an error, flushes aside")                       \
     X(cm_retries, "connection-manager messages sent again")                                \
     X(cm_duplicates, "connection-manager messages received again")                         \

@@ -213,6 +213,7 @@ Status Qp::connect(const ibv_qp_attr& wanted, unsigned mask) {
     route_ = *route;
     path_ = std::move(*path);
     if (is_reliable(service_)) {
+        route_.set_ecn(Route::ecn_capable);
         owed_ack_ = &shard_.links().owed_ack(number());
         // The socket of a peer on this device overflows just because it waits for a core.
         owed_ack_->connect(

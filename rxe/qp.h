@@ -128,6 +128,12 @@ private:
     Status stage(const ibv_send_wr& wr, const SendExtras& extras);
     URXE_APART Status stage_under_profile(const ibv_send_wr& wr, const SendExtras& extras);
     [[nodiscard]] URXE_APART Status check_under_profile(const ibv_recv_wr& wr) const;
+
+    [[nodiscard]] bool is_from_peer(const Route& route) const {
+        return route.source == route_.destination && route.destination == route_.source;
+    }
+    URXE_APART void on_marked_packet(const Header& header);
+    URXE_APART void on_congestion_notification(const Route& route);
     Status connect(const ibv_qp_attr& wanted, unsigned mask);
     void enter(ibv_qp_state next);
     void reset();
@@ -159,6 +165,7 @@ private:
     ReceiveQueue receive_queue_;
     CompletionSource receive_completions_;
     OwedAck* owed_ack_ = nullptr;
+    Time next_notification_;  // of congestion
     std::shared_ptr<Path> path_;
     std::unique_ptr<Transport> transport_;  // from RTR on
 };

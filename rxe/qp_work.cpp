@@ -92,7 +92,7 @@ std::optional<Counter> Qp::reason_to_drop(const Route& route, const Header& head
         return header.qkey == attributes_.qkey ? std::nullopt
                                                : std::optional(Counter::drop_bad_qkey);
     }
-    if (route.source != route_.destination || route.destination != route_.source) {
+    if (!is_from_peer(route)) {
         return Counter::drop_wrong_peer;
     }
     if (type_ == (is_response(header.operation) ? IBV_QPT_XRC_RECV : IBV_QPT_XRC_SEND)) {
@@ -102,12 +102,19 @@ std::optional<Counter> Qp::reason_to_drop(const Route& route, const Header& head
 }
 
 void Qp::receive(const Route& route, const Burst& burst) {
+    if (burst.header.operation == Operation::congestion_notification) [[unlikely]] {
+        on_congestion_notification(route);
+        return;
+    }
     if (const std::optional<Counter> reason = reason_to_drop(route, burst.header)) [[unlikely]] {
         shard().counters().add(*reason, burst.header.packets);
         return;
     }
     if (state() == IBV_QPS_RTR && service_ != Service::ud && !std::exchange(established_, true)) {
         raise(IBV_EVENT_COMM_EST);
+    }
+    if (route.ecn() == Route::ecn_marked) [[unlikely]] {
+        on_marked_packet(burst.header);
     }
     transport_->receive(route, burst);
 }

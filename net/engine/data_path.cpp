@@ -101,10 +101,10 @@ URXE_HOT std::size_t Engine::poll(Cq& cq, std::span<Completion> completions) {
     return poll_into(cq, completions);
 }
 
-void Engine::arm(Cq& cq, bool solicited_only) {
+void Engine::arm(Cq& cq, bool solicited_only, ArmHistory* channel) {
     Driver& own = lock_shard_of(cq);
     cq.arm(solicited_only);
-    own.hand_over();
+    own.note_arm(channel);
     own.before_leaving();
     own.unlock();
     for (const auto& driver : drivers()) {
@@ -113,6 +113,16 @@ void Engine::arm(Cq& cq, bool solicited_only) {
             driver->hand_over();
         }
     }
+}
+
+void Engine::wait(std::size_t shard, const ArmHistory& channel, const std::atomic<bool>& is_over) {
+    Driver& driver = *drivers_[shard];
+    const std::lock_guard guard(driver);
+    driver.wait(channel, is_over);
+}
+
+void Engine::wake_waiter(std::size_t shard) {
+    drivers_[shard]->wake();
 }
 
 }  // namespace urxe

@@ -93,9 +93,11 @@ bool Driver::attend(bool drives) {
     return is_look_due;
 }
 
-// An ACK that this holds back leaves with the program's next post, or in its next call here.
+// An ACK that this holds back leaves with the program's next post, or in a later call here.
 bool Driver::drive() {
-    shard_.scheduler().release_all();
+    if (shard_.scheduler().has_held() && !progress_.expects_answer()) {
+        shard_.scheduler().release_all();
+    }
     bool moved = shard_.has_output() && shard_.transmit();
     if (links_->poll()) {
         moved = true;
@@ -168,8 +170,9 @@ void Driver::transmit_timed() {
 
 void Driver::review_sleep() {
     const Scheduler& scheduler = shard_.scheduler();
-    if (progress_.on_leaving({.is_pressing = scheduler.has_ready() || scheduler.has_held() ||
-                                             scheduler.has_waiting() || links_->lacks_room(),
+    if (progress_.on_leaving({.is_pressing = scheduler.has_ready() || scheduler.has_waiting() ||
+                                             links_->lacks_room(),
+                              .holds_acks = scheduler.has_held(),
                               .timers = shard_.timers().next_deadline(),
                               .links = links_->deadline()})) {
         sleeper_.wake();
@@ -178,7 +181,7 @@ void Driver::review_sleep() {
 
 void Driver::hand_over() {
     if (progress_.on_arm()) {
-        sleeper_.wake();
+        sleeper_.rouse();
     }
 }
 

@@ -2,6 +2,7 @@
 // RDMA into a passive process must work.
 #pragma once
 
+#include "net/engine/arm_history.h"
 #include "net/engine/gatherer.h"
 #include "net/engine/progress.h"
 #include "net/engine/shard_links.h"
@@ -69,11 +70,13 @@ public:
     void after_post(Qp& qp, std::uint32_t first);
     // Sends what has become ready, and wakes the thread if it would sleep through the rest.
     void before_leaving();
-    // The program is about to sleep.
+    // The program is about to sleep, at a channel of this shard's or else null.
+    void note_arm(ArmHistory* channel);
     void hand_over();
-    [[nodiscard]] bool is_driven_by_program() const {
-        return progress_.state() == Progress::State::standing_by;
-    }
+    // Drives, and sleeps between packets, until `is_over` or for a short time. Whoever sets that
+    // from another thread must then `wake`. It lets go of the lock meanwhile.
+    void wait(const ArmHistory& channel, const std::atomic<bool>& is_over);
+    [[nodiscard]] bool is_driven_by_program() const { return progress_.is_programs_turn(); }
 
     // For control
 
@@ -82,7 +85,7 @@ public:
     // The same before a connection ends, after which nobody can answer a retransmission.
     void settle();
     void transmit();
-    // The links have other sockets than those that the thread waits for.
+    // Whoever sleeps at the links should look again, as at other sockets. Needs no lock.
     void wake() { sleeper_.wake(); }
 
     // For work that moves traffic. An exception leaves that half done, and ends the device.
@@ -115,10 +118,12 @@ private:
 
     // The thread's own.
     void run();
-    void stand_by();
+    void stand_by(std::uint32_t rousings);
     void work();
     bool work_one_round(Time now);
-    std::optional<Time> prepare_to_sleep(Time now);
+
+    // Also for a program's thread that waits.
+    std::optional<Time> prepare_to_sleep();
     void sleep_until(Time deadline);
     void give_way() const;
 
@@ -131,6 +136,7 @@ private:
 
     alignas(shm::line_pair) Progress progress_;
     Gatherer gatherer_;
+    const ArmHistory* channel_ = nullptr;  // that was armed last, and may be gone
     bool is_gathering_ = false;
     bool has_failed_ = false;
     std::atomic<std::size_t> turn_ = 0;

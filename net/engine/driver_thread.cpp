@@ -15,6 +15,7 @@ Status Driver::start() {
 void Driver::stop() {
     is_stopping_ = true;
     sleeper_.wake();
+    sleeper_.rouse();
     thread_.join();
 }
 
@@ -24,9 +25,9 @@ void Driver::abandon() {
 }
 
 void Driver::run() {
-    for (sleeper_.prepare(); !is_stopping_; sleeper_.prepare()) {
+    for (std::uint32_t seen = sleeper_.rousings(); !is_stopping_; seen = sleeper_.rousings()) {
         if (is_driven_by_program()) {
-            stand_by();
+            stand_by(seen);
         } else {
             work();
         }
@@ -34,8 +35,8 @@ void Driver::run() {
 }
 
 // It takes no lock and stays off the links, unless the program seems to have gone away.
-void Driver::stand_by() {
-    sleep_until(progress_.begin_sample(steady_clock::now()));
+void Driver::stand_by(std::uint32_t rousings) {
+    sleeper_.rest_until(progress_.begin_sample(steady_clock::now()), rousings);
     if (progress_.was_program_absent(steady_clock::now())) {
         const std::lock_guard guard(*this);
         // Again, since the program may have been in one long call.
@@ -55,13 +56,21 @@ void Driver::work() {
     if (is_driven_by_program()) {
         return;
     }
-    std::optional<Time> deadline = never;
+    const std::lock_guard watch(sleeper_.watch());
+    std::optional<Time> deadline;
     or_fail([&] {
-        deadline =
-            progress_.after_round(now, work_one_round(now)) ? std::nullopt : prepare_to_sleep(now);
+        if (!progress_.after_round(now, work_one_round(now))) {
+            deadline = prepare_to_sleep();
+        }
     });
+    if (has_failed_) {
+        sleeper_.prepare();
+        deadline = never;
+    } else if (deadline) {
+        deadline = progress_.fall_asleep(now, *deadline);
+    }
     guard.unlock();
-    if (deadline) {
+    if (deadline && !is_stopping_) {
         has_slept_ = true;
         sleep_until(*deadline);
     }
@@ -78,16 +87,16 @@ bool Driver::work_one_round(Time now) {
 }
 
 // Returns until when, or nothing if there is work after all.
-std::optional<Time> Driver::prepare_to_sleep(Time now) {
+std::optional<Time> Driver::prepare_to_sleep() {
     shard_.confirm_acks();
+    sleeper_.prepare();
     sleeper_.listen_for_knocks();
     if (shard_.scheduler().has_ready() || !links_->prepare_to_sleep(sleeper_.descriptors())) {
         sleeper_.ignore_knocks();
         return std::nullopt;
     }
     sleeper_.descriptors().reserve(sleeper_.descriptors().size() + 1);  // for the doorbell
-    return progress_.fall_asleep(now,
-                                 std::min(shard_.timers().next_deadline(), links_->deadline()));
+    return std::min(shard_.timers().next_deadline(), links_->deadline());
 }
 
 void Driver::sleep_until(Time deadline) {

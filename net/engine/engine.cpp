@@ -6,6 +6,7 @@
 #include "net/os/log.h"
 
 #include <random>
+#include <thread>
 
 namespace urxe {
 namespace {

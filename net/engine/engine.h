@@ -20,6 +20,7 @@
 
 namespace urxe {
 
+class ArmHistory;
 class Driver;
 class Qp;
 class StandIns;
@@ -97,7 +98,11 @@ public:
     // These lock by themselves. A poll drives the links if the CQ is empty.
     std::size_t poll(Cq& cq, std::span<ibv_wc> completions);
     std::size_t poll(Cq& cq, std::span<Completion> completions);
-    void arm(Cq& cq, bool solicited_only);
+    void arm(Cq& cq, bool solicited_only, ArmHistory* channel = nullptr);
+    // For a thread that waits for an event of a channel: drives its usual shard until `is_over`,
+    // or for a few milliseconds. Another thread that sets that must then call `wake_waiter`.
+    void wait(std::size_t shard, const ArmHistory& channel, const std::atomic<bool>& is_over);
+    void wake_waiter(std::size_t shard);
 
     // Constant, so they need no lock.
     [[nodiscard]] const Options& options() const { return options_; }

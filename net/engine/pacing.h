@@ -32,6 +32,14 @@ inline constexpr Duration patience_alone = 20us;
 inline constexpr Duration patience_beside_a_poller = 0us;  // which may be the very peer
 inline constexpr Duration patience_beside_a_worker = 50us;
 
+// The program's waits for an event
+
+inline constexpr unsigned arms_of_a_habit = 4;
+// After this the shard's thread takes over, since signals and cancellation have to wait too.
+inline constexpr Duration longest_wait = 5ms;
+// A program that has got its event drains the CQ, and only then answers.
+inline constexpr std::uint32_t empty_polls_before_an_answer = 3;
+
 // The thread, standing by
 
 inline constexpr Duration first_sample_period = 150us;  // to which the kernel adds 50 of slack

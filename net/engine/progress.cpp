@@ -12,7 +12,7 @@ void Progress::on_look(Time now) {
 bool Progress::on_poll(Time now) {
     on_entry(now);
     timed_posts_ = 0;
-    if (state() == State::standing_by || now - present_since_ < pacing::time_to_take_over) {
+    if (is_programs_turn() || now - present_since_ < pacing::time_to_take_over) {
         return false;
     }
     // A sleeper must leave the sockets and rings, where each packet would wake it.
@@ -64,23 +64,51 @@ void Progress::on_yield(Time began, Time ended) {
     }
 }
 
-bool Progress::on_arm() {
-    const bool was_standing_by = state() == State::standing_by;
+bool Progress::on_arm(bool is_habit) {
     present_since_ = never;
     on_hit();  // a program that is about to sleep need not yield
-    if (was_standing_by) {
-        set_state(State::working);
+    if (state() != State::standing_by || is_program_waiting() ||
+        (is_habit && last_event_ != never)) {
+        return false;
     }
-    return was_standing_by;
+    take_charge();
+    return true;
+}
+
+bool Progress::on_wait(Time now) {
+    on_entry(now);
+    is_prompt_ = last_event_ != never && now - last_event_ < pacing::longest_ack_hold;
+    is_program_waiting_.store(true, std::memory_order_relaxed);
+    const bool was_asleep = is_asleep();
+    set_state(State::standing_by);
+    return was_asleep;
+}
+
+Time Progress::on_program_asleep(Time deadline) {
+    set_state(State::relieved);
+    return sleeps_until_ = deadline;
+}
+
+bool Progress::on_wait_over(Time now, bool has_event) {
+    on_return(now);
+    is_program_waiting_.store(false, std::memory_order_relaxed);
+    if (!has_event) {
+        take_charge();
+        return true;
+    }
+    last_event_ = now;
+    answer_due_ = is_prompt_ ? now + pacing::longest_ack_hold : Time();
+    return false;
 }
 
 bool Progress::on_leaving(const Leftovers& left) {
     const Time deadline =
         state() == State::napping ? left.links : std::min(left.links, left.timers);
-    if (!is_asleep() || (!left.is_pressing && deadline >= sleeps_until_)) {
+    const bool is_pressing = left.is_pressing || (left.holds_acks && !is_timing_ack_hold());
+    if (!is_asleep() || (!is_pressing && deadline >= sleeps_until_)) {
         return false;
     }
-    set_state(State::working);
+    set_state(state() == State::relieved ? State::standing_by : State::working);
     return true;
 }
 
@@ -94,12 +122,12 @@ Time Progress::begin_sample(Time now) {
 
 bool Progress::was_program_absent(Time now) const {
     const Duration length = now - sample_start_;
-    return length >= pacing::first_sample_period &&
+    return length >= pacing::first_sample_period && !is_program_waiting() &&
            presence_.load(std::memory_order_relaxed) - presence_at_sample_start_ < length / 2;
 }
 
 void Progress::take_charge() {
-    present_since_ = never;
+    present_since_ = last_event_ = never;
     set_state(State::working);
 }
 
@@ -149,7 +177,7 @@ Time Progress::fall_asleep(Time now, Time deadline) {
 }
 
 void Progress::on_waking(Time now) {
-    if (is_asleep()) {
+    if (is_asleep() && !is_programs_turn()) {
         set_state(State::working);
     } else {
         last_activity_ = now;  // the program has woken it

@@ -1,5 +1,5 @@
-// Who drives a shard: the program, while it polls all the time, or else the shard's thread.
-// This does no I/O and reads no clock.
+// Who drives a shard: the program, while it polls all the time or waits for events, or else the
+// shard's thread. This does no I/O and reads no clock.
 #pragma once
 
 #include "net/engine/pacing.h"
@@ -8,18 +8,23 @@
 
 namespace urxe {
 
-//                   polls for time_to_take_over
-//   standing_by  <------------------------------  working  <------>  napping, sleeping
-//                ------------------------------>
-//                   arms a CQ, or is absent for half of a sample
+//                              polls for time_to_take_over, or waits
+//   relieved  <---->  standing_by  <----------------------------  working  <---->  napping,
+//   sleeping (the program                   ----------------------------> sleeps in a wait) arms a
+//   CQ, or is absent for half of a sample
 //
 // Calls need the shard's lock, unless they say otherwise.
 class Progress {
 public:
-    enum class State : std::uint8_t { standing_by, working, napping, sleeping };
+    enum class State : std::uint8_t { standing_by, working, napping, sleeping, relieved };
 
     // Needs no lock.
     [[nodiscard]] State state() const { return state_.load(std::memory_order_relaxed); }
+
+    [[nodiscard]] bool is_programs_turn() const {
+        const State now = state();
+        return now == State::standing_by || now == State::relieved;
+    }
 
     // For the program. A call that returns true asks for the thread to be woken.
 
@@ -53,15 +58,33 @@ public:
     [[nodiscard]] bool should_yield();
     void on_yield(Time began, Time ended);
 
-    // It is about to sleep on a completion channel.
-    [[nodiscard]] bool on_arm();
+    // It is about to sleep on a completion channel. If that is its habit, and it last did so in a
+    // wait of its own, the thread is left in peace.
+    [[nodiscard]] bool on_arm(bool is_habit = false);
+    // Whether a poll should leave the ACKs that are held to ride with the program's answer.
+    [[nodiscard]] bool expects_answer() const {
+        return misses_ <= pacing::empty_polls_before_an_answer &&
+               (last_look_ < answer_due_ || is_timing_ack_hold());
+    }
+
+    // It waits for an event, and drives meanwhile. One thread at a time can.
+    [[nodiscard]] bool is_program_waiting() const {
+        return is_program_waiting_.load(std::memory_order_relaxed);
+    }
+    [[nodiscard]] bool on_wait(Time now);
+    // Returns until when.
+    Time on_program_asleep(Time deadline);
+    void on_program_awake() { set_state(State::standing_by); }
+    [[nodiscard]] bool on_wait_over(Time now, bool has_event);
 
     // What it leaves behind when it lets go of the lock.
     struct Leftovers {
         bool is_pressing = false;  // something to send, now or when there is room
+        bool holds_acks = false;
         Time timers = never;
         Time links = never;
     };
+    // Whoever watches the links, which is whom `on_leaving` wants woken.
     [[nodiscard]] bool is_asleep() const { return state() >= State::napping; }
     [[nodiscard]] bool on_leaving(const Leftovers& left);
 
@@ -84,6 +107,9 @@ public:
 private:
     void set_state(State state) { state_.store(state, std::memory_order_relaxed); }
     void on_entry(Time now);
+    [[nodiscard]] bool is_timing_ack_hold() const {
+        return is_asleep() && !is_programs_turn() && acks_held_since_ != never;
+    }
 
     std::atomic<State> state_ = State::working;
     std::atomic<Duration> presence_{};  // all the time that the program has spent polling
@@ -98,6 +124,11 @@ private:
     Time present_since_ = never;
     Time spinning_since_ = never;
     Duration patience_{};
+
+    std::atomic<bool> is_program_waiting_ = false;
+    bool is_prompt_ = false;   // it came back soon after its last event
+    Time last_event_ = never;  // that ended a wait, unless the thread has been in charge since
+    Time answer_due_;
 
     Time sample_start_;
     Duration sample_period_ = pacing::first_sample_period;

@@ -1,8 +1,9 @@
-// How a shard's thread sleeps, and how it is woken.
+// How the thread that drives a shard sleeps, and how it is woken.
 #pragma once
 
 #include "net/os/background_thread.h"
 #include "net/os/doorbell.h"
+#include "net/os/futex_lock.h"
 #include "net/shm/layout.h"
 
 #include <vector>
@@ -21,6 +22,9 @@ public:
 
     Status start(bool has_rings, bool has_sockets);
 
+    // Held from `prepare` to the end of the sleep, which only one thread at a time can have.
+    FutexLock& watch() { return watch_; }
+
     // Begins a sleep: from here on no `wake` is missed.
     void prepare();
     // The sockets that end this sleep.
@@ -33,6 +37,17 @@ public:
 
     void wake();
 
+    // For the shard's thread while it stands by, away from the links. `rest_until` returns at once
+    // if there was a `rouse` since `rousings` gave `seen`.
+    [[nodiscard]] std::uint32_t rousings() const { return rousings_; }
+    void rest_until(Time deadline, std::uint32_t seen) const {
+        futex_wait(rousings_, seen, FutexScope::process, deadline);
+    }
+    void rouse() {
+        ++rousings_;
+        futex_wake(rousings_, FutexScope::process);
+    }
+
     // In a forked child, where no thread of the shard exists.
     void abandon() { doorbell_.close(); }
 
@@ -40,6 +55,8 @@ private:
     void relay_knocks(std::uint32_t seen);
 
     shm::ShardPage& page_;
+    FutexLock watch_;
+    FutexWord rousings_ = 0;
     bool has_rings_ = false;
     std::uint32_t wakeups_ = 0;  // when the sleep began
     Doorbell doorbell_;

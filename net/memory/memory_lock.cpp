@@ -34,16 +34,6 @@ bool is_held_by_this_thread() {
 
 }  // namespace
 
-SignalsBlocked::SignalsBlocked() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &previous_);
-}
-
-SignalsBlocked::~SignalsBlocked() {
-    pthread_sigmask(SIG_SETMASK, &previous_, nullptr);
-}
-
 MemoryLock::MemoryLock() {
     if (!is_held_by_this_thread()) {
         lock_state.mutex.lock();

@@ -1,22 +1,11 @@
 // The lock on all that the process knows about its pins.
 #pragma once
 
-#include <csignal>
+#include "net/os/signals.h"
+
 #include <cstdint>
 
 namespace urxe {
-
-// A handler may change memory too, and must not find its own thread halfway through a change.
-class SignalsBlocked {
-public:
-    SignalsBlocked();
-    SignalsBlocked(const SignalsBlocked&) = delete;
-    SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-    ~SignalsBlocked();
-
-private:
-    sigset_t previous_{};
-};
 
 // It is taken inside the program's allocator, and inside verbs. So its holder calls neither malloc
 // nor free, and takes no other lock. It may nest.
@@ -36,6 +25,7 @@ public:
     static bool is_untouched_since(std::uint64_t version);
 
 private:
+    // A handler may change memory too, and must not find its own thread halfway through a change.
     SignalsBlocked blocked_;
 };
 

@@ -8,32 +8,11 @@
 #include <atomic>
 #include <csignal>
 #include <cstring>
-
-// Null unless the program runs under LeakSanitizer.
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*,readability-identifier-naming)
-extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_disable();
-extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_enable();
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl*,readability-identifier-naming)
+#include <system_error>
+#include <utility>
 
 namespace urxe {
 namespace {
-
-// Only a thread's stack points at its state, so in a forked child that looks like a leak.
-class LeakCheckPaused {
-public:
-    LeakCheckPaused() {
-        if (__lsan_disable != nullptr) {
-            __lsan_disable();
-        }
-    }
-    LeakCheckPaused(const LeakCheckPaused&) = delete;
-    LeakCheckPaused& operator=(const LeakCheckPaused&) = delete;
-    ~LeakCheckPaused() {
-        if (__lsan_enable != nullptr) {
-            __lsan_enable();
-        }
-    }
-};
 
 // glibc calls `exit` in the thread that brings this count to zero. It exports it for debuggers.
 void add_to_thread_count(int change) {
@@ -54,28 +33,47 @@ void set_free(pthread_t thread) {
 
 }  // namespace
 
+// It waits for the thread to begin. A sanitizer allocates memory before that, under locks that a
+// fork would leave taken in the child.
 Status BackgroundThread::start(const char* name, std::function<void()> body) {
+    name_ = name;
+    body_ = std::move(body);
     sigset_t all{};
     sigset_t before{};
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    try {
-        const LeakCheckPaused paused;
-        thread_ = std::thread([name, body = std::move(body)] {
-            pthread_setname_np(pthread_self(), name);
-            body();
-            stop_following();
-            add_to_thread_count(1);
-        });
-        add_to_thread_count(-1);
-        add_follower(thread_.native_handle());
-        set_free(thread_.native_handle());
-    } catch (const std::exception& error) {
-        pthread_sigmask(SIG_SETMASK, &before, nullptr);
-        return fail(EAGAIN, "cannot start the thread {}: {}", name, error.what());
-    }
+    pthread_t thread{};
+    const int error = pthread_create(&thread, nullptr, run, this);
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    if (error != 0) {
+        return fail(EAGAIN, "cannot start the thread {}: {}", name,
+                    std::generic_category().message(error));
+    }
+    thread_ = thread;
+    add_to_thread_count(-1);
+    add_follower(thread);
+    set_free(thread);
+    while (has_begun_ == 0) {
+        futex_wait(has_begun_, 0, FutexScope::process);
+    }
     return {};
+}
+
+void* BackgroundThread::run(void* self) {
+    auto& thread = *static_cast<BackgroundThread*>(self);
+    pthread_setname_np(pthread_self(), thread.name_);
+    thread.has_begun_ = 1;
+    futex_wake(thread.has_begun_, FutexScope::process);
+    thread.body_();
+    stop_following();
+    add_to_thread_count(1);
+    return nullptr;
+}
+
+void BackgroundThread::join() {
+    if (thread_) {
+        pthread_join(*std::exchange(thread_, std::nullopt), nullptr);
+    }
 }
 
 }  // namespace urxe

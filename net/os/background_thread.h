@@ -2,9 +2,12 @@
 #pragma once
 
 #include "base/error.h"
+#include "net/os/futex.h"
+
+#include <pthread.h>
 
 #include <functional>
-#include <thread>
+#include <optional>
 
 namespace urxe {
 
@@ -14,14 +17,15 @@ class BackgroundThread {
 public:
     // `name` must outlive the thread, and `body` must not throw.
     Status start(const char* name, std::function<void()> body);
-    void join() {
-        if (thread_.joinable()) {
-            thread_.join();
-        }
-    }
+    void join();
 
 private:
-    std::thread thread_;
+    static void* run(void* self);
+
+    const char* name_ = nullptr;
+    std::function<void()> body_;
+    std::optional<pthread_t> thread_;
+    FutexWord has_begun_ = 0;
 };
 
 }  // namespace urxe

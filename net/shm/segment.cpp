@@ -1,5 +1,8 @@
 #include "net/shm/segment.h"
 
+#include "net/memory/kernel.h"
+#include "net/memory/memory_lock.h"
+
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -51,30 +54,15 @@ struct flock lock_on(Area area, short type) {
     return {.l_type = type, .l_whence = SEEK_SET, .l_start = static_cast<off_t>(area), .l_len = 1};
 }
 
-// Not through libc, not even its `syscall`. The shim would take the call for the program's and stop
-// every shard, which two shards that do so at once can never achieve.
-void remove_pages(std::uintptr_t begin, std::size_t size) {
-#if defined(__x86_64__)
-    long number = SYS_madvise;
-    asm volatile("syscall"
-                 : "+a"(number)
-                 : "D"(begin), "S"(size), "d"(long{MADV_REMOVE})
-                 : "rcx", "r11", "memory");
-#elif defined(__aarch64__)
-    asm volatile("mov x0, %0; mov x1, %1; mov x2, %2; mov x8, %3; svc 0"
-                 :
-                 : "r"(begin), "r"(size), "i"(MADV_REMOVE), "i"(SYS_madvise)
-                 : "x0", "x1", "x2", "x8", "memory");
-#else
-#error "urxe needs x86-64 or AArch64"
-#endif
-}
-
 }  // namespace
 
 void discard_pages(MutableBytes mapped, std::size_t offset) {
     if (const std::size_t kept = in_whole_pages(offset); kept < mapped.size()) {
-        remove_pages(reinterpret_cast<std::uintptr_t>(mapped.data()) + kept, mapped.size() - kept);
+        // Or the shim would take the call for the program's and stop every shard, which two shards
+        // that do so at once can never achieve.
+        const MemoryLock as_own_doing;
+        const std::uintptr_t begin = address_of(mapped.data());
+        kernel::advise({begin + kept, begin + mapped.size()}, MADV_REMOVE);
     }
 }
 

@@ -14,8 +14,8 @@ Bytes front_packet(Bytes bytes, std::size_t segment_size) {
 
 }  // namespace
 
-void Batch::reset(wire::UdpPorts ports, bool segments) {
-    ports_ = ports;
+void Batch::reset(std::uint16_t port, bool segments) {
+    port_ = port;
     segments_ = segments;
     used_ = next_ = 0;
     runs_.clear();
@@ -33,20 +33,22 @@ bool Batch::last_run_takes(std::size_t packet_size) const {
            run.bytes.size() + packet_size <= max_run_size;
 }
 
-void Batch::add(const Route& route, std::uint32_t ifindex, const Burst& burst) {
+void Batch::add(const SendSocket& socket, const Route& route, std::uint32_t ifindex,
+                const Burst& burst) {
     assert(has_room(burst.payload.size()) && burst.header.packets <= max_packets_per_burst);
-    bool may_extend = !empty() && runs_.back().route == route;
+    const wire::UdpPorts ports{socket.port(), port_};
+    bool may_extend = !empty() && runs_.back().socket == &socket && runs_.back().route == route;
     for (wire::Encoder encoder(burst); !encoder.done(); may_extend = true) {
         const MutableBytes packet = std::span(buffer_).subspan(used_, encoder.next_size());
         if (!may_extend || !last_run_takes(packet.size())) {
-            runs_.push_back(
-                {route, ifindex, packet.first(0), static_cast<std::uint16_t>(packet.size())});
-            icrc_ = wire::Icrc(route, ports_, packet.size());
+            runs_.push_back({&socket, route, ifindex, packet.first(0),
+                             static_cast<std::uint16_t>(packet.size())});
+            icrc_ = wire::Icrc(route, ports, packet.size());
         }
         Run& run = runs_.back();
         encoder.write_next(
             packet,
-            packet.size() == run.segment_size ? icrc_ : wire::Icrc(route, ports_, packet.size()),
+            packet.size() == run.segment_size ? icrc_ : wire::Icrc(route, ports, packet.size()),
             segments_ ? run.packets : 0);
         run.bytes = {run.bytes.data(), run.bytes.size() + packet.size()};
         ++run.packets;
@@ -60,14 +62,14 @@ Bytes Batch::first_datagram(Bytes run_bytes, std::size_t segment_size) const {
 
 std::span<mmsghdr> Batch::messages() {
     std::size_t count = 0;
-    for (std::size_t index = next_; index < runs_.size(); ++index) {
+    for (std::size_t index = next_; index < runs_.size() && runs_[index].socket == front().socket;
+         ++index) {
         const Run& run = runs_[index];
         for (Bytes rest = run.bytes; !rest.empty() && count < max_datagrams; ++count) {
             const Bytes datagram = first_datagram(rest, run.segment_size);
             rest = rest.subspan(datagram.size());
-            messages_[count].msg_hdr =
-                envelopes_[count].address(run.route, run.ifindex, ports_.destination, datagram,
-                                          is_segmented(run) ? run.segment_size : 0);
+            messages_[count].msg_hdr = envelopes_[count].address(
+                run.route, run.ifindex, port_, datagram, is_segmented(run) ? run.segment_size : 0);
         }
     }
     return std::span(messages_).first(count);
@@ -90,7 +92,7 @@ void Batch::stop_segmenting() {
         const Run& run = runs_[index];
         for (MutableBytes rest = run.bytes; !rest.empty();) {
             const std::size_t size = front_packet(rest, run.segment_size).size();
-            wire::Icrc(run.route, ports_, size).seal(rest.first(size), 0);
+            wire::Icrc(run.route, {run.socket->port(), port_}, size).seal(rest.first(size), 0);
             rest = rest.subspan(size);
         }
     }

@@ -19,6 +19,7 @@ public:
     // last, which may be shorter. So an ACK rides behind data, a write's longer first packet takes
     // the second with it, and a read response's last packet shares a run with the next one's first.
     struct Run {
+        const SendSocket* socket = nullptr;
         Route route;
         std::uint32_t ifindex = 0;
         MutableBytes bytes;
@@ -29,14 +30,17 @@ public:
     // Not defaulted: that would zero the buffer, and so make all of it take memory.
     Batch() {}  // NOLINT(modernize-use-equals-default)
 
-    // Empties the batch. Without `segments`, each packet will be a datagram of its own.
-    void reset(wire::UdpPorts ports, bool segments);
+    // Empties the batch, whose packets will go to `port`. Without `segments`, each will be a
+    // datagram of its own.
+    void reset(std::uint16_t port, bool segments);
 
     [[nodiscard]] bool empty() const { return next_ == runs_.size(); }
     [[nodiscard]] bool has_room(std::uint32_t payload_size) const;
-    void add(const Route& route, std::uint32_t ifindex, const Burst& burst);
+    void add(const SendSocket& socket, const Route& route, std::uint32_t ifindex,
+             const Burst& burst);
 
-    // Makes messages of the first datagrams that are still to send.
+    // Makes messages of the first datagrams that are still to send, as far as one socket sends
+    // them.
     std::span<mmsghdr> messages();
     // Removes what the first `count` of those held.
     void remove(std::size_t count);
@@ -57,7 +61,7 @@ private:
     [[nodiscard]] bool last_run_takes(std::size_t packet_size) const;
     [[nodiscard]] Bytes first_datagram(Bytes run_bytes, std::size_t segment_size) const;
 
-    wire::UdpPorts ports_;
+    std::uint16_t port_ = 0;
     bool segments_ = false;
     std::size_t used_ = 0;  // of the buffer
     std::size_t next_ = 0;  // the first run that is still to send

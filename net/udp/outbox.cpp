@@ -3,15 +3,13 @@
 #include "net/os/log.h"
 
 #include <algorithm>
+#include <bitset>
 
 namespace urxe::udp {
 namespace {
 
 // With this many paths gathering, another one makes them send, which bounds the batches' memory.
 constexpr std::size_t max_gathering_paths = 16;
-
-// Each costs a descriptor. Blocks are handed out in order, so a host's first 16 get one each.
-constexpr unsigned most_own_sockets = 16;
 
 // The errors by which a kernel, a route or a device declines GSO. Each has other causes too.
 bool may_be_about_segmenting(int code) {
@@ -23,10 +21,20 @@ bool may_be_about_segmenting(int code) {
 class Outbox::UdpPath final : public Path {
 public:
     UdpPath(Outbox& outbox, const SendSocket& socket)
-        : Path(Medium::lossy),
-          outbox_(outbox),
-          socket_(socket),
-          segments_(outbox.offload_ && socket.can_segment()) {}
+        : Path(Medium::lossy), outbox_(outbox), segments_(outbox.offload_ && socket.can_segment()) {
+        lanes_.fill(&socket);
+    }
+
+    // The first flow keeps the socket that the path was made with.
+    void open_lane(const Route& route, Qpn destination) {
+        const std::size_t lane = lane_of(route, destination);
+        if (!opened_[lane] && opened_.any()) {
+            if (const auto* own = outbox_.sources_.for_another_flow(route, weak_from_this())) {
+                lanes_[lane] = own;
+            }
+        }
+        opened_.set(lane);
+    }
 
     bool has_room(std::uint32_t bytes) override {
         if (batch_ && !is_blocked_ && !batch_->has_room(bytes)) {
@@ -45,7 +53,8 @@ public:
             reset_batch();
             outbox_.holders_.push_back(std::static_pointer_cast<UdpPath>(shared_from_this()));
         }
-        batch_->add(route, outbox_.ifindex_of(route.source), burst);
+        batch_->add(*lanes_[lane_of(route, burst.header.destination)], route,
+                    outbox_.ifindex_of(route.source), burst);
     }
 
     bool flush() override {
@@ -56,7 +65,7 @@ public:
     }
 
     [[nodiscard]] bool is_blocked() const { return is_blocked_; }
-    [[nodiscard]] int descriptor() const { return socket_.descriptor(); }
+    [[nodiscard]] int descriptor() const { return batch_->front().socket->descriptor(); }
 
     // Sends the batch and gives it up, unless the socket is full.
     std::unique_ptr<Batch> finish() {
@@ -65,12 +74,19 @@ public:
     }
 
 private:
-    void reset_batch() { batch_->reset({socket_.port(), outbox_.port_}, segments_); }
+    // Odd, so that neither consecutive numbers nor multiples of 16 share a lane.
+    static constexpr std::size_t lane_count = 9;
+    static std::size_t lane_of(const Route& route, Qpn destination) {
+        return (route.flow_label != 0 ? route.flow_label : destination.value()) % lane_count;
+    }
+
+    void reset_batch() { batch_->reset(outbox_.port_, segments_); }
     void transmit();
     void drop_front(int code);
 
     Outbox& outbox_;
-    const SendSocket& socket_;
+    std::array<const SendSocket*, lane_count> lanes_{};
+    std::bitset<lane_count> opened_;
     std::unique_ptr<Batch> batch_;
     bool segments_;
     bool is_blocked_ = false;
@@ -80,7 +96,7 @@ private:
 void Outbox::UdpPath::transmit() {
     bool suspects_segmenting = false;
     while (!batch_->empty()) {
-        const std::size_t sent = socket_.send(batch_->messages());
+        const std::size_t sent = batch_->front().socket->send(batch_->messages());
         const int code = sent > 0 ? 0 : errno;
         if (code == EAGAIN) {
             is_blocked_ = true;
@@ -119,52 +135,33 @@ Outbox::Outbox(std::uint16_t port, Counters& counters, bool offload, Warn warn)
 Outbox::~Outbox() = default;
 
 void Outbox::share_socket(const Gid& address, const Fd& socket) {
-    shared_sockets_[address] = SendSocket::borrow(socket, address, port_);
+    sources_.share(address, SendSocket::borrow(socket, address, port_));
 }
 
 void Outbox::set_addresses(const std::vector<GidEntry>& addresses) {
     addresses_ = addresses;
-    for (auto& [address, socket] : shared_sockets_) {
-        if (std::ranges::count(addresses, address, &GidEntry::gid) == 0) {
-            socket = {};
-        }
-    }
+    sources_.keep_only(addresses);
 }
 
-Result<std::shared_ptr<Path>> Outbox::path_to(const Route& route, Block block) {
-    const std::tuple key(route.source, route.destination, block);
-    if (const auto known = paths_.find(key); known != paths_.end()) {
-        return known->second;
+Result<std::shared_ptr<Path>> Outbox::path_to(const Route& route, Qpn destination) {
+    const std::tuple key(route.source, route.destination, destination.block());
+    auto known = paths_.find(key);
+    if (known == paths_.end()) {
+        const Result<const SendSocket*> socket = sources_.for_block(route, destination.block());
+        URXE_TRY(socket);
+        sweep_paths();
+        known = paths_.emplace(key, std::make_shared<UdpPath>(*this, **socket)).first;
     }
-    const Result<SendSocket*> socket = socket_for(route, block);
-    URXE_TRY(socket);
+    std::shared_ptr<UdpPath> path = known->second;
+    path->open_lane(route, destination);
+    return path;
+}
+
+void Outbox::sweep_paths() {
     if (paths_.size() > 2 * paths_after_sweep_ + block_count) {
         std::erase_if(paths_, [](const auto& entry) { return entry.second.use_count() == 1; });
         paths_after_sweep_ = paths_.size();
     }
-    return paths_.emplace(key, std::make_shared<UdpPath>(*this, **socket)).first->second;
-}
-
-// Another host's GRO merges packets that come from one port, even if they are for different
-// processes. So those leave from several ports. The receiving socket serves for this host, and for
-// a process that has no descriptor left or has moved to another network namespace.
-Result<SendSocket*> Outbox::socket_for(const Route& route, Block block) {
-    const auto found = shared_sockets_.find(route.source);
-    SendSocket* shared = found != shared_sockets_.end() ? &found->second : nullptr;
-    if (shared != nullptr && shared_sockets_.contains(route.destination)) {
-        return shared;
-    }
-    const std::pair key(route.destination.is_ipv4(),
-                        static_cast<unsigned>(block) % most_own_sockets);
-    if (const auto known = own_sockets_.find(key); known != own_sockets_.end()) {
-        return &known->second;
-    }
-    Result<SendSocket> opened = SendSocket::open(route.destination);
-    if (shared != nullptr && (!opened || opened->network() != shared->network())) {
-        return shared;
-    }
-    URXE_TRY(opened);
-    return &own_sockets_.emplace(key, std::move(*opened)).first->second;
 }
 
 std::uint32_t Outbox::ifindex_of(const Gid& source) const {

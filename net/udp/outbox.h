@@ -2,6 +2,7 @@
 #pragma once
 
 #include "net/udp/batch.h"
+#include "net/udp/source_ports.h"
 #include "rxe/counters.h"
 #include "rxe/path.h"
 #include "rxe/port.h"
@@ -28,7 +29,7 @@ public:
     // Lets packets leave from a socket that receives, for as long as its address is set.
     void share_socket(const Gid& address, const Fd& socket);
     void set_addresses(const std::vector<GidEntry>& addresses);
-    Result<std::shared_ptr<Path>> path_to(const Route& route, Block block);
+    Result<std::shared_ptr<Path>> path_to(const Route& route, Qpn destination);
     void flush();
     [[nodiscard]] bool is_holding() const { return !holders_.empty(); }
 
@@ -38,7 +39,7 @@ public:
 private:
     class UdpPath;
 
-    Result<SendSocket*> socket_for(const Route& route, Block block);
+    void sweep_paths();
     [[nodiscard]] std::uint32_t ifindex_of(const Gid& source) const;
     std::unique_ptr<Batch> take_batch();
 
@@ -48,11 +49,9 @@ private:
     bool room_was_made_ = false;
     std::vector<GidEntry> addresses_;
     Warn warn_;
-    std::map<Gid, SendSocket> shared_sockets_;
-    std::map<std::pair<bool, unsigned>, SendSocket>
-        own_sockets_;  // by family, and a share of blocks
+    SourcePorts sources_;
     // Those that nobody uses stay for a while: a UD QP holds only the path that it used last.
-    std::map<std::tuple<Gid, Gid, Block>, std::shared_ptr<Path>> paths_;
+    std::map<std::tuple<Gid, Gid, Block>, std::shared_ptr<UdpPath>> paths_;
     std::size_t paths_after_sweep_ = 0;
     std::vector<std::unique_ptr<Batch>> spare_batches_;
     // The paths that have a batch, and so live until it has left.

@@ -10,6 +10,8 @@
 namespace urxe::udp {
 namespace {
 
+constexpr std::uint8_t usual_traffic_class = Route::ecn_capable;
+
 template <class Value>
 void add_control(msghdr& message, int level, int type, const Value& value) {
     auto* control = reinterpret_cast<cmsghdr*>(static_cast<std::byte*>(message.msg_control) +
@@ -45,7 +47,7 @@ void add_route(msghdr& message, const Route& route, std::uint32_t ifindex) {
     if (route.destination.is_multicast()) {
         add_control(message, level, is_ipv4 ? IP_TTL : IPV6_HOPLIMIT, int{route.hop_limit});
     }
-    if (route.traffic_class != 0) {
+    if (route.traffic_class != usual_traffic_class) {
         add_control(message, level, is_ipv4 ? IP_TOS : IPV6_TCLASS, int{route.traffic_class});
     }
 }
@@ -85,9 +87,11 @@ SendSocket SendSocket::borrow(const Fd& socket, const Gid& address, std::uint16_
     if (address.is_ipv4()) {
         try_option(socket, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO);
         try_option(socket, IPPROTO_IP, IP_MULTICAST_LOOP, 0);
+        try_option(socket, IPPROTO_IP, IP_TOS, usual_traffic_class);
     } else {
         try_option(socket, IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_DO);
         try_option(socket, IPPROTO_IPV6, IPV6_MULTICAST_LOOP, 0);
+        try_option(socket, IPPROTO_IPV6, IPV6_TCLASS, usual_traffic_class);
     }
     enlarge_buffer(socket, SO_SNDBUF);
     SendSocket borrowed;

@@ -32,7 +32,7 @@ Result<std::shared_ptr<Path>> UdpLink::path_to(const Route& route, Qpn destinati
         return fail(EINVAL, "source GID {} and destination GID {} are of different IP versions",
                     route.source, route.destination);
     }
-    return outbox_->path_to(route, destination.block());
+    return outbox_->path_to(route, destination);
 }
 
 bool UdpLink::poll(Receiver& receiver) {

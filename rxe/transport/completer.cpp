@@ -40,6 +40,18 @@ void Completer::receive(const Burst& burst) {
     }
 }
 
+bool Completer::is_early(const Header& header) const {
+    const std::int64_t ahead = header.psn - flight_.psn_of(flight_.acked());
+    const std::uint64_t packet = flight_.acked() + ahead;
+    if (!flight_.may_await_answer() || ahead < 0 || packet >= flight_.sent() || has_gone_back()) {
+        return false;
+    }
+    const bool is_ack =
+        header.operation == Operation::acknowledge && header.syndrome.type() == Syndrome::Type::ack;
+    const std::uint64_t covered = packet + (is_ack ? 1 : 0);
+    return first_rd_atomic_before(covered) < covered;
+}
+
 void Completer::receive_carried_ack(Psn psn) {
     qp_.shard().counters().add(Counter::rcvd_pkts);
     receive({{.operation = Operation::acknowledge, .syndrome = Syndrome::ack(), .psn = psn}});
@@ -88,16 +100,16 @@ void Completer::on_answer(const Burst& burst, std::uint64_t packet) {
         return;
     }
     const SendWqe& wqe = qp_.send_queue().front();
-    const Part piece = flight_.piece_at(wqe, packet);
+    const Part rest = Part::rest_of(wqe, packet, qp_.mtu_shift());
     const std::uint32_t packets = burst.header.packets;
-    const Part part = Part::of(wqe, piece.from, std::min(packets, piece.packets), qp_.mtu_shift());
+    const Part part = Part::of(wqe, rest.from, std::min(packets, rest.packets), qp_.mtu_shift());
 
     if (const Status valid = check_answer(wqe, burst, part); !valid) [[unlikely]] {
         qp_.fail_send(IBV_WC_BAD_RESP_ERR, valid.error().reason);
     } else if (const Status placed = place_answer(wqe, burst, part); !placed) [[unlikely]] {
         qp_.fail_send(IBV_WC_LOC_PROT_ERR, placed.error().reason);
     } else {
-        flight_.acknowledge(packet + packets, packets == piece.packets);
+        flight_.acknowledge(packet + packets, packets == rest.packets);
         on_progress();
     }
 }
@@ -151,9 +163,20 @@ bool Completer::acknowledge_before(std::uint64_t packet) {
     }
     if (reached < packet && qp_.can_send()) [[unlikely]] {
         qp_.shard().counters().add(Counter::implied_nak_seq_err);
-        go_back();
+        on_missing_answer(packet);
     }
     return reached == packet && qp_.can_send();
+}
+
+// Responses that jump far back are those of the second try, which has then lost its first packet.
+void Completer::on_missing_answer(std::uint64_t packet) {
+    constexpr std::uint64_t farther_than_reordering = 16;
+    if (packet + farther_than_reordering < last_out_of_turn_) {
+        went_back_to_.reset();
+    }
+    last_out_of_turn_ = packet;
+    timer_.on_response_out_of_turn();
+    go_back();
 }
 
 void Completer::on_progress() {
@@ -182,8 +205,7 @@ void Completer::on_progress_after_silence() {
 }
 
 void Completer::go_back() {
-    if (timer_.is_waiting_for_receiver() ||
-        (went_back_to_ == flight_.acked() && !flight_.is_stalled())) {
+    if (timer_.is_waiting_for_receiver() || has_gone_back()) {
         return;
     }
     went_back_to_ = flight_.acked();

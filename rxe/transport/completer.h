@@ -12,6 +12,8 @@ public:
 
     void receive(const Burst& burst);
     void receive_carried_ack(Psn psn);
+    // Whether the response comes before an answer that is due, and that was not missed yet.
+    [[nodiscard]] bool is_early(const Header& header) const;
 
 private:
     void on_acknowledge(const Header& header, std::int64_t ahead);
@@ -24,9 +26,13 @@ private:
 
     [[nodiscard]] std::uint64_t first_rd_atomic_before(std::uint64_t packet) const;
     [[nodiscard]] bool acknowledge_before(std::uint64_t packet);
+    URXE_APART void on_missing_answer(std::uint64_t packet);
     void on_progress();
     URXE_APART void on_progress_after_silence();
     URXE_APART void go_back();
+    [[nodiscard]] bool has_gone_back() const {
+        return went_back_to_ == flight_.acked() && !flight_.is_stalled();
+    }
 
     Qp& qp_;
     Flight& flight_;
@@ -34,6 +40,7 @@ private:
     RetryTimer& timer_;
     // One loss shows in many responses, and is worth going back for once.
     std::optional<std::uint64_t> went_back_to_;
+    std::uint64_t last_out_of_turn_ = 0;
 };
 
 }  // namespace urxe

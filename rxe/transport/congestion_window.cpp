@@ -40,9 +40,18 @@ void CongestionWindow::on_loss() {
     }
 }
 
+void CongestionWindow::on_congestion() {
+    if (medium_ == Medium::lossy && recovering_ == 0) {
+        size_ = threshold_ = std::max(size_ - size_ / 4, least_size);
+        recovering_ = in_flight_;
+    }
+}
+
 // A sample starts at a tick, after its packet has left, so the longer ones are nearer the truth.
 void CongestionWindow::on_round_trip(Duration sample) {
-    round_trip_ += (sample - round_trip_) / (sample > round_trip_ ? 2 : 16);
+    const int share = sample > round_trip_ ? 2 : 16;
+    round_trip_ = knows_round_trip() ? round_trip_ + (sample - round_trip_) / share
+                                     : std::max(sample, Duration(1));
 }
 
 Duration CongestionWindow::probe_delay() const {

@@ -41,12 +41,15 @@ public:
 
     void on_delivery(std::uint64_t cost);
     void on_loss();
+    // A queue on the way has marked a packet.
+    void on_congestion();
 
     // Whether packets have been seen to go missing on this path, in either direction.
     [[nodiscard]] bool is_losing() const { return is_losing_; }
     void note_losing() { is_losing_ = medium_ == Medium::lossy; }
 
     void on_round_trip(Duration sample);
+    [[nodiscard]] bool knows_round_trip() const { return round_trip_ > Duration(); }
     // After this much silence, something was probably lost.
     [[nodiscard]] Duration probe_delay() const;
 
@@ -57,7 +60,7 @@ private:
     std::uint64_t size_ = 0;
     std::uint64_t threshold_ = 0;  // below it the window doubles each round trip
     std::uint64_t in_flight_ = 0;
-    std::uint64_t recovering_ = 0;  // yet to be delivered before another loss counts
+    std::uint64_t recovering_ = 0;  // yet to be delivered before another loss or mark counts
     Duration round_trip_{};
 };
 

@@ -15,24 +15,22 @@ bool Flight::has_begun_request() const {
     return !queue.empty() && queue.front().first_packet < sent_;
 }
 
-Part Flight::piece_at(const SendWqe& wqe, std::uint64_t packet) const {
-    const auto from = static_cast<std::uint32_t>(packet - wqe.first_packet);
-    const std::uint32_t end =
-        std::min((from | (packets_per_burst(qp_.mtu_shift()) - 1)) + 1, wqe.packets);
-    return Part::of(wqe, from, end - from, qp_.mtu_shift());
-}
-
 void Flight::advance(const SendWqe& wqe, const Part& part) {
     if (next_ < sent_) [[unlikely]] {
         qp_.shard().counters().add(Counter::retransmitted_pkts,
                                    wqe.is(WorkClass::rd_atomic) ? 1 : part.packets);
     }
-    const std::uint64_t cost = CongestionWindow::cost(part.packets, part.bytes);
+    const std::uint64_t cost = part.cost();
     window().take(cost);
     cost_ += cost;
     next_ += part.packets;
     sent_ = std::max(sent_, next_);
-    rd_atomics_ += wqe.is(WorkClass::rd_atomic) ? 1 : 0;
+    if (wqe.is(WorkClass::rd_atomic)) {
+        ++rd_atomics_;
+        if (wqe.length > max_burst_bytes) {
+            long_read_end_ = std::max(long_read_end_, next_);
+        }
+    }
     cursor_ += next_ == wqe.end_packet() ? 1 : 0;
 }
 
@@ -83,7 +81,7 @@ void Flight::go_back() {
 }
 
 void Flight::charge_probe(const Part& part) {
-    probe_cost_ = CongestionWindow::cost(part.packets, part.bytes);
+    probe_cost_ = part.cost();
     window().take(probe_cost_);
 }
 

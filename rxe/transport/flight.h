@@ -35,16 +35,14 @@ public:
     // Whether one may lie anywhere between `acked` and `sent`.
     [[nodiscard]] bool may_await_answer() const { return rd_atomics_ > 0 || next_ < sent_; }
 
-    // The part of a read or an atomic that one request asks for, from `packet` on. A large read is
-    // asked for in pieces, whose ends are fixed: a responder replays only within what it was asked
-    // before.
-    [[nodiscard]] Part piece_at(const SendWqe& wqe, std::uint64_t packet) const;
+    // A read of more than a burst, whose responses the peer paces, and not the window.
+    [[nodiscard]] bool has_long_read() const { return long_read_end_ > acked_; }
 
     // The part at `next` is leaving.
     void advance(const SendWqe& wqe, const Part& part);
     void skip_local_request() { ++cursor_; }
 
-    // All before `packet` has arrived. If that ends a piece of a read, or an atomic, say so.
+    // All before `packet` has arrived. If that ends a read or an atomic, say so.
     void acknowledge(std::uint64_t packet, bool ends_rd_atomic = false);
     // Completes the requests that are done, and fails one that cannot be.
     void retire();
@@ -67,6 +65,7 @@ private:
     std::uint64_t acked_ = 0;
     std::uint64_t next_ = 0;
     std::uint64_t sent_ = 0;
+    std::uint64_t long_read_end_ = 0;
     std::uint64_t cost_ = 0;  // of the packets between acked and next
     std::uint64_t probe_cost_ = 0;
     std::uint32_t cursor_ = 0;

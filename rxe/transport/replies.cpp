@@ -27,6 +27,9 @@ void Replies::nak(Psn psn, std::uint32_t msn, Syndrome syndrome) {
 }
 
 void Replies::make_room() {
+    if (!pace_) {
+        pace_ = std::make_unique<Pace>(qp_.shard(), *this);
+    }
     if (answers_.full()) {
         answers_.set_capacity(std::max<std::size_t>(4, 2 * answers_.capacity()));
     }
@@ -38,10 +41,17 @@ void Replies::answer(const Answer& answer) {
     qp_.shard().scheduler().wake(*this);
 }
 
+// A read may take half of the PSNs, a distance that counts as negative. So each test here subtracts
+// the later PSN from the earlier.
 void Replies::replay(Answer answer) {
+    if (const std::int32_t behind = answer.psn - answered_until_;
+        behind < 0 && qp_.path().window().medium() == Medium::lossy) {
+        pace_->on_loss(static_cast<std::uint64_t>(-behind) << qp_.mtu_shift());
+        answered_until_ = answer.psn;
+    }
     const auto next = std::ranges::find_if(
-        answers_, [&](const Answer& other) { return other.end - answer.psn > 0; });
-    if (next != answers_.end() && answer.end - next->psn > 0) {
+        answers_, [&](const Answer& other) { return answer.psn - other.end < 0; });
+    if (next != answers_.end() && next->psn - answer.end < 0) {
         // The requester has all before what it asks for, and drops all after it until that comes.
         answer.msn = next->msn;
         answer.is_replay = next->is_replay;
@@ -55,8 +65,11 @@ void Replies::replay(Answer answer) {
 }
 
 void Replies::send_answers() {
+    const auto is_due = [this] {
+        return answers_.front().range.length <= max_burst_bytes || pace_->may_send();
+    };
     for (unsigned bursts = 0;
-         bursts < limits::max_rd_atomic && has_answers() && send_next_answer();) {
+         bursts < limits::max_rd_atomic && has_answers() && is_due() && send_next_answer();) {
         ++bursts;
     }
 }
@@ -79,18 +92,12 @@ void Replies::load_ack(Header& request) {
 }
 
 URXE_HOT Sender::Turn Replies::take_turn() {
-    const Turn blocked{.blocked_at = &qp_.path().backlog()};
     if (has_answers()) {
-        constexpr unsigned answers_per_turn = 4;
-        unsigned sent = 0;
-        while (sent < answers_per_turn && has_answers() && send_next_answer()) {
-            ++sent;
-        }
-        return sent == 0 ? blocked : Turn{.has_more = has_answers() || acknowledgement_};
+        return take_turn_to_answer();
     }
     if (acknowledgement_) {
         if (!has_room(0)) {
-            return blocked;
+            return {.blocked_at = &qp_.path().backlog()};
         }
         const Acknowledgement due = *std::exchange(acknowledgement_, std::nullopt);
         send(due);
@@ -101,11 +108,26 @@ URXE_HOT Sender::Turn Replies::take_turn() {
     return {};
 }
 
+Sender::Turn Replies::take_turn_to_answer() {
+    constexpr unsigned answers_per_turn = 4;
+    for (unsigned sent = 0; sent < answers_per_turn && has_answers(); ++sent) {
+        if (!pace_->may_send()) {
+            return {};
+        }
+        if (!send_next_answer()) {
+            return sent == 0 ? Turn{.blocked_at = &qp_.path().backlog()} : Turn{.has_more = true};
+        }
+    }
+    return {.has_more = !is_empty()};
+}
+
 bool Replies::send_next_answer() {
     Answer& answer = answers_.front();
     RemoteRange part = answer.range;
     if (part.length > qp_.mtu()) {
-        part.length = std::min(part.length, packets_for_path(qp_) << qp_.mtu_shift());
+        const std::uint32_t packets =
+            std::clamp(pace_->burst_limit() >> qp_.mtu_shift(), 1U, packets_for_path(qp_));
+        part.length = std::min(part.length, packets << qp_.mtu_shift());
     }
     if (!has_room(part.length)) {
         return false;
@@ -124,6 +146,8 @@ bool Replies::send_next_answer() {
     burst.header.swap_add = answer.original;
     burst.header.first = !std::exchange(answer.is_begun, true);
     burst.header.last = part.length == answer.range.length;
+    pace_->on_sent(part.length);
+    answered_until_ = answer.psn + burst.header.packets;
     if (burst.header.last) {
         replays_ -= answer.is_replay ? 1 : 0;
         answers_.pop_front();

@@ -9,11 +9,7 @@ namespace urxe {
 // A burst is no larger than a receiver takes at once.
 inline constexpr std::uint32_t max_burst_packets = 64;
 
-constexpr std::uint32_t packets_per_burst(unsigned mtu_shift) {
-    return std::min(max_burst_packets, max_burst_bytes >> mtu_shift);
-}
-
-// The same for a connected QP, as far as its path allows now.
+// Of a connected QP, as far as its path allows now.
 inline std::uint32_t packets_for_path(const Qp& qp) {
     return std::min(max_burst_packets, qp.path().burst_limit() >> qp.mtu_shift());
 }
@@ -29,6 +25,16 @@ struct Part {
                    unsigned mtu_shift) {
         const std::uint32_t offset = from << mtu_shift;
         return {from, packets, offset, std::min(packets << mtu_shift, wqe.length - offset)};
+    }
+    static Part rest_of(const SendWqe& wqe, std::uint64_t packet, unsigned mtu_shift) {
+        const auto from = static_cast<std::uint32_t>(packet - wqe.first_packet);
+        return of(wqe, from, wqe.packets - from, mtu_shift);
+    }
+
+    // In the window. A long read counts as one burst, and so leaves room for other QPs.
+    [[nodiscard]] std::uint64_t cost() const {
+        return std::min(CongestionWindow::cost(packets, bytes),
+                        CongestionWindow::cost(max_burst_packets, max_burst_bytes));
     }
 };
 

@@ -6,6 +6,9 @@
 namespace urxe {
 namespace {
 
+// Half of the PSNs: more would look like old ones.
+constexpr std::uint64_t most_outstanding_packets = 1U << 23;
+
 std::uint32_t request_bytes(const SendWqe& wqe, const Part& part) {
     return wqe.is(WorkClass::rd_atomic) && wqe.info->operation == Operation::read ? 0 : part.bytes;
 }
@@ -25,12 +28,12 @@ URXE_HOT Sender::Turn Requester::take_turn() {
             continue;
         }
         const Part part = next_part(*wqe);
-        if (spent >= max_burst_bytes || !path.window().is_open() ||
+        if (spent >= max_burst_bytes || (!path.window().is_open() && !follows_lone_long_read()) ||
             !qp_.shard().has_room(path, request_bytes(*wqe, part))) {
             turn = spent > 0 ? Turn{.has_more = true} : Turn{.blocked_at = &path.backlog()};
             break;
         }
-        spent += CongestionWindow::cost(part.packets, part.bytes);
+        spent += part.cost();
         send(*wqe, flight_.cursor(), part, Purpose::advance);
     }
     if (spent > 0) {
@@ -61,9 +64,15 @@ SendWqe* Requester::next_request() const {
         (must_run_alone(wqe) && position != queue.head())) {
         return nullptr;
     }
+    // What changes the peer's memory must not overtake a read that is answered slowly.
+    if (flight_.has_long_read() && is_new && !wqe.is(WorkClass::local) &&
+        wqe.info->operation != Operation::read) [[unlikely]] {
+        return nullptr;
+    }
     // Hardware rounds a limit of 0 up to 1 too.
     if (wqe.is(WorkClass::rd_atomic) &&
-        flight_.rd_atomics() >= std::max<unsigned>(qp_.attributes().max_rd_atomic, 1)) {
+        (flight_.rd_atomics() >= std::max<unsigned>(qp_.attributes().max_rd_atomic, 1) ||
+         wqe.end_packet() - flight_.acked() > most_outstanding_packets)) {
         return nullptr;
     }
     return &wqe;
@@ -74,7 +83,7 @@ Part Requester::next_part(const SendWqe& wqe) const {
         return {0, 1, 0, wqe.length};
     }
     if (wqe.is(WorkClass::rd_atomic)) {
-        return flight_.piece_at(wqe, flight_.next());
+        return Part::rest_of(wqe, flight_.next(), qp_.mtu_shift());
     }
     const auto from = static_cast<std::uint32_t>(flight_.next() - wqe.first_packet);
     const auto fitting =
@@ -129,8 +138,9 @@ Sender::Turn Requester::send_probe() {
     SendQueue& queue = qp_.send_queue();
     const SendWqe& wqe = queue.front();
     const auto from = static_cast<std::uint32_t>(flight_.acked() - wqe.first_packet);
-    const Part part = wqe.is(WorkClass::rd_atomic) ? flight_.piece_at(wqe, flight_.acked())
-                                                   : Part::of(wqe, from, 1, qp_.mtu_shift());
+    const Part part = wqe.is(WorkClass::rd_atomic)
+                          ? Part::rest_of(wqe, flight_.acked(), qp_.mtu_shift())
+                          : Part::of(wqe, from, 1, qp_.mtu_shift());
     const bool takes_share = probe_ == Probe::after_rnr;
     if ((takes_share && !path.window().is_open()) ||
         !qp_.shard().has_room(path, request_bytes(wqe, part))) {

@@ -26,6 +26,10 @@ public:
 
 private:
     [[nodiscard]] SendWqe* next_request() const;
+    // The next read then needs no window, or the peer would run dry for a round trip.
+    [[nodiscard]] bool follows_lone_long_read() const {
+        return flight_.has_long_read() && flight_.rd_atomics() == 1;
+    }
     [[nodiscard]] Part next_part(const SendWqe& wqe) const;
     URXE_APART Turn send_probe();
     URXE_APART void run_local(SendWqe& wqe);

@@ -16,6 +16,10 @@ public:
     void stop();
 
     void receive(const Burst& burst);
+    // A stand-in holds nothing, since the broker must hear of all that it executes.
+    [[nodiscard]] bool is_early(const Header& header) const {
+        return header.psn - expected_ > 0 && !has_sent_nak_ && qp_.owed_ack() != nullptr;
+    }
 
     [[nodiscard]] Psn expected() const { return expected_; }
     [[nodiscard]] bool owes_replies() const { return !replies_.is_empty(); }

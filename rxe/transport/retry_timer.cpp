@@ -12,6 +12,7 @@ using namespace std::chrono_literals;
 constexpr std::uint8_t retry_for_ever = 7;
 constexpr std::uint8_t most_doublings = 7;
 constexpr Duration longest_probe_delay = 500ms;
+constexpr Duration first_long_read_probe = 100ms;
 constexpr Duration suspicious_rnr_wait = 5s;
 
 // IBA table 45, in units of 10 us.
@@ -95,9 +96,7 @@ Time RetryTimer::expire(Time now) {
     switch (phase_) {
         case Phase::restart:
             if (timed_since_ == never) {
-                timed_since_ = now;
-                timed_packet_ = flight_.sent();
-                probed_while_timing_ = flight_.is_stalled();
+                time_round_trip(now);
             }
             if (probes_ > 0) {
                 inquiry_.ask(now);  // only now, so that the answer covers the timeout's probe
@@ -109,6 +108,15 @@ Time RetryTimer::expire(Time now) {
     }
 }
 
+// Of a long read, only the wait for the first response is a round trip.
+void RetryTimer::time_round_trip(Time now) {
+    if (!flight_.has_long_read() || qp_.send_queue().front().first_packet == flight_.acked()) {
+        timed_since_ = now;
+        timed_packet_ = flight_.has_long_read() ? flight_.acked() + 1 : flight_.sent();
+        probed_while_timing_ = flight_.is_stalled();
+    }
+}
+
 Time RetryTimer::restart(Time now) {
     phase_ = Phase::running;
     timeout_ = timeout_from(now);
@@ -117,7 +125,8 @@ Time RetryTimer::restart(Time now) {
 
 Time RetryTimer::on_silence(Time now) {
     probes_ = std::min<std::uint8_t>(probes_ + 1, most_doublings);
-    if (requester_.has_probe_waiting() || qp_.path().is_unread(path_position_)) {
+    const bool is_busy = std::exchange(is_peer_sending_, false) && probes_ < most_doublings;
+    if (is_busy || requester_.has_probe_waiting() || qp_.path().is_unread(path_position_)) {
         return restart(now);  // the peer has not had its chance
     }
     if (now >= timeout_) {
@@ -158,7 +167,12 @@ Time RetryTimer::timeout_from(Time now) const {
 }
 
 Time RetryTimer::next_deadline(Time now) const {
-    const Duration delay = qp_.path().window().probe_delay() * (1 << probes_);
+    const CongestionWindow& window = qp_.path().window();
+    Duration delay = window.probe_delay() * (1 << probes_);
+    // A needless probe makes the peer start its answer again, and slow down.
+    if (flight_.has_long_read()) {
+        delay = window.knows_round_trip() ? 2 * delay : std::max(delay, first_long_read_probe);
+    }
     return std::min(timeout_, now + std::min(delay, longest_probe_delay));
 }
 

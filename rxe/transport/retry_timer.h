@@ -25,6 +25,8 @@ public:
     void on_sequence_nak() { inquiry_.cancel(); }
     // A request was answered twice, so a probe was not needed and the round trip really is long.
     void on_duplicate_response() { accept_round_trip(); }
+    // The answers behind a lost one are still coming, so the new ones are yet to follow.
+    void on_response_out_of_turn() { is_peer_sending_ = true; }
     // A response that fits no request shows which PSN the peer expects.
     void on_stray_response(Psn expected) { peer_expects_ = expected; }
 
@@ -35,6 +37,7 @@ public:
 private:
     enum class Phase : std::uint8_t { restart, running, rnr_announced, rnr_waiting };
 
+    void time_round_trip(Time now);
     Time restart(Time now);
     Time on_silence(Time now);
     Time on_timeout(Time now);
@@ -47,6 +50,7 @@ private:
     Requester& requester_;
     Inquiry inquiry_;
     Phase phase_ = Phase::restart;
+    bool is_peer_sending_ = false;
     std::uint8_t probes_ = 0;
     std::uint8_t retries_ = 0;
     std::uint8_t rnr_retries_ = 0;

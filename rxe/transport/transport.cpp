@@ -2,6 +2,7 @@
 #include "rxe/transport/transport.h"
 
 #include "rxe/transport/completer.h"
+#include "rxe/transport/resequencer.h"
 #include "rxe/transport/responder.h"
 #include "rxe/transport/unreliable_requester.h"
 #include "rxe/transport/unreliable_responder.h"
@@ -10,7 +11,7 @@ namespace urxe {
 namespace {
 
 // RC, and both ends of XRC.
-class Reliable final : public Transport {
+class Reliable final : public Transport, Resequencer::Client {
 public:
     explicit Reliable(Qp& qp)
         : qp_(qp),
@@ -19,7 +20,8 @@ public:
           flight_(qp),
           requester_(qp, flight_, timer_, responder_.replies()),
           timer_(qp, flight_, requester_),
-          completer_(qp, flight_, requester_, timer_) {}
+          completer_(qp, flight_, requester_, timer_),
+          resequencer_(qp.shard().timers(), *this) {}
 
     void start_receiving(Psn expected) override { responder_.start(expected); }
     void start_sending(Psn first) override { flight_.start(first); }
@@ -36,16 +38,15 @@ public:
     }
 
     URXE_HOT void receive(const Route& /*route*/, const Burst& burst) override {
-        if (is_response(burst.header.operation)) {
-            completer_.receive(burst);
-            return;
+        if (qp_.path().window().medium() == Medium::lossy) {
+            resequencer_.receive(burst);
+        } else {
+            take(burst);
         }
-        if (burst.header.carries_ack()) {
-            completer_.receive_carried_ack(burst.header.acknowledged);
-        }
-        if (qp_.state() != IBV_QPS_ERR) [[likely]] {  // which a completion can have caused
-            responder_.receive(burst);
-        }
+    }
+    void slow_down() override {
+        qp_.path().window().on_congestion();
+        responder_.replies().on_congestion();
     }
 
     [[nodiscard]] bool is_sending() const override { return flight_.has_begun_request(); }
@@ -58,6 +59,25 @@ public:
     Responder* responder() override { return &responder_; }
 
 private:
+    [[nodiscard]] bool is_early(const Header& header) const override {
+        return is_response(header.operation) ? completer_.is_early(header)
+                                             : responder_.is_early(header);
+    }
+    URXE_HOT void take(const Burst& burst) override {
+        if (burst.header.carries_ack()) {
+            completer_.receive_carried_ack(burst.header.acknowledged);
+        }
+        // Which a completion can have caused, or the time that a burst was held.
+        if (qp_.state() == IBV_QPS_ERR) [[unlikely]] {
+            return;
+        }
+        if (is_response(burst.header.operation)) {
+            completer_.receive(burst);
+        } else {
+            responder_.receive(burst);
+        }
+    }
+
     Qp& qp_;
     Scheduler& scheduler_;
     Responder responder_;
@@ -65,6 +85,7 @@ private:
     Requester requester_;
     RetryTimer timer_;
     Completer completer_;
+    Resequencer resequencer_;
 };
 
 // UC and UD.

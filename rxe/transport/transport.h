@@ -30,6 +30,8 @@ public:
     virtual void sends_posted() = 0;
     // The QP has checked the service, its state, the keys and the sender's address.
     virtual void receive(const Route& route, const Burst& burst) = 0;
+    // For a congestion notification, which only a reliable QP asks for.
+    virtual void slow_down() {}
 
     // Whether a request was begun and is not complete.
     [[nodiscard]] virtual bool is_sending() const = 0;

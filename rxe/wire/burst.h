@@ -27,6 +27,7 @@ enum class Operation : std::uint8_t {
     read_response,  // also answers an atomic write or a flush, with no payload
     acknowledge,
     atomic_acknowledge,
+    congestion_notification,  // goes by the service RC, whatever the QP's
 };
 
 constexpr bool is_response(Operation operation) {

@@ -33,6 +33,9 @@ void put_extensions(MutableBytes out, const Opcode& opcode, const Header& header
     if (opcode.has(extension_eth)) {
         put(out, TrailerEth{header.extension_value});
     }
+    if (opcode.has(cnp_padding)) {
+        put(out, CnpPadding{});
+    }
 }
 
 constexpr std::size_t pad_of(std::size_t payload_size) {
@@ -62,7 +65,8 @@ void Encoder::write_headers(MutableBytes out) const {
     put(out, Bth{.opcode = opcode_->value,
                  .flags = static_cast<std::uint8_t>(flags),
                  .pkey = header_.pkey,
-                 .congestion = 0,
+                 .congestion =
+                     opcode_->has(cnp_padding) ? Bth::backward_congestion_flag : std::uint8_t{0},
                  .destination = header_.destination.value(),
                  .ack_request =
                      ends_burst && header_.ack_request ? Bth::ack_request_flag : std::uint8_t{0},

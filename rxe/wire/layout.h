@@ -82,6 +82,7 @@ struct Bth {
     static constexpr std::uint8_t solicited_flag = 0x80;
     static constexpr unsigned pad_shift = 4;
     static constexpr std::uint8_t version_mask = 0x0f;
+    static constexpr std::uint8_t backward_congestion_flag = 0x40;
     static constexpr std::uint8_t ack_request_flag = 0x80;
 
     std::uint8_t opcode;
@@ -91,6 +92,11 @@ struct Bth {
     Be24 destination;
     std::uint8_t ack_request;
     Be24 psn;
+};
+
+// Follows the BTH of a congestion notification.
+struct CnpPadding {
+    std::array<std::uint8_t, 16> reserved;
 };
 
 // Datagram extended transport header

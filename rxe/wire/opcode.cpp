@@ -79,7 +79,8 @@ constexpr std::size_t header_size(unsigned parts) {
     return sizeof(Bth) + size(deth, sizeof(Deth)) + size(xrc_eth, sizeof(XrcEth)) +
            size(feth, sizeof(Feth)) + size(reth, sizeof(Reth)) +
            size(atomic_eth, sizeof(AtomicEth)) + size(aeth, sizeof(Aeth)) +
-           size(atomic_ack_eth, sizeof(AtomicAckEth)) + size(extension_eth, sizeof(TrailerEth));
+           size(atomic_ack_eth, sizeof(AtomicAckEth)) + size(extension_eth, sizeof(TrailerEth)) +
+           size(cnp_padding, sizeof(CnpPadding));
 }
 
 constexpr Opcode combine(const ServiceCode& service, const Row& row) {
@@ -111,16 +112,19 @@ struct Index {
 constexpr Index opcodes = [] {
     Index index;
     index.by_meaning.fill(Index::unused);
+    const auto add = [&index](const Opcode& opcode) {
+        index.by_value[opcode.value] = opcode;
+        index.by_meaning[meaning(opcode.service, opcode.operation, opcode.position,
+                                 opcode.extension)] = opcode.value;
+    };
     for (const ServiceCode& service : services) {
         for (const Row& row : rows) {
             if ((row.services & set_of(service.service)) != 0) {
-                const Opcode opcode = combine(service, row);
-                index.by_value[opcode.value] = opcode;
-                index.by_meaning[meaning(service.service, row.operation, row.position,
-                                         row.extension)] = opcode.value;
+                add(combine(service, row));
             }
         }
     }
+    add(combine({Service::rc, 0x80, 0}, {0x01, all, congestion_notification, only, cnp_padding}));
     return index;
 }();
 

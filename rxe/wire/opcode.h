@@ -25,6 +25,7 @@ enum Part : std::uint16_t {
     atomic_ack_eth = 1 << 6,
     extension_eth = 1 << 7,
     data = 1 << 8,
+    cnp_padding = 1 << 9,
 };
 
 struct Opcode {
@@ -45,8 +46,8 @@ struct Opcode {
     }
 };
 
-// Both give null where there is none: RD, congestion notifications, reserved values, and
-// operations that the service lacks.
+// Both give null where there is none: RD, reserved values, and operations
+// that the service lacks.
 const Opcode* find_opcode(std::uint8_t value);
 const Opcode* find_opcode(Service service, Operation operation, Position position,
                           Extension extension);

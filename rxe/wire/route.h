@@ -17,6 +17,14 @@ struct Route {
     std::uint8_t hop_limit = 64;
     std::uint8_t traffic_class = 0;
 
+    // The low bits of the traffic class are those of ECN (RFC 3168).
+    static constexpr std::uint8_t ecn_capable = 2;
+    static constexpr std::uint8_t ecn_marked = 3;
+    [[nodiscard]] std::uint8_t ecn() const { return traffic_class & ecn_marked; }
+    void set_ecn(std::uint8_t bits) {
+        traffic_class = static_cast<std::uint8_t>((traffic_class & ~ecn_marked) | bits);
+    }
+
     bool operator==(const Route&) const = default;
 };
 

@@ -19,7 +19,7 @@ inline bool has_valid_opcodes(const Header& header) {
             return header.service != Service::ud && header.extension <= Extension::immediate;
         case Operation::read_response: return reliable && header.extension == Extension::none;
         default:
-            return header.operation <= Operation::atomic_acknowledge && reliable && is_whole &&
+            return header.operation <= Operation::congestion_notification && reliable && is_whole &&
                    header.extension == Extension::none;
     }
 }

@@ -9,6 +9,9 @@ from harness import Word, program, wait_until
 REFUSED = re.compile(
     "Connection refused|_REJECTED|_UNREACHABLE|Unexpected CM event|Couldn't connect"
 )
+# When all is done, rping closes its event channel under the thread that reads it. If that thread
+# has been waiting for a core, its next read fails, on hardware too.
+RPING_RACES_ITSELF = re.compile(r"DISCONNECT EVENT\.\.\.\n(wait for .*\n)?rdma_get_cm_event: .*\n$")
 
 ports = itertools.count(7200)
 
@@ -27,7 +30,8 @@ class Side(Protocol):
 
 
 def check(job: Job, expected: str, peer: object) -> None:
-    if job.wait() != 0 or not re.search(expected, job.output):
+    has_ended_well = job.wait() == 0 or RPING_RACES_ITSELF.search(job.output)
+    if not has_ended_well or not re.search(expected, job.output):
         raise AssertionError(f"no {expected!r} from {job}\nwhose peer is {peer}")
 
 

@@ -12,6 +12,20 @@ std::optional<Burst> open_packet(const Route& route, Bytes packet) {
     return icrc_for(route, packet.size()).verify(packet, 0) ? wire::decode(packet) : std::nullopt;
 }
 
+// Returns how long the packet stays there, unless it is dropped.
+std::optional<Duration> enqueue(Bottleneck& port, Time now, std::size_t bytes) {
+    if (port.busy_until - now > port.most_queued) {
+        ++port.dropped;
+        return std::nullopt;
+    }
+    const std::chrono::duration<double> takes(8 * static_cast<double>(bytes) /
+                                              port.bits_per_second);
+    port.busy_until = std::max(port.busy_until, now) + std::chrono::duration_cast<Duration>(takes);
+    ++port.passed;
+    port.total_queueing += port.busy_until - now;
+    return port.busy_until - now;
+}
+
 }  // namespace
 
 Parcel Parcel::of(const Route& route, const Burst& burst) {
@@ -101,11 +115,23 @@ void Network::settle() {
     }
 }
 
-void Network::launch(const Route& route, std::string packet) {
+void Network::launch(Route route, std::string packet) {
     const auto late = [this] { return Duration(dice_.below(weather.lateness.count())); };
-    const Time due = now_ + weather.latency;
+    Time due = now_ + weather.latency;
     if (dice_.chance(weather.loss)) {
         return;
+    }
+    bool is_marked = dice_.chance(weather.mark);
+    if (const auto found = bottlenecks.find(route.destination); found != bottlenecks.end()) {
+        const std::optional<Duration> queueing = enqueue(found->second, now_, packet.size());
+        if (!queueing) {
+            return;
+        }
+        is_marked |= *queueing >= found->second.marks_from;
+        due += *queueing;
+    }
+    if (is_marked && route.ecn() != 0) {
+        route.set_ecn(Route::ecn_marked);
     }
     if (dice_.chance(weather.repeat)) {
         in_the_air_.emplace(due + late(), Packet{route, packet});
@@ -114,8 +140,16 @@ void Network::launch(const Route& route, std::string packet) {
         char& victim = packet[dice_.below(packet.size())];
         victim = static_cast<char>(victim ^ (1 + dice_.below(255)));
     }
-    in_the_air_.emplace(dice_.chance(weather.reorder) ? due + late() : due,
-                        Packet{route, std::move(packet)});
+    const auto added = in_the_air_.emplace(dice_.chance(weather.reorder) ? due + late() : due,
+                                           Packet{route, std::move(packet)});
+    if (dice_.chance(weather.swap)) {
+        const auto before =
+            std::find_if(std::make_reverse_iterator(added), in_the_air_.rend(),
+                         [&](const auto& other) { return other.second.route == route; });
+        if (before != in_the_air_.rend() && before->first > now_) {
+            std::swap(before->second, added->second);
+        }
+    }
 }
 
 bool Network::land_packets() {

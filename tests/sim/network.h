@@ -20,15 +20,30 @@ enum class Mode : std::uint8_t {
     direct,   // as within a process: delivered inside the call that sends
 };
 
-// What packets suffer. The first four are probabilities.
+// What packets suffer. The first six are probabilities.
 struct Weather {
     double loss = 0;
     double repeat = 0;
     double reorder = 0;
     double corrupt = 0;
+    double swap = 0;  // with the packet before it
+    double mark = 0;
     Duration latency = 10us;
     Duration lateness = 300us;              // at most, of a repeated or reordered packet
     std::size_t receive_buffer = SIZE_MAX;  // the bytes that can reach a node at one time
+};
+
+// The port of a switch through which all packets for one node go.
+struct Bottleneck {
+    double bits_per_second = 0;
+    Duration most_queued{};  // beyond which it drops
+    Duration marks_from = Duration::max();
+
+    // What it has seen
+    Time busy_until;
+    Duration total_queueing{};
+    std::uint64_t passed = 0;
+    std::uint64_t dropped = 0;
 };
 
 // A burst that owns its payload.
@@ -61,6 +76,7 @@ public:
     void kill(Node& node);
 
     Weather weather;
+    std::map<Gid, Bottleneck> bottlenecks;
     std::size_t room = std::size_t{4} * max_burst_bytes;  // in each link
     std::uint32_t burst_limit = max_burst_bytes;          // of Mode::bursts
     Duration step_time = 1us;                             // a long one makes for slow or busy nodes
@@ -78,7 +94,7 @@ public:
 
     Block next_block() { return Block{++blocks_}; }
     std::shared_ptr<Link> make_link(const Gid& destination);
-    void launch(const Route& route, std::string packet);
+    void launch(Route route, std::string packet);
     void deliver(const Route& route, const Burst& burst);
     [[nodiscard]] bool is_stopped(const Gid& address);
 

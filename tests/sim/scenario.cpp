@@ -10,6 +10,8 @@ Weather pick_weather(Dice& dice) {
             .repeat = dice.pick({0.0, 0.05}),
             .reorder = dice.pick({0.0, 0.05, 0.3}),
             .corrupt = dice.pick({0.0, 0.02}),
+            .swap = dice.pick({0.0, 0.1}),
+            .mark = dice.pick({0.0, 0.3}),
             .latency = dice.pick<Duration>({5us, 100us, 3ms}),
             .lateness = dice.pick<Duration>({20us, 5ms}),
             .receive_buffer = dice.pick<std::size_t>({SIZE_MAX, 20'000})};

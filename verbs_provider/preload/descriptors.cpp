@@ -71,11 +71,16 @@ bool assign(int fd, FdRole role) {
     return true;
 }
 
+// The mark goes last. Closing takes a while, and another thread's command must get EBADF meanwhile,
+// and not reach the timer behind the descriptor.
 void forget(int fd) {
-    if (is_tracked(fd) && marks[fd] != 0 && !in_borrowed_memory() &&
-        is_served(role_in(marks[fd].exchange(0)))) {
+    if (!is_tracked(fd) || marks[fd] == 0 || in_borrowed_memory()) {
+        return;
+    }
+    if (is_served(role_in(marks[fd]))) {
         active_backend()->close(fd);
     }
+    marks[fd] = 0;
 }
 
 int next_with_role(unsigned fd) {

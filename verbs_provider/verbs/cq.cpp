@@ -83,7 +83,7 @@ Result<int> poll_cq(CqHandle& cq, int most, ibv_wc* completions) {
 }
 
 Status req_notify_cq(CqHandle& cq, int solicited_only) {
-    cq.engine().arm(*cq.object, solicited_only != 0);
+    cq.engine().arm(*cq.object, solicited_only != 0, cq.arm_history());
     return {};
 }
 
@@ -93,7 +93,11 @@ CqHandle::CqHandle(Binding& binding, std::shared_ptr<EventQueue> events)
     : ObjectHandle(binding),
       channel_events_(std::move(events)),
       completion_events_(channel_events_.get(), static_cast<C*>(this)),
-      async_events_(&binding.async_events(), static_cast<C*>(this)) {}
+      async_events_(&binding.async_events(), static_cast<C*>(this)) {
+    if (channel_events_) {
+        channel_events_->set_engine(engine().weak_from_this());
+    }
+}
 
 CqHandle::Polls CqHandle::watch_for_poll() {
     const Polls polls{polls_seen_, poller_};

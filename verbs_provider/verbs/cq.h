@@ -17,6 +17,9 @@ public:
     // `events` is null without a completion channel.
     CqHandle(Binding& binding, std::shared_ptr<EventQueue> events);
 
+    [[nodiscard]] ArmHistory* arm_history() const {
+        return channel_events_ ? &channel_events_->arm_history() : nullptr;
+    }
     void notify() { completion_events_.raise(); }
     void raise(ibv_event_type type) override { async_events_.raise(type); }
 

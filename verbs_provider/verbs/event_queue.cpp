@@ -6,6 +6,7 @@
 #include "verbs_provider/backend/shim.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/ioctl.h>
 
 #include <algorithm>
@@ -74,8 +75,10 @@ bool EventQueue::push(Unread& unread, const Record& record) noexcept {
     try {
         const std::scoped_lock descriptor_lock(descriptor_mutex_);
         std::unique_lock lock(mutex_);
-        events_.push_back(unread.emplace_back(unread, record));
-        update_descriptor(lock);
+        if (!give_to_waiter(record)) {
+            events_.push_back(unread.emplace_back(unread, record));
+            update_descriptor(lock);
+        }
     } catch (const std::bad_alloc&) {
         log::error("an event is lost: there is no memory to keep it until it is read");
         return false;
@@ -94,6 +97,14 @@ bool EventQueue::push(Unread& unread, const Record& record) noexcept {
     }
     if (buffer.size() >= record_size_ && take_one_of_several(fd, buffer)) {
         return record_size_;
+    }
+    if (buffer.size() >= record_size_ && may_drive()) {
+        ::pthread_testcancel();
+        switch (drive_until_event(fd, buffer)) {
+            case WaitEnd::event: return record_size_;
+            case WaitEnd::interrupted: return Failure(Error{.code = EINTR});
+            case WaitEnd::no_event: break;
+        }
     }
     for (;;) {
         const ssize_t size = shim().read(fd, buffer.data(), buffer.size());
@@ -204,6 +215,9 @@ void EventQueue::after_fork() noexcept {
     std::construct_at(&descriptor_mutex_);
     std::construct_at(&mutex_);
     std::construct_at(&events_);
+    waiter_ = nullptr;
+    engine_.reset();
+    std::construct_at(&arm_history_);
     if (sources_.exchange(0) == 0) {
         return;
     }

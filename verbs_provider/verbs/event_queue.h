@@ -2,6 +2,7 @@
 // shim brings the program's reads here. The descriptor is readable while there are any.
 #pragma once
 
+#include "net/engine/arm_history.h"
 #include "rxe/list.h"
 #include "verbs_provider/backend/node_file.h"
 
@@ -12,7 +13,12 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
+
+namespace urxe {
+class Engine;
+}
 
 namespace urxe::provider {
 
@@ -51,6 +57,10 @@ public:
     [[nodiscard]] bool has_sources() const { return sources_ != 0; }
     [[nodiscard]] std::uint32_t count(const Unread& unread);
 
+    // For a completion channel. A reader that finds no event then drives the engine for a while.
+    void set_engine(std::weak_ptr<Engine> engine);
+    ArmHistory& arm_history() { return arm_history_; }
+
     // In a forked child: whether the parent had sources here.
     [[nodiscard]] bool is_used_by_parent() const { return is_used_by_parent_; }
 
@@ -68,6 +78,19 @@ private:
         Record record;
     };
 
+    // Such a reader. The next event goes straight to it, past the descriptor.
+    struct Waiter {
+        std::shared_ptr<Engine> engine;
+        std::size_t shard;
+        const void* thread;
+        Record record{};
+        std::atomic<bool> has_record = false;
+    };
+    enum class WaitEnd : std::uint8_t { no_event, event, interrupted };
+
+    [[nodiscard]] bool may_drive();
+    WaitEnd drive_until_event(int fd, std::span<std::byte> buffer);
+    bool give_to_waiter(const Record& record);
     bool take_one_of_several(int fd, std::span<std::byte> buffer);
     bool take_after_signal(std::uint64_t signal, std::span<std::byte> buffer);
     void pop_into(std::span<std::byte> buffer);
@@ -86,6 +109,9 @@ private:
     std::vector<int> descriptors_;  // the program's, with its duplicates. Changed under both locks
     List<Event> events_;
     std::uint32_t signals_raised_ = 0;
+    std::weak_ptr<Engine> engine_;
+    ArmHistory arm_history_;
+    Waiter* waiter_ = nullptr;
 };
 
 }  // namespace urxe::provider

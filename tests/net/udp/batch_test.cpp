@@ -12,7 +12,8 @@ struct Gathering {
 
     void add(Operation operation, std::size_t size, std::uint16_t mtu = 4096) {
         REQUIRE(batch->has_room(static_cast<std::uint32_t>(size)));
-        batch->add(route, 0, message(operation, Qpn(2), Psn(0), Bytes(data).first(size), mtu));
+        batch->add(*socket, route, 0,
+                   message(operation, Qpn(2), Psn(0), Bytes(data).first(size), mtu));
     }
 
     // Empties the batch.
@@ -24,6 +25,8 @@ struct Gathering {
         return counts;
     }
 
+    std::array<udp::SendSocket, 2> sockets;
+    const udp::SendSocket* socket = sockets.data();
     Route route = route_between("192.0.2.1", "192.0.2.2");
     ByteVector data = random_bytes(max_burst_bytes);
     std::unique_ptr<udp::Batch> batch = std::make_unique<udp::Batch>();
@@ -34,6 +37,15 @@ TEST_CASE_METHOD(Gathering, "small messages of one size leave 64 to a datagram")
         add(Operation::write, 8);
     }
     CHECK(packets_per_datagram() == Sizes{64, 64, 2});
+}
+
+TEST_CASE_METHOD(Gathering, "one call takes the datagrams of one socket") {
+    add(Operation::send, 8);
+    add(Operation::send, 100);
+    socket = &sockets.back();
+    add(Operation::send, 100);
+    CHECK(batch->messages().size() == 2);
+    CHECK(packets_per_datagram() == Sizes{1, 1, 1});
 }
 
 TEST_CASE_METHOD(Gathering, "an ACK rides behind data, and ends the datagram") {

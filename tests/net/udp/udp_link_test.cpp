@@ -1,4 +1,5 @@
 #include "net/udp/socket.h"
+#include "net/udp/source_ports.h"
 #include "rxe/wire/packet.h"
 #include "tests/net/udp/endpoint.h"
 
@@ -7,6 +8,7 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <set>
 
 namespace urxe::test {
 namespace {
@@ -123,6 +125,40 @@ TEST_CASE("peers on this host cost no descriptor, and those on others a few in a
     CHECK(open_paths(end.route) == 0);
     CHECK(open_paths(route_between("127.0.0.1", "127.0.0.2")) == 16);
     CHECK(open_paths(route_between("127.0.0.1", "127.0.0.3")) == 0);
+}
+
+TEST_CASE("the flows to another host leave from several ports, each always from its own") {
+    Endpoint end("127.0.0.1");
+    Route route = route_between("127.0.0.1", "127.0.0.2");
+    const Fd peer = udp::open_socket(route.destination).value();
+    REQUIRE(udp::bind_socket(peer, {route.destination}, end.group.port()));
+    std::vector<std::shared_ptr<Path>> in_use;
+    const auto port_for = [&](Qpn destination) {
+        const auto& path = in_use.emplace_back(end.link.path_to(route, destination).value());
+        path->send(route, message(Operation::send, destination, Psn(0), {}));
+        end.link.flush();
+        pollfd readable{peer.get(), POLLIN, 0};
+        REQUIRE(::poll(&readable, 1, -1) == 1);
+        udp::SocketAddress source;
+        socklen_t size = source.size();
+        REQUIRE(::recvfrom(peer.get(), nullptr, 0, 0, source.data(), &size) == 0);
+        return source.port();
+    };
+
+    const bool by_label = GENERATE(false, true);
+    for (const Block each : {Block{1}, Block{2}}) {
+        std::set<std::uint16_t> ports;
+        for (std::uint32_t flow = 1; flow <= 40; ++flow) {
+            route.flow_label = by_label ? flow : 0;
+            const Qpn destination = qp_in(each, by_label ? 0 : flow);
+            const std::uint16_t port = port_for(destination);
+            ports.insert(port);
+            CHECK(port_for(destination) == port);
+        }
+        CHECK(ports.size() == 1 + udp::SourcePorts::most_for_flows);
+        CHECK(!ports.contains(port_for(qp_in(Block{3}))));
+        in_use.clear();
+    }
 }
 
 TEST_CASE("polling alone finds traffic at every address, until the address goes") {

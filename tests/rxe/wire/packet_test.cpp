@@ -29,14 +29,14 @@ std::string hex_before_icrc(const Burst& burst) {
     return text;
 }
 
-TEST_CASE("exactly the opcodes of RC, UC, UD and XRC are known") {
+TEST_CASE("exactly the opcodes of RC, UC, UD, XRC and the CNP are known") {
     for (unsigned value = 0; value < 256; ++value) {
         const unsigned code = value & 0x1f;
         const bool is_reliable =
             (value >> 5 == 0 || value >> 5 == 5) &&
             (code <= 0x14 || code == 0x16 || code == 0x17 || code == 0x1c || code == 0x1d);
-        const bool is_known =
-            is_reliable || (value >= 0x20 && value <= 0x2b) || value == 0x64 || value == 0x65;
+        const bool is_known = is_reliable || (value >= 0x20 && value <= 0x2b) || value == 0x64 ||
+                              value == 0x65 || value == 0x81;
         CAPTURE(value);
         const wire::Opcode* opcode = wire::find_opcode(static_cast<std::uint8_t>(value));
         REQUIRE((opcode != nullptr) == is_known);
@@ -45,6 +45,18 @@ TEST_CASE("exactly the opcodes of RC, UC, UD and XRC are known") {
                                     opcode->extension) == opcode);
         }
     }
+}
+
+TEST_CASE("a congestion notification has BECN set, and 16 bytes of zeros") {
+    const Burst burst{
+        {.operation = Operation::congestion_notification, .destination = Qpn(0x010203)}};
+    wire::Encoder encoder(burst);
+    ByteVector packet(encoder.next_size(), std::byte{0xee});
+    encoder.write_next(packet, wire::Icrc(route_between("::1", "::1"), {}, packet.size()));
+    REQUIRE(packet.size() == 32);
+    const std::array<std::uint8_t, 28> expected{0x81, 0, 0xff, 0xff, 0x40, 1, 2, 3};
+    CHECK(std::ranges::equal(Bytes(packet).first(28), std::as_bytes(std::span(expected))));
+    CHECK(wire::decode(packet).value().header == burst.header);
 }
 
 TEST_CASE("the headers that no capture shows are laid out as the specification has them") {

@@ -1,0 +1,70 @@
+// What a program's thread does while it waits for a completion event. It takes the place of the
+// shard's thread, so a message wakes one thread and not two.
+#include "net/engine/driver.h"
+
+namespace urxe {
+
+using std::chrono::steady_clock;
+
+void Driver::note_arm(ArmHistory* channel) {
+    const bool is_habit = channel != nullptr && channel->note(shard_.index(), channel == channel_);
+    channel_ = channel;
+    if (progress_.on_arm(is_habit)) {
+        sleeper_.rouse();
+    }
+}
+
+void Driver::wait(const ArmHistory& channel, const std::atomic<bool>& is_over) {
+    Time now = steady_clock::now();
+    if (&channel != channel_ || progress_.is_program_waiting() || has_failed_) {
+        return;
+    }
+    if (progress_.on_wait(now)) {
+        sleeper_.wake();
+    }
+    if (!sleeper_.watch().try_lock()) {
+        unlock();
+        sleeper_.watch().lock();
+        lock();
+    }
+    const Time end = now + pacing::longest_wait;
+    // The program has had its chance to answer.
+    shard_.scheduler().release_all();
+    gatherer_.on_sent();
+    for (bool has_slept = false; !is_over && !has_failed_ && !is_stopping_ && now < end;
+         now = steady_clock::now()) {
+        std::optional<Time> deadline;
+        or_fail([&] {
+            shard_.timers().set_now(now);
+            const bool has_received = has_slept && links_->poll();
+            if (is_over) {
+                shard_.transmit();
+                return;
+            }
+            shard_.scheduler().release_all();
+            shard_.timers().tick(now);
+            if (!shard_.transmit() && !has_received) {
+                deadline = prepare_to_sleep();
+            }
+        });
+        has_slept = true;
+        if (deadline && !is_over) {
+            const Time until = progress_.on_program_asleep(std::min(*deadline, end));
+            unlock();
+            sleep_until(until);
+            lock();
+            progress_.on_program_awake();
+        } else if (current_lock().is_wanted()) {
+            unlock();
+            give_way();
+            lock();
+        }
+    }
+    sleeper_.ignore_knocks();
+    sleeper_.watch().unlock();
+    if (progress_.on_wait_over(now, is_over)) {
+        sleeper_.rouse();
+    }
+}
+
+}  // namespace urxe

@@ -1,0 +1,31 @@
+#include "net/os/signals.h"
+
+#include <pthread.h>
+
+namespace urxe {
+
+SignalsBlocked::SignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &previous_);
+}
+
+SignalsBlocked::~SignalsBlocked() {
+    pthread_sigmask(SIG_SETMASK, &previous_, nullptr);
+}
+
+bool SignalsBlocked::would_have_interrupted() const {
+    sigset_t pending;
+    sigpending(&pending);
+    for (int number = 1; number < NSIG; ++number) {
+        struct sigaction action{};
+        if (sigismember(&pending, number) == 1 && sigismember(&previous_, number) == 0 &&
+            sigaction(number, nullptr, &action) == 0 && action.sa_handler != SIG_DFL &&
+            action.sa_handler != SIG_IGN && (action.sa_flags & SA_RESTART) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+}  // namespace urxe
