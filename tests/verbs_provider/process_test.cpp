@@ -183,6 +183,27 @@ TEST_CASE("a UC sender that ends right after its completion has delivered the me
     CHECK(next_completion(end.cq.get()).byte_len == 10);
 }
 
+TEST_CASE("two shards that lose one peer at the same moment both go on") {
+    const Pair pair;
+    for (int round = 0; round < 20; ++round) {
+        const std::array<End, 2> ends;
+        const Child child([](const Line& line) {
+            const std::array<End, 2> peers;
+            for (const End& peer : peers) {
+                line.connect(peer);
+            }
+            line.exchange();
+        });
+        for (const End& end : ends) {
+            const auto [address, rkey] = child.line().connect(end);
+            need(end.write("hello", address, static_cast<std::uint32_t>(rkey)) == IBV_WC_SUCCESS);
+        }
+        child.line().exchange();
+        REQUIRE(child.succeeds());
+        REQUIRE(still_works(pair));
+    }
+}
+
 TEST_CASE_METHOD(Pair, "a child's commands and its exit leave the parent's connection alone") {
     CHECK(std::system("true") == 0);  // NOLINT(cert-env33-c)
     CHECK(Child([](const Line&) { std::exit(0); }).succeeds());

@@ -185,6 +185,41 @@ TEST_CASE_METHOD(Timeline, "A post wakes a sleeper for its timer, and a napper o
     CHECK(progress.state() == State::working);
 }
 
+TEST_CASE_METHOD(Timeline, "A program that waits for each event drives, and wakes no thread") {
+    const Duration gap = GENERATE(10us, 2000us);
+    unsigned wakes = 0;
+    for (int message = 0; message < 100; ++message) {
+        const bool is_woken = progress.on_arm(true) || progress.on_wait(now);
+        wake_if(is_woken);
+        wakes += is_woken ? 1 : 0;
+        pass(gap);
+        REQUIRE_FALSE(progress.on_wait_over(now, true));
+        pass(2us);
+    }
+    CHECK(wakes <= 1);
+    CHECK(progress.expects_answer());
+
+    SECTION("until a wait brings no event") {
+        CHECK_FALSE(progress.on_wait(now));
+        CHECK(progress.on_wait_over(now, false));
+    }
+    SECTION("until it arms for another channel") {
+        CHECK(progress.on_arm(false));
+    }
+    SECTION("until it stays away") {
+        pass(2 * pacing::longest_sample_period);
+    }
+    CHECK_FALSE(progress.is_programs_turn());
+}
+
+TEST_CASE_METHOD(Timeline, "Another thread's post wakes a waiting program only for what is due") {
+    std::ignore = progress.on_wait(now);
+    progress.on_program_asleep(now + 1ms);
+    CHECK_FALSE(progress.on_leaving({.timers = now + 2ms}));
+    CHECK(progress.on_leaving({.timers = now + 500us}));
+    CHECK(progress.is_programs_turn());
+}
+
 TEST_CASE_METHOD(Timeline, "The thread holds an ACK for a moment, and sleeps no longer than that") {
     CHECK_FALSE(progress.is_ack_hold_over(now, true));
     CHECK(progress.after_round(now, true));

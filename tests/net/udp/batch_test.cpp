@@ -8,7 +8,7 @@ namespace {
 using Sizes = std::vector<std::size_t>;
 
 struct Gathering {
-    Gathering() { batch->reset({}, true); }
+    Gathering() { batch->reset(roce_udp_port, true); }
 
     void add(Operation operation, std::size_t size, std::uint16_t mtu = 4096) {
         REQUIRE(batch->has_room(static_cast<std::uint32_t>(size)));

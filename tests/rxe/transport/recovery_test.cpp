@@ -321,7 +321,8 @@ TEST_CASE_METHOD(TwoNodes,
     stream(network, senders, 4, 8);
     const std::uint64_t packets = senders.size() * 8 * size / 4096;
     CHECK(network.overflows > 0);
-    CHECK(network.overflows < packets / 4);
+    // A long read begins at full speed, as on a NIC.
+    CHECK(network.overflows < packets / (opcode == IBV_WR_RDMA_READ ? 3 : 4));
     for (std::size_t i = 0; i < buffers.size(); i += 2) {
         CHECK((buffers[i].data == buffers[i + 1].data));
     }

@@ -1,0 +1,107 @@
+// Threads that block at a completion channel often enough to drive the device themselves.
+#include "tests/catch.h"
+#include "tests/verbs_provider/fixture.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+#include <future>
+#include <thread>
+
+namespace urxe::test {
+namespace {
+
+bool await_event(const End& end) {
+    ibv_cq* cq = nullptr;
+    void* context = nullptr;
+    if (ibv_get_cq_event(end.channel.get(), &cq, &context) != 0) {
+        return false;
+    }
+    ibv_ack_cq_events(cq, 1);
+    return cq == end.cq.get();
+}
+
+void await_message(const End& end) {
+    for (bool has_come = false; !has_come;) {
+        need(await_event(end) && ibv_req_notify_cq(end.cq.get(), 0) == 0);
+        for (ibv_wc wc{}; ibv_poll_cq(end.cq.get(), 1, &wc) == 1;) {
+            need(wc.status == IBV_WC_SUCCESS);
+            has_come = has_come || wc.opcode == IBV_WC_RECV;
+        }
+    }
+}
+
+// Leaves both CQs empty and armed, and no event unread.
+struct Sleepers : Pair {
+    Sleepers() {
+        constexpr int rounds = 300;
+        for (const End* end : {&near, &far}) {
+            end->post_receive();
+            need(ibv_req_notify_cq(end->cq.get(), 0) == 0);
+        }
+        auto echo = std::async(std::launch::async, [this] {
+            for (int round = 0; round < rounds; ++round) {
+                await_message(far);
+                far.post_receive();
+                far.post({.opcode = IBV_WR_SEND}, far.sge(8));
+            }
+        });
+        for (int round = 0; round < rounds; ++round) {
+            near.post({.opcode = IBV_WR_SEND}, near.sge(8));
+            await_message(near);
+            near.post_receive();
+        }
+        echo.get();
+        // The last ACK comes before that of this write.
+        need(near.write("x", far.memory.address(), far.mr->rkey) == IBV_WC_SUCCESS);
+        while (is_readable(near.channel->fd)) {
+            need(await_event(near));
+        }
+        need(ibv_req_notify_cq(near.cq.get(), 0) == 0);
+    }
+};
+
+TEST_CASE_METHOD(Sleepers, "a waiting thread gets the event that another thread causes") {
+    auto woken = std::async(std::launch::async, [this] { return await_event(near); });
+    REQUIRE(move_to(near.qp.get(), IBV_QPS_ERR) == 0);
+    CHECK(woken.get());
+    CHECK(!is_readable(near.channel->fd));
+}
+
+TEST_CASE_METHOD(Sleepers, "a program that stops waiting for events is still served") {
+    near.memory.put("served");
+    far.post({.opcode = IBV_WR_RDMA_READ, .wr = {.rdma = {near.memory.address(), near.mr->rkey}}},
+             far.sge(6, page));
+    while (next_completion(far.cq.get()).opcode != IBV_WC_RDMA_READ) {
+    }
+    CHECK(far.memory.get(6, page) == "served");
+    far.post({.opcode = IBV_WR_SEND}, far.sge(8));
+    wait_until([this] { return is_readable(near.channel->fd); });
+    CHECK(await_event(near));
+}
+
+TEST_CASE_METHOD(Sleepers, "a habit of waiting does not make a non-blocking channel wait") {
+    ::fcntl(near.channel->fd, F_SETFL, O_NONBLOCK);
+    CHECK((!await_event(near) && errno == EAGAIN));
+}
+
+TEST_CASE_METHOD(Sleepers, "a thread with a habit of waiting can be interrupted, or cancelled") {
+    struct sigaction action{};
+    action.sa_handler = [](int) {};
+    ::sigaction(SIGUSR1, &action, nullptr);
+    std::atomic<int> error = 0;
+    std::thread waiter([&] {
+        error = await_event(near) ? -1 : errno;
+        await_event(near);
+    });
+    wait_until([&] { return error != 0 || ::pthread_kill(waiter.native_handle(), SIGUSR1) != 0; });
+    CHECK(error == EINTR);
+    ::pthread_cancel(waiter.native_handle());
+    waiter.join();
+}
+
+}  // namespace
+}  // namespace urxe::test
