@@ -27,7 +27,7 @@ set_target_properties(urxe_broker_program PROPERTIES OUTPUT_NAME urxe-broker
                       RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/urxe)
 
 # The programs that tools/bench runs besides perftest and ucx_perftest.
-set(probes peers_probe progress_probe threads_probe verbs_probe)
+set(probes peers_probe ping_probe progress_probe slow_link tcp_probe threads_probe verbs_probe)
 foreach(program udp_ceiling ${probes})
     add_executable(${program} benchmark/${program}.cpp)
     urxe_export_headers(${program})
