@@ -78,7 +78,7 @@ void Cq::arm(bool solicited_only) {
 }
 
 bool Cq::push(const ibv_wc& wc, bool solicited, CompletionSource& source, std::uint32_t releases) {
-    if ((size() == capacity() || overrun_) && !make_room()) [[unlikely]] {
+    if (!has_room() && !make_room()) [[unlikely]] {
         return false;
     }
     const auto timestamp =

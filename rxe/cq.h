@@ -54,6 +54,7 @@ public:
     // Asks for one completion event.
     void arm(bool solicited_only);
 
+    [[nodiscard]] bool has_room() const { return size() < capacity() && !overrun_; }
     // False if the CQ has overrun, which is fatal to the QP. Polling the entry sets
     // `source.released` to `releases`.
     [[nodiscard]] bool push(const ibv_wc& wc, bool solicited, CompletionSource& source,

@@ -4,6 +4,7 @@
 #include "rxe/transport/congestion_window.h"
 #include "rxe/transport/scheduler.h"
 #include "rxe/wire/burst.h"
+#include "rxe/wire/plain.h"
 #include "rxe/wire/route.h"
 
 #include <cstdint>
@@ -33,6 +34,10 @@ public:
 
     // Takes the burst, which may wait for the link's next flush. Without room, it may be dropped.
     virtual void send(const Route& route, const Burst& burst) = 0;
+    // The same, and needs room.
+    virtual void send_plain(const Route& route, const PlainPacket& packet) {
+        send(route, packet.burst());
+    }
     // Sends what waits for that flush, if it could be lost with the process. False if some is left.
     virtual bool flush() { return true; }
 
@@ -67,6 +72,9 @@ public:
     virtual ~Receiver() = default;
 
     virtual void receive(const Route& route, const Burst& burst) = 0;
+    virtual void receive_plain(const Route& route, const PlainPacket& packet) {
+        receive(route, packet.burst());
+    }
 };
 
 // Stands between a shard and its paths, to capture packets or to harm them. What it delays is on

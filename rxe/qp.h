@@ -104,6 +104,12 @@ public:
     URXE_APART Status admit(Operation operation, std::size_t unanswered);
 
     void receive(const Route& route, const Burst& burst);
+    // The same, for a QP that has nothing to note, and no reason to drop it.
+    [[nodiscard]] bool takes_plain(const Route& route) const {
+        return service_ == Service::rc && state() == IBV_QPS_RTS && is_from_peer(route) &&
+               route.ecn() != Route::ecn_marked;
+    }
+    void receive_plain(const PlainPacket& packet);
 
     // These complete the oldest send request. A failure stops the QP, or just the send queue of an
     // unreliable one.
@@ -111,6 +117,7 @@ public:
     URXE_COLD void fail_send(ibv_wc_status status, std::string_view reason);
     // False if the CQ has overrun.
     [[nodiscard]] bool complete_receive(const ibv_wc& wc, bool solicited);
+    [[nodiscard]] bool can_complete_receive() const { return recv_cq_->has_room(); }
     // Ends a drain, if nothing that was begun is left.
     void notice_drain();
 

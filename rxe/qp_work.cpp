@@ -119,6 +119,10 @@ void Qp::receive(const Route& route, const Burst& burst) {
     transport_->receive(route, burst);
 }
 
+void Qp::receive_plain(const PlainPacket& packet) {
+    transport_->receive_plain(packet);
+}
+
 bool Qp::push_send_completion(ibv_wc_status status) {
     const SendWqe& wqe = send_queue_.front();
     const ibv_wc wc{.wr_id = wqe.wr_id,

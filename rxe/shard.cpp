@@ -12,6 +12,7 @@ Shard::Shard(Device& device, std::size_t index, Links& links, Counters& counters
       links_(links),
       counters_(counters),
       ack_epoch_(links.ack_epoch()),
+      may_go_straight_(!sanitizer::watches_threads()),
       scratch_(std::make_unique_for_overwrite<decltype(scratch_)::element_type>()) {}
 
 URXE_HOT void Shard::receive(const Route& route, const Burst& burst) {
@@ -33,6 +34,33 @@ URXE_HOT void Shard::receive(const Route& route, const Burst& burst) {
     } else {
         counters_.add(Counter::drop_no_qp, header.packets);
     }
+}
+
+bool Shard::goes_straight() const {
+    return may_go_straight_ && tap_ == nullptr && device_.port().active;
+}
+
+URXE_HOT void Shard::receive_plain(const Route& route, const PlainPacket& packet) {
+    Qp* qp = device_.find<Qp>(packet.destination.value());
+    if (qp != nullptr && &qp->shard() == this && goes_straight() && qp->takes_plain(route))
+        [[likely]] {
+        counters_.add(Counter::rcvd_pkts);
+        counters_.add(Counter::rcvd_bytes, packet.data.size());
+        qp->receive_plain(packet);
+    } else {
+        receive_as_burst(route, packet);
+    }
+}
+
+void Shard::receive_as_burst(const Route& route, const PlainPacket& packet) {
+    receive(route, packet.burst());
+}
+
+void Shard::send_plain(Path& path, const Route& route, const PlainPacket& packet) {
+    counters_.add(Counter::sent_pkts);
+    counters_.add(Counter::sent_bytes, packet.data.size());
+    is_unflushed_ = true;
+    path.send_plain(route, packet);
 }
 
 void Shard::send(Path& path, const Route& route, const Burst& burst) {

@@ -32,6 +32,7 @@ public:
     // For whoever drives it
 
     void receive(const Route& route, const Burst& burst) override;
+    void receive_plain(const Route& route, const PlainPacket& packet) override;
     [[nodiscard]] bool has_output() const {
         return scheduler_.has_ready() || scheduler_.has_waiting() || is_unflushed_;
     }
@@ -40,6 +41,7 @@ public:
     // Null while there are no faults and no capture.
     void set_tap(PacketTap* tap) { tap_ = tap; }
     [[nodiscard]] bool is_tapped() const { return tap_ != nullptr; }
+    void keep_to_general_path() { may_go_straight_ = false; }
     // Due now and then, so that an ACK that has long left is not sent again when the process ends.
     void confirm_acks();
 
@@ -56,6 +58,9 @@ public:
         return tap_ == nullptr && path.carries_acks();
     }
     void send(Path& path, const Route& route, const Burst& burst);
+    // Whether nothing needs to see each packet as a burst. Only then may one `send_plain`.
+    [[nodiscard]] bool goes_straight() const;
+    void send_plain(Path& path, const Route& route, const PlainPacket& packet);
     void note_ack(OwedAck& owed, Psn psn, std::uint32_t msn) {
         owed.note(psn, msn, ack_epoch_);
         has_noted_acks_ = true;
@@ -69,12 +74,15 @@ private:
     friend class Device;
     friend class ShardMember;
 
+    URXE_APART void receive_as_burst(const Route& route, const PlainPacket& packet);
+
     Device& device_;
     std::size_t index_;
     Links& links_;
     Counters& counters_;
     AckEpoch& ack_epoch_;
     PacketTap* tap_ = nullptr;
+    bool may_go_straight_;
     bool is_unflushed_ = false;
     bool has_noted_acks_ = false;
     std::size_t members_ = 0;

@@ -24,25 +24,34 @@ public:
         }
         // A program that posts a few requests may then spin on memory. One that streams will not.
         const bool has_company = is_streaming_ || queue.size() - posted >= pacing::few_in_flight;
-        const std::uint32_t most = qp.path().window().medium() == Medium::lossy
-                                       ? pacing::most_for_a_system_call
-                                       : pacing::most_for_a_ring;
-        return has_company && waiting_ < most && queue[first].is(WorkClass::message) &&
-               queue[first].length <= pacing::largest_gathered;
+        if (!has_company || !queue[first].is(WorkClass::message)) {
+            return false;
+        }
+        bytes_ += std::uint64_t{posted} * queue[first].length;
+        return qp.path().window().medium() == Medium::lossy
+                   ? waiting_ < pacing::most_for_a_system_call &&
+                         bytes_ < pacing::most_bytes_for_a_socket
+                   : waiting_ < pacing::most_for_a_ring &&
+                         queue[first].length <= pacing::largest_gathered_for_a_ring;
     }
 
-    void on_sent() { waiting_ = 0; }
+    void on_sent() {
+        waiting_ = 0;
+        bytes_ = 0;
+    }
 
     // Says whether requests were waiting, which the poller must now send.
     bool on_poll() {
         if (streak_ > 0) {
             is_streaming_ = std::exchange(streak_, 0) >= pacing::posts_of_a_stream;
         }
+        bytes_ = 0;
         return std::exchange(waiting_, 0) > 0;
     }
 
 private:
     std::uint32_t waiting_ = 0;
+    std::uint64_t bytes_ = 0;   // about those of the requests that wait
     std::uint32_t streak_ = 0;  // posts since the last poll
     bool is_streaming_ = false;
 };

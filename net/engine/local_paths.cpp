@@ -11,6 +11,9 @@ public:
 
     bool has_room(std::uint32_t /*bytes*/) override { return true; }
     void send(const Route& route, const Burst& burst) override { shard_.receive(route, burst); }
+    void send_plain(const Route& route, const PlainPacket& packet) override {
+        shard_.receive_plain(route, packet);
+    }
 
 private:
     Shard& shard_;

@@ -88,6 +88,29 @@ bool unpack(const Record& record, Header& header) {
     return wire::is_valid(header, record.size);
 }
 
+void pack(const PlainPacket& packet, Record& record) {
+    record.flags = Record::plain;
+    record.kind = packet.is_write ? 1 : 0;
+    record.syndrome = packet.carries_ack ? 1 : 0;
+    record.destination = packet.destination.value();
+    record.psn = packet.psn.value();
+    record.size = static_cast<std::uint32_t>(packet.data.size());
+    record.body.address = std::bit_cast<decltype(record.body.address)>(packet.address);
+    record.body.rkey_or_qkey = packet.rkey.value();
+    record.body.by_service = packet.acknowledged.value();
+}
+
+bool unpack(const Record& record, PlainPacket& packet) {
+    packet.is_write = record.kind != 0;
+    packet.carries_ack = record.syndrome != 0;
+    packet.destination = Qpn(record.destination);
+    packet.psn = Psn(record.psn);
+    packet.address = std::bit_cast<std::uint64_t>(record.body.address);
+    packet.rkey = MemoryKey(record.body.rkey_or_qkey);
+    packet.acknowledged = Psn(record.body.by_service);
+    return record.size > 0 && record.size <= wire::max_packet_payload;
+}
+
 void pack(const Route& route, Record& record) {
     record.flags = Record::new_route;
     record.size = 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "rxe/wire/burst.h"
+#include "rxe/wire/plain.h"
 #include "rxe/wire/route.h"
 
 #include <array>
@@ -22,6 +23,7 @@ struct Record {
         // Instead of a burst: the route of those that follow, over `body`.
         new_route = 16,
         in_pool = 32,  // where the payload is, unless it is inline or in the ring's own data
+        plain = 64,    // a PlainPacket, whose two flags are `kind` and `syndrome`
     };
 
     std::uint8_t flags;
@@ -46,10 +48,12 @@ struct Record {
 
 // Leaves the payload to the caller.
 void pack(const Burst& burst, Record& record);
+void pack(const PlainPacket& packet, Record& record);
 void pack(const Route& route, Record& record);
 
 // False for a burst that no sequence of valid packets could carry.
 [[nodiscard]] bool unpack(const Record& record, Header& header);
+[[nodiscard]] bool unpack(const Record& record, PlainPacket& packet);
 std::optional<Route> unpack_route(const Record& record);
 
 }  // namespace urxe::shm

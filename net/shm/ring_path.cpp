@@ -75,6 +75,15 @@ URXE_HOT void RingPath::send(const Route& route, const Burst& burst) {
     mark_unpublished();
 }
 
+URXE_HOT void RingPath::send_plain(const Route& route, const PlainPacket& packet) {
+    if (!writer_) [[unlikely]] {
+        send_without_room(route, packet.burst());
+        return;
+    }
+    writer_->write(route, packet);
+    mark_unpublished();
+}
+
 void RingPath::send_without_room(const Route& route, const Burst& burst) {
     if (writer_ && burst.header.operation == Operation::acknowledge) {
         late_acks_.push_back({route, burst.header});

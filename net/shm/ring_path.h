@@ -32,6 +32,7 @@ public:
     bool has_room(std::uint32_t bytes) override;
     bool has_room_for_datagram(std::uint32_t bytes) override;
     void send(const Route& route, const Burst& burst) override;
+    void send_plain(const Route& route, const PlainPacket& packet) override;
     [[nodiscard]] bool carries_acks() const override { return true; }
     [[nodiscard]] std::uint64_t position() const override;
     [[nodiscard]] bool is_unread(std::uint64_t position) const override;

@@ -43,13 +43,18 @@ void RingReader::deliver(const Record& record, Receiver& receiver) {
         return;
     }
     const std::optional<Bytes> payload = payload_of(record);
-    Burst burst;
-    if (!route_ || !payload || !unpack(record, burst.header)) [[unlikely]] {
-        counters_.add(Counter::drop_malformed);
-        return;
+    if (route_ && payload) [[likely]] {
+        if ((record.flags & Record::plain) != 0) {
+            if (PlainPacket packet{*payload}; unpack(record, packet)) [[likely]] {
+                receiver.receive_plain(*route_, packet);
+                return;
+            }
+        } else if (Burst burst{{}, Payload(*payload)}; unpack(record, burst.header)) [[likely]] {
+            receiver.receive(*route_, burst);
+            return;
+        }
     }
-    burst.payload = Payload(*payload);
-    receiver.receive(*route_, burst);
+    counters_.add(Counter::drop_malformed);
 }
 
 std::optional<Bytes> RingReader::payload_of(const Record& record) {

@@ -110,17 +110,34 @@ void RingWriter::refresh_all_borrowers() {
 }
 
 void RingWriter::write(const Route& route, const Burst& burst) {
+    Record& record = next_record_for(route);
+    pack(burst, record);
+    if (Payload payload = burst.payload; record.size <= inline_bytes) {
+        payload.copy_to(std::span(record.body.data).first(record.size));
+    } else {
+        write_outside(record, payload);
+    }
+}
+
+void RingWriter::write(const Route& route, const PlainPacket& packet) {
+    Record& record = next_record_for(route);
+    pack(packet, record);
+    if (record.size <= inline_bytes) {
+        move_bytes(record.body.data.data(), packet.data);
+    } else {
+        write_outside(record, Payload(packet.data));
+    }
+}
+
+Record& RingWriter::next_record_for(const Route& route) {
     if (route_ != route) [[unlikely]] {
         route_ = route;
         pack(route, next_record());
     }
-    Record& record = next_record();
-    pack(burst, record);
-    Payload payload = burst.payload;
-    if (record.size <= inline_bytes) {
-        payload.copy_to(std::span(record.body.data).first(record.size));
-        return;
-    }
+    return next_record();
+}
+
+void RingWriter::write_outside(Record& record, Payload payload) {
     copier_.copy(payload, place_payload(record));
     if ((run_bytes_ += record.size) >= bytes_per_run) {
         end_run();

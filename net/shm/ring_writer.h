@@ -23,6 +23,7 @@ public:
     }
     // Needs room. The consumer sees the burst after `publish` at the latest.
     void write(const Route& route, const Burst& burst);
+    void write(const Route& route, const PlainPacket& packet);
 
     // Says whether to knock at the consumer for what was written.
     [[nodiscard]] bool publish();
@@ -53,6 +54,8 @@ private:
     bool borrow_for(std::uint32_t bytes);
     void refresh();
     void refresh_all_borrowers();
+    Record& next_record_for(const Route& route);
+    URXE_APART void write_outside(Record& record, Payload payload);
     MutableBytes place_payload(Record& record);
     Record& next_record();
     void end_run();

@@ -7,6 +7,7 @@ namespace {
 // that could take the datagram whole would be given single packets.
 constexpr std::size_t max_segments = 64;
 constexpr std::size_t max_run_size = 65536 - 128;
+constexpr std::size_t worth_sending = std::size_t{48} * 1024;
 
 Bytes front_packet(Bytes bytes, std::size_t segment_size) {
     return bytes.first(std::min(segment_size, bytes.size()));
@@ -34,13 +35,15 @@ bool Batch::last_run_takes(std::size_t packet_size) const {
 }
 
 void Batch::add(const SendSocket& socket, const Route& route, std::uint32_t ifindex,
-                const Burst& burst) {
-    assert(has_room(burst.payload.size()) && burst.header.packets <= max_packets_per_burst);
+                wire::Encoder& encoder, bool may_pause) {
     const wire::UdpPorts ports{socket.port(), port_};
     bool may_extend = !empty() && runs_.back().socket == &socket && runs_.back().route == route;
-    for (wire::Encoder encoder(burst); !encoder.done(); may_extend = true) {
+    for (; !encoder.done(); may_extend = true) {
         const MutableBytes packet = std::span(buffer_).subspan(used_, encoder.next_size());
         if (!may_extend || !last_run_takes(packet.size())) {
+            if (may_pause && used_ >= worth_sending) {
+                return;
+            }
             runs_.push_back({&socket, route, ifindex, packet.first(0),
                              static_cast<std::uint16_t>(packet.size())});
             icrc_ = wire::Icrc(route, ports, packet.size());

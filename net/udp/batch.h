@@ -36,8 +36,10 @@ public:
 
     [[nodiscard]] bool empty() const { return next_ == runs_.size(); }
     [[nodiscard]] bool has_room(std::uint32_t payload_size) const;
+    // Takes the encoder's packets. With `may_pause` it stops where a datagram has ended and the
+    // batch is worth sending, so that a long stream leaves in full datagrams.
     void add(const SendSocket& socket, const Route& route, std::uint32_t ifindex,
-             const Burst& burst);
+             wire::Encoder& encoder, bool may_pause);
 
     // Makes messages of the first datagrams that are still to send, as far as one socket sends
     // them.

@@ -53,8 +53,13 @@ public:
             reset_batch();
             outbox_.holders_.push_back(std::static_pointer_cast<UdpPath>(shared_from_this()));
         }
-        batch_->add(*lanes_[lane_of(route, burst.header.destination)], route,
-                    outbox_.ifindex_of(route.source), burst);
+        const SendSocket& socket = *lanes_[lane_of(route, burst.header.destination)];
+        for (wire::Encoder encoder(burst);; transmit()) {
+            batch_->add(socket, route, outbox_.ifindex_of(route.source), encoder, !is_blocked_);
+            if (encoder.done()) {
+                return;
+            }
+        }
     }
 
     bool flush() override {

@@ -21,6 +21,14 @@ Place place_in(const Grant& grant, std::uint64_t address) {
     return {grant.storage, grant.offset + (address - grant.address)};
 }
 
+std::byte* plain_pointer(const Grant* grant, std::uint64_t address) {
+    if (grant == nullptr) {
+        return nullptr;
+    }
+    const Place place = place_in(*grant, address);
+    return place.storage->plain_pointer(place.offset);
+}
+
 // Calls `visit(place, count)` for each part of the range in a scatter list.
 template <class Visit>
 Status for_each_part(const Protection& protection, std::span<const ibv_sge> sges,
@@ -42,13 +50,37 @@ Status for_each_part(const Protection& protection, std::span<const ibv_sge> sges
 
 }  // namespace
 
-Result<Place> Protection::local(const ibv_sge& sge, unsigned rights) const {
+const Grant* Protection::allow_local(const ibv_sge& sge, unsigned rights) const {
     const MemoryKey key(sge.lkey);
     const Region* region = region_at(pd_.device(), key);
-    if (is_open(region, key, pd_) && region->kind() != Kind::mw &&
-        allows(*region->grant(), sge.addr, sge.length, rights)) [[likely]] {
-        return place_in(*region->grant(), sge.addr);
+    const bool is_allowed = is_open(region, key, pd_) && region->kind() != Kind::mw &&
+                            allows(*region->grant(), sge.addr, sge.length, rights);
+    return is_allowed ? &*region->grant() : nullptr;
+}
+
+const Grant* Protection::allow_remote(MemoryKey key, std::uint64_t address, std::uint64_t length,
+                                      unsigned rights) const {
+    const Region* region = region_at(pd_.device(), key);
+    const bool is_allowed = is_open(region, key, pd_) && region->grant()->qp.value_or(qp_) == qp_ &&
+                            allows(*region->grant(), address, length, rights);
+    return is_allowed ? &*region->grant() : nullptr;
+}
+
+std::byte* Protection::plain_local(const ibv_sge& sge, unsigned rights) const {
+    return plain_pointer(allow_local(sge, rights), sge.addr);
+}
+
+std::byte* Protection::plain_remote(MemoryKey key, std::uint64_t address, std::uint64_t length,
+                                    unsigned rights) const {
+    return plain_pointer(allow_remote(key, address, length, rights), address);
+}
+
+Result<Place> Protection::local(const ibv_sge& sge, unsigned rights) const {
+    if (const Grant* given = allow_local(sge, rights)) [[likely]] {
+        return place_in(*given, sge.addr);
     }
+    const MemoryKey key(sge.lkey);
+    const Region* region = region_at(pd_.device(), key);
     if (region != nullptr && region->kind() == Kind::mw) {
         return fail(EACCES, "lkey {} is the key of a window, which serves only as an rkey", key);
     }
@@ -57,10 +89,8 @@ Result<Place> Protection::local(const ibv_sge& sge, unsigned rights) const {
 
 Result<Place> Protection::remote(MemoryKey key, std::uint64_t address, std::uint64_t length,
                                  unsigned rights) const {
-    const Region* region = region_at(pd_.device(), key);
-    if (is_open(region, key, pd_) && region->grant()->qp.value_or(qp_) == qp_ &&
-        allows(*region->grant(), address, length, rights)) [[likely]] {
-        return place_in(*region->grant(), address);
+    if (const Grant* given = allow_remote(key, address, length, rights)) [[likely]] {
+        return place_in(*given, address);
     }
     return refusal(key, "rkey", address, length, rights);
 }

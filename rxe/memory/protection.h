@@ -22,6 +22,10 @@ public:
     [[nodiscard]] Result<Place> local(const ibv_sge& sge, unsigned rights) const;
     [[nodiscard]] Result<Place> remote(MemoryKey key, std::uint64_t address, std::uint64_t length,
                                        unsigned rights) const;
+    // The same for the straight path: null for a refusal, and for memory that is not plain.
+    [[nodiscard]] std::byte* plain_local(const ibv_sge& sge, unsigned rights) const;
+    [[nodiscard]] std::byte* plain_remote(MemoryKey key, std::uint64_t address,
+                                          std::uint64_t length, unsigned rights) const;
     // What a valid key of this PD allows. `role` is what a refusal calls the key.
     [[nodiscard]] Result<const Grant*> grant(MemoryKey key, std::string_view role) const;
 
@@ -35,6 +39,10 @@ public:
     [[nodiscard]] URXE_APART Status invalidate(MemoryKey key) const;
 
 private:
+    // Null for a refusal.
+    [[nodiscard]] const Grant* allow_local(const ibv_sge& sge, unsigned rights) const;
+    [[nodiscard]] const Grant* allow_remote(MemoryKey key, std::uint64_t address,
+                                            std::uint64_t length, unsigned rights) const;
     [[nodiscard]] Result<Region*> owned(MemoryKey key, std::string_view role) const;
     [[nodiscard]] URXE_COLD Failure refusal(MemoryKey key, std::string_view role,
                                             std::uint64_t address, std::uint64_t length,

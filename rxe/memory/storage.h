@@ -59,11 +59,10 @@ public:
     // Whatever is mapped from this address on, at the moment of each access.
     static Storage on_demand(AddressSpace& memory, std::uintptr_t address);
 
-    // A short cut past `read`, which only memory in one plain run has.
-    [[nodiscard]] std::optional<Bytes> view(std::uint64_t offset, std::uint32_t length) const {
+    // A short cut past `read` and `write`. Null unless the memory is one plain run.
+    [[nodiscard]] std::byte* plain_pointer(std::uint64_t offset) const {
         const std::uintptr_t address = plain_address();
-        return address != 0 ? std::optional(Bytes(pointer_to(address + offset), length))
-                            : std::nullopt;
+        return address != 0 ? pointer_to(address + offset) : nullptr;
     }
     Status read(std::uint64_t offset, std::uint32_t length, Gather& gather) const;
     // Takes `length` bytes from the payload. The last of them lands last, with release order.

@@ -38,6 +38,7 @@ public:
     Status post(const ibv_recv_wr& wr);
     // The queue must not be empty.
     void take(ReceiveRequest& request);
+    void pop() { ++head_; }
 
     // The wr_id and the scatter list of the request that is `nth` in line.
     [[nodiscard]] std::pair<std::uint64_t, std::span<const ibv_sge>> peek(std::uint32_t nth) const {

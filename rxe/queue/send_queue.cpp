@@ -93,6 +93,9 @@ Status SendQueue::stage(const ibv_send_wr& wr, const SendExtras& extras, unsigne
     } else {
         wqe.packets = wqe.length == 0 ? 1 : ((wqe.length - 1) >> mtu_shift) + 1;
     }
+    wqe.is_plain = (wr.opcode == IBV_WR_SEND || wr.opcode == IBV_WR_RDMA_WRITE) &&
+                   type_ == IBV_QPT_RC && wqe.packets == 1 && wqe.length > 0 &&
+                   wqe.sge_count <= 1 && !wqe.has(IBV_SEND_SOLICITED);
     next_packet_ += wqe.packets;
     ++staged_;
     return {};

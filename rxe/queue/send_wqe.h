@@ -73,6 +73,7 @@ struct SendWqe {
     std::uint8_t flags;    // IBV_SEND_*
     WorkClass work_class;  // as in `info`, but a load nearer
     bool executed;         // a local request runs once, however often the queue goes back
+    bool is_plain;         // one PlainPacket carries it, from one run of memory
     std::variant<std::monostate, AtomicOperands, FlushRequest, DatagramAddress, BindRequest,
                  RegisterRequest>
         details;

@@ -20,16 +20,7 @@ void Completer::receive(const Burst& burst) {
 
     if (ahead + header.packets <= 0 || std::max<std::int64_t>(ahead, 0) >= outstanding)
         [[unlikely]] {
-        qp_.shard().counters().add(Counter::drop_unexpected_response, header.packets);
-        if (ahead < 0) {
-            timer_.on_duplicate_response();
-        }
-        if (header.operation == Operation::acknowledge && outstanding > 0) {
-            const bool is_ack = header.syndrome.type() == Syndrome::Type::ack;
-            if (!is_ack || ahead >= 0) {
-                timer_.on_stray_response(header.psn + (is_ack ? 1 : 0));
-            }
-        }
+        on_unexpected(header, ahead);
     } else if (header.operation == Operation::acknowledge) {
         on_acknowledge(header, ahead);
     } else if (ahead >= 0) {
@@ -37,6 +28,19 @@ void Completer::receive(const Burst& burst) {
     } else {
         const auto known = static_cast<std::uint32_t>(-ahead);
         on_answer(burst.slice(known, header.packets - known), flight_.acked());
+    }
+}
+
+void Completer::on_unexpected(const Header& header, std::int64_t ahead) {
+    qp_.shard().counters().add(Counter::drop_unexpected_response, header.packets);
+    if (ahead < 0) {
+        timer_.on_duplicate_response();
+    }
+    if (header.operation == Operation::acknowledge && !flight_.is_idle()) {
+        const bool is_ack = header.syndrome.type() == Syndrome::Type::ack;
+        if (!is_ack || ahead >= 0) {
+            timer_.on_stray_response(header.psn + (is_ack ? 1 : 0));
+        }
     }
 }
 
@@ -54,7 +58,13 @@ bool Completer::is_early(const Header& header) const {
 
 void Completer::receive_carried_ack(Psn psn) {
     qp_.shard().counters().add(Counter::rcvd_pkts);
-    receive({{.operation = Operation::acknowledge, .syndrome = Syndrome::ack(), .psn = psn}});
+    const std::int32_t ahead = psn - flight_.psn_of(flight_.acked());
+    if (ahead >= 0 && flight_.acked() + ahead < flight_.sent()) [[likely]] {
+        std::ignore = acknowledge_before(flight_.acked() + ahead + 1);
+    } else {
+        on_unexpected(
+            {.operation = Operation::acknowledge, .syndrome = Syndrome::ack(), .psn = psn}, ahead);
+    }
 }
 
 // An ACK covers its own PSN. A NAK of any kind covers those before its own.

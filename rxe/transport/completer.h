@@ -16,6 +16,7 @@ public:
     [[nodiscard]] bool is_early(const Header& header) const;
 
 private:
+    URXE_APART void on_unexpected(const Header& header, std::int64_t ahead);
     void on_acknowledge(const Header& header, std::int64_t ahead);
     URXE_APART void on_nak(Syndrome::Nak code);
     URXE_APART void on_answer(const Burst& burst, std::uint64_t packet);

@@ -26,6 +26,8 @@ public:
     Outcome<> send(const Burst& burst);
     Outcome<> write(const Burst& burst);
     Outcome<> datagram(const Route& route, const Burst& burst);
+    [[nodiscard]] bool send_straight(const PlainPacket& packet) const;
+    [[nodiscard]] bool write_straight(const PlainPacket& packet) const;
 
     [[nodiscard]] Outcome<> check_read(const RemoteRange& range) const;
     [[nodiscard]] Outcome<> read(const RemoteRange& range, Gather& gather) const;

@@ -80,15 +80,16 @@ void Replies::stop_waiting() {
     }
 }
 
-void Replies::load_ack(Header& request) {
-    if (acknowledgement_ && acknowledgement_->syndrome == Syndrome::ack() && !has_answers() &&
-        qp_.shard().carries_acks(qp_.path())) {
-        request.syndrome = Syndrome::ack();
-        request.acknowledged = acknowledgement_->psn;
-        acknowledgement_.reset();
-        Scheduler::withdraw(*this);
-        qp_.shard().counters().add(Counter::sent_pkts);
+bool Replies::load_ack(Psn& acknowledged) {
+    if (!acknowledgement_ || acknowledgement_->syndrome != Syndrome::ack() || has_answers() ||
+        !qp_.shard().carries_acks(qp_.path())) {
+        return false;
     }
+    acknowledged = acknowledgement_->psn;
+    acknowledgement_.reset();
+    Scheduler::withdraw(*this);
+    qp_.shard().counters().add(Counter::sent_pkts);
+    return true;
 }
 
 URXE_HOT Sender::Turn Replies::take_turn() {

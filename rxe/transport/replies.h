@@ -61,8 +61,8 @@ public:
         qp_.shard().scheduler().release(*this);
     }
 
-    // Moves an ACK that is due into the header of a request, if the path can carry it there.
-    void load_ack(Header& request);
+    // Hands an ACK that is due to a request, if there is one and the path can carry it there.
+    [[nodiscard]] bool load_ack(Psn& acknowledged);
 
     Turn take_turn() override;
     void stop_waiting() override;

@@ -13,12 +13,11 @@ Status gather_data(const Qp& qp, const SendWqe& wqe, const Part& part, Gather& g
     }
     const Protection protection(qp.pd(), qp.number());
     if (wqe.sge_count == 1 && part.bytes > 0) [[likely]] {
-        auto place = protection.local(wqe.sges().front(), 0);
-        URXE_TRY(place);
-        if (const auto bytes = place->storage->view(place->offset + part.offset, part.bytes)) {
-            burst.payload = Payload(*bytes);
+        if (const std::byte* bytes = protection.plain_local(wqe.sges().front(), 0)) {
+            burst.payload = Payload(Bytes(bytes + part.offset, part.bytes));
             return {};
         }
+        URXE_TRY(protection.check(wqe.sges()));
     }
     // No part of a message leaves unless all of it can.
     if (part.from == 0 && part.packets < wqe.packets) {

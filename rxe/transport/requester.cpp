@@ -19,22 +19,16 @@ URXE_HOT Sender::Turn Requester::take_turn() {
     if (has_probe_waiting()) [[unlikely]] {
         return send_probe();
     }
-    Path& path = qp_.path();
     std::uint64_t spent = 0;
     Turn turn;
     while (SendWqe* wqe = next_request()) {
-        if (wqe->is(WorkClass::local)) [[unlikely]] {
-            run_local(*wqe);
-            continue;
-        }
-        const Part part = next_part(*wqe);
-        if (spent >= max_burst_bytes || (!path.window().is_open() && !follows_lone_long_read()) ||
-            !qp_.shard().has_room(path, request_bytes(*wqe, part))) {
-            turn = spent > 0 ? Turn{.has_more = true} : Turn{.blocked_at = &path.backlog()};
+        if (const std::uint32_t length = wqe->length;
+            spent < max_burst_bytes && send_straight(*wqe)) {
+            spent += CongestionWindow::cost(1, length);
+        } else if (!send_next_part(*wqe, spent)) {
+            turn = spent > 0 ? Turn{.has_more = true} : Turn{.blocked_at = &qp_.path().backlog()};
             break;
         }
-        spent += part.cost();
-        send(*wqe, flight_.cursor(), part, Purpose::advance);
     }
     if (spent > 0) {
         timer_.on_sent();
@@ -44,6 +38,22 @@ URXE_HOT Sender::Turn Requester::take_turn() {
         flight_.retire();
     }
     return turn;
+}
+
+URXE_HOT bool Requester::send_next_part(SendWqe& wqe, std::uint64_t& spent) {
+    if (wqe.is(WorkClass::local)) [[unlikely]] {
+        run_local(wqe);
+        return true;
+    }
+    Path& path = qp_.path();
+    const Part part = next_part(wqe);
+    if (spent >= max_burst_bytes || (!path.window().is_open() && !follows_lone_long_read()) ||
+        !qp_.shard().has_room(path, request_bytes(wqe, part))) {
+        return false;
+    }
+    spent += part.cost();
+    send(wqe, flight_.cursor(), part, Purpose::advance);
+    return true;
 }
 
 // The request at the cursor, unless it has to wait for something other than room.
@@ -109,7 +119,9 @@ void Requester::send(const SendWqe& wqe, std::uint32_t position, const Part& par
     }
     burst.header.psn = flight_.psn_of(wqe.first_packet + part.from);
     burst.header.ack_request = true;
-    replies_.load_ack(burst.header);
+    if (replies_.load_ack(burst.header.acknowledged)) {
+        burst.header.syndrome = Syndrome::ack();
+    }
     if (purpose == Purpose::advance) {
         flight_.advance(wqe, part);
     }

@@ -31,6 +31,9 @@ private:
         return flight_.has_long_read() && flight_.rd_atomics() == 1;
     }
     [[nodiscard]] Part next_part(const SendWqe& wqe) const;
+    [[nodiscard]] bool send_straight(const SendWqe& wqe);
+    // Adds what it sends to `spent`. False without room.
+    [[nodiscard]] URXE_APART bool send_next_part(SendWqe& wqe, std::uint64_t& spent);
     URXE_APART Turn send_probe();
     URXE_APART void run_local(SendWqe& wqe);
     enum class Purpose : std::uint8_t { advance, probe };

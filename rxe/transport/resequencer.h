@@ -26,6 +26,7 @@ public:
     Resequencer(Timers& timers, Client& client) : timers_(timers), client_(client) {}
 
     URXE_APART void receive(const Burst& burst);
+    [[nodiscard]] bool is_holding() const { return !held_.empty(); }
 
     Time expire(Time now) override;
 

@@ -16,6 +16,7 @@ public:
     void stop();
 
     void receive(const Burst& burst);
+    [[nodiscard]] bool receive_straight(const PlainPacket& packet);
     // A stand-in holds nothing, since the broker must hear of all that it executes.
     [[nodiscard]] bool is_early(const Header& header) const {
         return header.psn - expected_ > 0 && !has_sent_nak_ && qp_.owed_ack() != nullptr;

@@ -44,6 +44,15 @@ public:
             take(burst);
         }
     }
+    URXE_HOT void receive_plain(const PlainPacket& packet) override {
+        if (packet.carries_ack) {
+            completer_.receive_carried_ack(packet.acknowledged);
+        }
+        if (qp_.state() == IBV_QPS_ERR || resequencer_.is_holding() ||
+            !responder_.receive_straight(packet)) [[unlikely]] {
+            receive_request(packet);
+        }
+    }
     void slow_down() override {
         qp_.path().window().on_congestion();
         responder_.replies().on_congestion();
@@ -59,6 +68,10 @@ public:
     Responder* responder() override { return &responder_; }
 
 private:
+    URXE_APART void receive_request(PlainPacket packet) {
+        packet.carries_ack = false;
+        receive({}, packet.burst());
+    }
     [[nodiscard]] bool is_early(const Header& header) const override {
         return is_response(header.operation) ? completer_.is_early(header)
                                              : responder_.is_early(header);

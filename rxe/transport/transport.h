@@ -3,6 +3,7 @@
 #pragma once
 
 #include "rxe/wire/burst.h"
+#include "rxe/wire/plain.h"
 #include "rxe/wire/route.h"
 
 #include <memory>
@@ -30,6 +31,8 @@ public:
     virtual void sends_posted() = 0;
     // The QP has checked the service, its state, the keys and the sender's address.
     virtual void receive(const Route& route, const Burst& burst) = 0;
+    // Only an RC QP gets these.
+    virtual void receive_plain(const PlainPacket& /*packet*/) {}
     // For a congestion notification, which only a reliable QP asks for.
     virtual void slow_down() {}
 

@@ -1,9 +1,15 @@
 #include "tests/sim/network.h"
 
+#include "rxe/qp.h"
 #include "rxe/wire/joiner.h"
 #include "rxe/wire/packet.h"
 #include "tests/sim/link.h"
 #include "tests/sim/must.h"
+
+#include <boost/container_hash/hash.hpp>
+
+#include <algorithm>
+#include <tuple>
 
 namespace urxe::sim {
 namespace {
@@ -24,6 +30,39 @@ std::optional<Duration> enqueue(Bottleneck& port, Time now, std::size_t bytes) {
     ++port.passed;
     port.total_queueing += port.busy_until - now;
     return port.busy_until - now;
+}
+
+bool is_plain(const Burst& burst) {
+    const Header& header = burst.header;
+    const bool is_whole_write =
+        header.operation == Operation::write && header.dma_length == burst.payload.size();
+    return header.service == Service::rc &&
+           (header.operation == Operation::send || is_whole_write) && header.first && header.last &&
+           header.packets == 1 && header.ack_request && !header.solicited &&
+           header.extension == Extension::none && header.pkey == default_pkey &&
+           !burst.payload.empty();
+}
+
+PlainPacket as_plain(const Parcel& parcel) {
+    const Header& header = parcel.header;
+    return {std::as_bytes(std::span(parcel.data)),
+            header.address,
+            header.rkey,
+            header.destination,
+            header.psn,
+            header.acknowledged,
+            header.carries_ack(),
+            header.operation == Operation::write};
+}
+
+void add_to_digest(std::size_t& digest, Time now, const Burst& burst) {
+    const Header& header = burst.header;
+    boost::hash_combine(
+        digest,
+        std::tuple(now.time_since_epoch().count(), header.operation, header.first, header.last,
+                   header.solicited, header.ack_request, header.syndrome.value(),
+                   header.destination.value(), header.psn.value(), header.acknowledged.value(),
+                   header.msn, header.rkey.value(), burst.payload.size()));
 }
 
 }  // namespace
@@ -190,12 +229,17 @@ void Network::deliver(const Route& route, const Burst& burst) {
     if (mode_ != Mode::packets && loses && loses(burst.header)) {
         return;
     }
+    add_to_digest(digest, now_, burst);
     bool is_known = false;
     for (Node& node : nodes_) {
         if (node.has_address(route.destination)) {
             is_known = true;
             if (node.is_stopped) {
                 ++node.overflows;
+            } else if (Qp* qp = node.device().find<Qp>(burst.header.destination.value());
+                       qp != nullptr && is_plain(burst)) {
+                const Parcel whole = Parcel::of(route, burst);
+                qp->shard().receive_plain(route, as_plain(whole));
             } else {
                 node.device().receive(route, burst);
             }

@@ -84,6 +84,9 @@ public:
     bool drops_datagrams = false;  // that find no room in Mode::bursts
     bool holds_acks = false;       // leaves out Scheduler::release_all
     bool carries_acks = false;     // in the requests of Mode::bursts
+    bool goes_straight = true;     // for shards that are made from now on
+    // Of all that was delivered, and when. Addresses are left out, since they differ between runs.
+    std::size_t digest = 0;
     // Sees each packet, or in the other modes each burst, and returns true to lose it.
     std::function<bool(const Header&)> loses;
     // What was sent to an address that no node has.

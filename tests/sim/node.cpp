@@ -79,7 +79,11 @@ Node::Node(Network& network, unsigned number)
 Node::~Node() = default;
 
 Result<Shard*> Node::add_shard(std::size_t index) {
-    return &shards_.emplace_back(std::make_unique<ShardLinks>(*this, index))->shard;
+    Shard& made = shards_.emplace_back(std::make_unique<ShardLinks>(*this, index))->shard;
+    if (!network_.goes_straight) {
+        made.keep_to_general_path();
+    }
+    return &made;
 }
 
 bool Node::has_address(const Gid& gid) const {

@@ -25,6 +25,7 @@ public:
               {Mode::packets, Mode::packets, Mode::packets, Mode::bursts, Mode::direct}))),
           network_(mode_, dice_.bits()),
           is_overloaded_(scenario.is_overloaded.value_or(!scenario.weather && dice_.chance(0.2))) {
+        network_.goes_straight = scenario.goes_straight;
         if (is_overloaded_) {
             network_.is_one_device = true;
             network_.step_time = dice_.pick<Duration>({100us, 2ms});
@@ -65,6 +66,16 @@ public:
             advance(deadline);
         }
         check_end();
+    }
+
+    [[nodiscard]] std::vector<std::uint64_t> outcome() const {
+        std::vector<std::uint64_t> figures{network_.digest};
+        for (const Node* node : nodes_) {
+            for (const CounterInfo& info : counter_table) {
+                figures.push_back(node->count(info.counter));
+            }
+        }
+        return figures;
     }
 
     [[nodiscard]] std::string explanations() const {
@@ -187,6 +198,18 @@ std::string play(const Scenario& scenario) {
     } catch (const std::runtime_error& error) {
         return fmt::format("seed {}: {}\n{}", scenario.seed, error.what(), game.explanations());
     }
+}
+
+std::string play_both_ways(const Scenario& scenario) {
+    Scenario general = scenario;
+    general.goes_straight = false;
+    Play one(scenario);
+    Play other(general);
+    one.run();
+    other.run();
+    return one.outcome() == other.outcome()
+               ? ""
+               : fmt::format("seed {}: the paths differ", scenario.seed);
 }
 
 }  // namespace urxe::sim

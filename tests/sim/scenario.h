@@ -17,11 +17,14 @@ struct Scenario {
     // receives unposted for long. Nothing may fail, though no QP has a retry to spare.
     std::optional<bool> is_overloaded;
     std::optional<unsigned> connections;
+    bool goes_straight = true;
 };
 
 // What went wrong, beginning with the seed; empty if nothing did.
 std::string play(const Scenario& scenario);
-// The same for conversations of which one end is killed at a random moment.
+// Plays it with the straight path and without, which must differ in no packet and no counter.
+std::string play_both_ways(const Scenario& scenario);
+// As `play`, for conversations of which one end is killed at a random moment.
 std::string play_until_killed(const Scenario& scenario);
 
 }  // namespace urxe::sim

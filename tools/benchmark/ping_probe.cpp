@@ -55,13 +55,15 @@ public:
 
     void send() {
         const bool is_signalled = ++sent_ % 8 == 0;
-        end_.post({.opcode = IBV_WR_SEND, .send_flags = is_signalled ? IBV_SEND_SIGNALED : 0U},
-                  small_message);
+        end_.post(
+            {.opcode = IBV_WR_SEND, .send_flags = is_signalled ? unsigned{IBV_SEND_SIGNALED} : 0},
+            small_message);
         if (sent_ % 8 == 4) {
-            reap(end_.cq());
+            poll_sends();
         }
     }
-    bool try_to_receive() const {
+    void poll_sends() const { reap(end_.cq()); }
+    [[nodiscard]] bool try_to_receive() const {
         ibv_wc completion;
         const bool has_come = ibv_poll_cq(end_.qp->recv_cq, 1, &completion) == 1;
         if (has_come) {

@@ -153,15 +153,15 @@ struct OnePin {
 TEST_CASE_METHOD(OnePin,
                  "A region is viewed in place again once its pages have their rights back") {
     call_watched(SYS_mprotect, address + size / 2, 1, PROT_READ);
-    CHECK_FALSE(storage.view(0, 8));
+    CHECK(storage.plain_pointer(0) == nullptr);
     call_watched(SYS_mprotect, address, size, PROT_READ | PROT_WRITE);
-    CHECK(storage.view(0, 8).value().data() == pointer_to(address));
+    CHECK(storage.plain_pointer(0) == pointer_to(address));
 }
 
 TEST_CASE_METHOD(OnePin, "Kept pages are unmapped with their last region") {
     Storage second = pin_range(memory, {address + 8, address + 16});
     call_watched(SYS_munmap, address, size);
-    const std::uintptr_t kept = address_of(storage.view(0, 8).value().data());
+    const std::uintptr_t kept = address_of(storage.plain_pointer(0));
     storage = {};
     CHECK(kernel::is_mapped({kept, kept + 1}));
     second = {};

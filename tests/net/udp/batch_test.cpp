@@ -12,8 +12,9 @@ struct Gathering {
 
     void add(Operation operation, std::size_t size, std::uint16_t mtu = 4096) {
         REQUIRE(batch->has_room(static_cast<std::uint32_t>(size)));
-        batch->add(*socket, route, 0,
-                   message(operation, Qpn(2), Psn(0), Bytes(data).first(size), mtu));
+        const Burst burst = message(operation, Qpn(2), Psn(0), Bytes(data).first(size), mtu);
+        wire::Encoder encoder(burst);
+        batch->add(*socket, route, 0, encoder, may_pause);
     }
 
     // Empties the batch.
@@ -27,6 +28,7 @@ struct Gathering {
 
     std::array<udp::SendSocket, 2> sockets;
     const udp::SendSocket* socket = sockets.data();
+    bool may_pause = false;
     Route route = route_between("192.0.2.1", "192.0.2.2");
     ByteVector data = random_bytes(max_burst_bytes);
     std::unique_ptr<udp::Batch> batch = std::make_unique<udp::Batch>();
@@ -37,6 +39,14 @@ TEST_CASE_METHOD(Gathering, "small messages of one size leave 64 to a datagram")
         add(Operation::write, 8);
     }
     CHECK(packets_per_datagram() == Sizes{64, 64, 2});
+}
+
+TEST_CASE_METHOD(Gathering, "sends fill a datagram across messages, and the batch pauses there") {
+    may_pause = true;
+    for (int count = 0; count < 4; ++count) {
+        add(Operation::send, 16384);
+    }
+    CHECK(packets_per_datagram() == Sizes{15});
 }
 
 TEST_CASE_METHOD(Gathering, "one call takes the datagrams of one socket") {

@@ -30,6 +30,10 @@ TEST_CASE("Random work on QPs of every type matches the model, in any weather", 
     play_seeds({}, 500);
 }
 
+TEST_CASE("The straight path does just what the general one does", "[model]") {
+    play_seeds({.type = IBV_QPT_RC}, 200, play_both_ways);
+}
+
 TEST_CASE("With 10% loss, mixed operations deliver every byte once and in order", "[loss]") {
     play_seeds({.mode = Mode::packets, .weather = Weather{.loss = 0.1}, .type = IBV_QPT_RC}, 1000);
 }
