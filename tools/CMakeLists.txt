@@ -27,7 +27,8 @@ set_target_properties(urxe_broker_program PROPERTIES OUTPUT_NAME urxe-broker
                       RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/urxe)
 
 # The programs that tools/bench runs besides perftest and ucx_perftest.
-set(probes peers_probe ping_probe progress_probe slow_link tcp_probe threads_probe verbs_probe)
+set(probes peers_probe ping_probe progress_probe slow_link tcp_probe threads_probe turns_probe
+           verbs_probe)
 foreach(program udp_ceiling ${probes})
     add_executable(${program} benchmark/${program}.cpp)
     urxe_export_headers(${program})
@@ -37,6 +38,7 @@ target_link_libraries(udp_ceiling PRIVATE urxe_net)
 foreach(probe IN LISTS probes)
     target_link_libraries(${probe} PRIVATE fmt::fmt-header-only PkgConfig::ibverbs Threads::Threads)
 endforeach()
+set_target_properties(turns_probe PROPERTIES ENABLE_EXPORTS ON)  # its own clock
 
 # A program apart, so that `urxe` and its broker start without libibverbs.
 add_executable(urxe_loopback loopback/main.cpp)

@@ -121,6 +121,10 @@ void Engine::wait(std::size_t shard, const ArmHistory& channel, const std::atomi
     driver.wait(channel, is_over);
 }
 
+Postponed* Engine::postponed(const Cq& cq) {
+    return drivers_[cq.shard()->index()]->postponed();
+}
+
 void Engine::wake_waiter(std::size_t shard) {
     drivers_[shard]->wake();
 }

@@ -95,7 +95,10 @@ bool Driver::attend(bool drives) {
 
 // An ACK that this holds back leaves with the program's next post, or in a later call here.
 bool Driver::drive() {
-    if (shard_.scheduler().has_held() && !progress_.expects_answer()) {
+    if (shard_.scheduler().has_held()) {
+        if (progress_.expects_answer() && !shard_.has_output()) {
+            return false;
+        }
         shard_.scheduler().release_all();
     }
     bool moved = shard_.has_output() && shard_.transmit();

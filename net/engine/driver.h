@@ -4,6 +4,7 @@
 
 #include "net/engine/arm_history.h"
 #include "net/engine/gatherer.h"
+#include "net/engine/postponed.h"
 #include "net/engine/progress.h"
 #include "net/engine/shard_links.h"
 #include "net/engine/sleeper.h"
@@ -78,6 +79,9 @@ public:
     void wait(const ArmHistory& channel, const std::atomic<bool>& is_over);
     [[nodiscard]] bool is_driven_by_program() const { return progress_.is_programs_turn(); }
 
+    // Null unless the shard's thread is at work.
+    Postponed* postponed() { return is_postponing_ ? &postponed_ : nullptr; }
+
     // For control
 
     // Takes in what has arrived, and sends all that is owed.
@@ -144,6 +148,8 @@ private:
 
     Sleeper sleeper_;
     bool has_slept_ = false;
+    bool is_postponing_ = false;
+    Postponed postponed_;
     std::atomic<bool> is_stopping_ = false;
     BackgroundThread thread_;
 };

@@ -37,7 +37,9 @@ void Driver::run() {
 // It takes no lock and stays off the links, unless the program seems to have gone away.
 void Driver::stand_by(std::uint32_t rousings) {
     sleeper_.rest_until(progress_.begin_sample(steady_clock::now()), rousings);
-    if (progress_.was_program_absent(steady_clock::now())) {
+    if (const Time now = steady_clock::now(); progress_.has_program_overslept(now)) {
+        sleeper_.wake();
+    } else if (progress_.was_program_absent(now)) {
         const std::lock_guard guard(*this);
         // Again, since the program may have been in one long call.
         if (progress_.was_program_absent(steady_clock::now())) {
@@ -50,19 +52,26 @@ void Driver::work() {
     give_way();
     std::unique_lock guard(*this);
     const Time now = steady_clock::now();
-    if (std::exchange(has_slept_, false)) {
+    const bool has_slept = std::exchange(has_slept_, false);
+    if (has_slept) {
         progress_.on_waking(now);
     }
     if (is_driven_by_program()) {
         return;
     }
     const std::lock_guard watch(sleeper_.watch());
+    if (has_slept) {
+        links_->on_waking(sleeper_.descriptors());
+    }
     std::optional<Time> deadline;
+    is_postponing_ = true;
     or_fail([&] {
-        if (!progress_.after_round(now, work_one_round(now))) {
+        // A thread that it wakes may need this core.
+        if (!progress_.after_round(now, work_one_round(now)) || !postponed_.empty()) {
             deadline = prepare_to_sleep();
         }
     });
+    is_postponing_ = false;
     if (has_failed_) {
         sleeper_.prepare();
         deadline = never;
@@ -70,6 +79,7 @@ void Driver::work() {
         deadline = progress_.fall_asleep(now, *deadline);
     }
     guard.unlock();
+    postponed_.wake_all();
     if (deadline && !is_stopping_) {
         has_slept_ = true;
         sleep_until(*deadline);
@@ -78,10 +88,14 @@ void Driver::work() {
 
 bool Driver::work_one_round(Time now) {
     shard_.timers().set_now(now);
+    const auto review_held_acks = [&] {
+        if (progress_.is_ack_hold_over(now, shard_.scheduler().has_held())) {
+            shard_.scheduler().release_all();
+        }
+    };
+    review_held_acks();
     const bool received = links_->poll();
-    if (progress_.is_ack_hold_over(now, shard_.scheduler().has_held())) {
-        shard_.scheduler().release_all();
-    }
+    review_held_acks();
     shard_.timers().tick(now);
     return shard_.transmit() || received;
 }

@@ -49,11 +49,14 @@ void Driver::wait(const ArmHistory& channel, const std::atomic<bool>& is_over) {
         });
         has_slept = true;
         if (deadline && !is_over) {
-            const Time until = progress_.on_program_asleep(std::min(*deadline, end));
+            progress_.on_program_asleep(std::min(*deadline, end));
+            // To set an alarm costs microseconds, and the shard's thread looks every millisecond.
+            const Time until = shard_.timers().is_next_urgent() ? *deadline : links_->deadline();
             unlock();
             sleep_until(until);
             lock();
             progress_.on_program_awake();
+            links_->on_waking(sleeper_.descriptors());
         } else if (current_lock().is_wanted()) {
             unlock();
             give_way();

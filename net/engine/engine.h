@@ -22,6 +22,7 @@ namespace urxe {
 
 class ArmHistory;
 class Driver;
+class Postponed;
 class Qp;
 class StandIns;
 
@@ -103,6 +104,8 @@ public:
     // or for a few milliseconds. Another thread that sets that must then call `wake_waiter`.
     void wait(std::size_t shard, const ArmHistory& channel, const std::atomic<bool>& is_over);
     void wake_waiter(std::size_t shard);
+    // For a CQ that raises an event: where its wake-up can wait, if it should.
+    Postponed* postponed(const Cq& cq);
 
     // Constant, so they need no lock.
     [[nodiscard]] const Options& options() const { return options_; }

@@ -84,9 +84,9 @@ bool Progress::on_wait(Time now) {
     return was_asleep;
 }
 
-Time Progress::on_program_asleep(Time deadline) {
+void Progress::on_program_asleep(Time deadline) {
+    sleeps_until_.store(deadline, std::memory_order_relaxed);
     set_state(State::relieved);
-    return sleeps_until_ = deadline;
 }
 
 bool Progress::on_wait_over(Time now, bool has_event) {
@@ -105,7 +105,7 @@ bool Progress::on_leaving(const Leftovers& left) {
     const Time deadline =
         state() == State::napping ? left.links : std::min(left.links, left.timers);
     const bool is_pressing = left.is_pressing || (left.holds_acks && !is_timing_ack_hold());
-    if (!is_asleep() || (!is_pressing && deadline >= sleeps_until_)) {
+    if (!is_asleep() || (!is_pressing && deadline >= sleeps_until_.load())) {
         return false;
     }
     set_state(state() == State::relieved ? State::standing_by : State::working);
@@ -168,12 +168,13 @@ bool Progress::after_round(Time now, bool has_worked) {
 
 Time Progress::fall_asleep(Time now, Time deadline) {
     const bool naps = now - last_activity_ < pacing::time_of_naps;
-    sleeps_until_ = std::min(deadline, naps ? now + pacing::nap : never);
+    Time until = std::min(deadline, naps ? now + pacing::nap : never);
     if (acks_held_since_ != never) {
-        sleeps_until_ = std::min(sleeps_until_, acks_held_since_ + pacing::longest_ack_hold);
+        until = std::min(until, acks_held_since_ + pacing::longest_ack_hold);
     }
+    sleeps_until_.store(until, std::memory_order_relaxed);
     set_state(naps ? State::napping : State::sleeping);
-    return sleeps_until_;
+    return until;
 }
 
 void Progress::on_waking(Time now) {

@@ -61,7 +61,7 @@ public:
     // It is about to sleep on a completion channel. If that is its habit, and it last did so in a
     // wait of its own, the thread is left in peace.
     [[nodiscard]] bool on_arm(bool is_habit = false);
-    // Whether a poll should leave the ACKs that are held to ride with the program's answer.
+    // Whether a poll that finds ACKs held should do nothing, so that they ride with the answer.
     [[nodiscard]] bool expects_answer() const {
         return misses_ <= pacing::empty_polls_before_an_answer &&
                (last_look_ < answer_due_ || is_timing_ack_hold());
@@ -72,8 +72,7 @@ public:
         return is_program_waiting_.load(std::memory_order_relaxed);
     }
     [[nodiscard]] bool on_wait(Time now);
-    // Returns until when.
-    Time on_program_asleep(Time deadline);
+    void on_program_asleep(Time deadline);
     void on_program_awake() { set_state(State::standing_by); }
     [[nodiscard]] bool on_wait_over(Time now, bool has_event);
 
@@ -88,11 +87,14 @@ public:
     [[nodiscard]] bool is_asleep() const { return state() >= State::napping; }
     [[nodiscard]] bool on_leaving(const Leftovers& left);
 
-    // For the thread, standing by. These two need no lock.
+    // For the thread, standing by. These three need no lock.
 
     // Returns when the sample ends.
     Time begin_sample(Time now);
     [[nodiscard]] bool was_program_absent(Time now) const;
+    [[nodiscard]] bool has_program_overslept(Time now) const {
+        return state() == State::relieved && now >= sleeps_until_.load(std::memory_order_relaxed);
+    }
     void take_charge();
 
     // For the thread, in charge.
@@ -137,7 +139,7 @@ private:
     Time last_work_;
     Time last_activity_;
     Time acks_held_since_ = never;
-    Time sleeps_until_ = never;
+    std::atomic<Time> sleeps_until_ = never;
     bool is_spinning_ = false;
     unsigned spins_to_skip_ = 0;
     unsigned futile_spins_ = 0;

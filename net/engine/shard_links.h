@@ -43,6 +43,12 @@ public:
 
     // Adds the sockets to wait for. False if there is work already.
     bool prepare_to_sleep(std::vector<pollfd>& descriptors);
+    // Takes them as the sleep has left them.
+    void on_waking(std::span<const pollfd> descriptors) {
+        if (udp_) {
+            udp_->on_waking(descriptors);
+        }
+    }
     // Whether a link has run out of room since then.
     [[nodiscard]] bool lacks_room() const;
     // When `flush` has work without any input.

@@ -152,6 +152,10 @@ Inbox::Inbox(Counters& counters) : state_(std::make_unique<State>(counters)) {}
 
 Inbox::~Inbox() = default;
 
+void Inbox::expect_one() {
+    state_->is_quiet = true;
+}
+
 bool Inbox::read(ReceiveSocket& socket, Receiver& receiver) {
     State& state = *state_;
     // After silence a datagram likely comes alone, and to look for a second would delay it.

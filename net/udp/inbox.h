@@ -21,6 +21,8 @@ public:
     // packets are counted and dropped. The receiver may destroy the socket, but not read from
     // this inbox.
     bool read(ReceiveSocket& socket, Receiver& receiver);
+    // The next datagram likely comes alone.
+    void expect_one();
 
 private:
     struct State;

@@ -2,6 +2,8 @@
 
 #include "net/udp/system_calls.h"
 
+#include <algorithm>
+
 namespace urxe::udp {
 namespace {
 
@@ -39,6 +41,15 @@ void SocketSet::list_descriptors() {
     }
     favourite_ = 0;
     look_everywhere();
+}
+
+void SocketSet::on_waking(std::span<const pollfd> descriptors) {
+    const bool is_usual_enough =
+        !sockets_.empty() && std::ranges::all_of(descriptors, [&](const pollfd& each) {
+            return each.revents == 0 || each.fd == sockets_[favourite_].descriptor();
+        });
+    direct_polls_left_ = is_usual_enough ? std::max(direct_polls_left_, 1U) : 0;
+    inbox_.expect_one();
 }
 
 bool SocketSet::poll(Receiver& receiver) {

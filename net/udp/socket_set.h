@@ -5,6 +5,7 @@
 
 #include <poll.h>
 
+#include <span>
 #include <vector>
 
 namespace urxe::udp {
@@ -24,6 +25,8 @@ public:
     bool poll(Receiver& receiver);
     // Has the next poll look at every socket.
     void look_everywhere() { direct_polls_left_ = 0; }
+    // The same, unless a sleep on `descriptors` has shown that the usual one is enough.
+    void on_waking(std::span<const pollfd> descriptors);
 
     [[nodiscard]] std::uint32_t count_overflows() const;
     [[nodiscard]] const std::vector<pollfd>& descriptors() const { return descriptors_; }

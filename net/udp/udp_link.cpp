@@ -65,10 +65,13 @@ void UdpLink::flush() {
 }
 
 bool UdpLink::prepare_to_sleep(std::vector<pollfd>& descriptors) {
-    sockets_->look_everywhere();
     descriptors.insert(descriptors.end(), sockets_->descriptors().begin(),
                        sockets_->descriptors().end());
     return outbox_->prepare_to_sleep(descriptors);
+}
+
+void UdpLink::on_waking(std::span<const pollfd> descriptors) {
+    sockets_->on_waking(descriptors);
 }
 
 }  // namespace urxe

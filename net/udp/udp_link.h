@@ -12,6 +12,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 
 namespace urxe {
 
@@ -54,6 +55,8 @@ public:
     // Adds the descriptors that become ready when there is input, or room after a shortage.
     // Returns false if there is work already.
     bool prepare_to_sleep(std::vector<pollfd>& descriptors);
+    // Has the next poll go to those that are ready.
+    void on_waking(std::span<const pollfd> descriptors);
 
 private:
     std::uint16_t port_;

@@ -33,6 +33,7 @@ public:
     [[nodiscard]] bool is_waiting_for_receiver() const { return phase_ >= Phase::rnr_announced; }
 
     Time expire(Time now) override;
+    [[nodiscard]] bool is_urgent() const override { return is_waiting_for_receiver(); }
 
 private:
     enum class Phase : std::uint8_t { restart, running, rnr_announced, rnr_waiting };

@@ -18,6 +18,8 @@ public:
 
     // Returns the next deadline, which is later than `now`, or `never`.
     virtual Time expire(Time now) = 0;
+    // Whether it would do harm to expire a millisecond late.
+    [[nodiscard]] virtual bool is_urgent() const { return true; }
 
 private:
     friend class Timers;
@@ -45,6 +47,9 @@ public:
     [[nodiscard]] Time now() const { return now_; }
     [[nodiscard]] Time next_deadline() const {
         return timers_.empty() ? never : timers_.begin()->deadline_;
+    }
+    [[nodiscard]] bool is_next_urgent() const {
+        return !timers_.empty() && timers_.begin()->is_urgent();
     }
 
 private:

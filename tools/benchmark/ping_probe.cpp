@@ -1,11 +1,8 @@
-// Ping-pongs of small messages between two processes, each with a processor.
+// A ping-pong of small messages between two processes that sleep, each with a processor.
+#include "tools/benchmark/ping_end.h"
 #include "tools/benchmark/tcp.h"
-#include "tools/benchmark/verbs.h"
 
 #include <sys/epoll.h>
-#include <sys/mman.h>
-
-#include <atomic>
 
 namespace urxe::bench {
 namespace {
@@ -40,50 +37,6 @@ private:
     int socket_;
     Doze doze_;
     std::uint64_t word_ = 0;
-};
-
-// Receives complete on `received`, and one send in eight on a CQ of its own.
-class VerbsEnd {
-public:
-    VerbsEnd(const Device& device, ibv_cq* received, int socket)
-        : end_(Endpoint(create_qp(device, received), device.create_buffer())
-                   .connected_over(socket)) {
-        end_.post_receive();
-        end_.post_receive();
-        trade(socket, true);
-    }
-
-    void send() {
-        const bool is_signalled = ++sent_ % 8 == 0;
-        end_.post(
-            {.opcode = IBV_WR_SEND, .send_flags = is_signalled ? unsigned{IBV_SEND_SIGNALED} : 0},
-            small_message);
-        if (sent_ % 8 == 4) {
-            poll_sends();
-        }
-    }
-    void poll_sends() const { reap(end_.cq()); }
-    [[nodiscard]] bool try_to_receive() const {
-        ibv_wc completion;
-        const bool has_come = ibv_poll_cq(end_.qp->recv_cq, 1, &completion) == 1;
-        if (has_come) {
-            require(completion.status == IBV_WC_SUCCESS, "a receive has failed");
-            end_.post_receive();
-        }
-        return has_come;
-    }
-
-private:
-    static ibv_qp* create_qp(const Device& device, ibv_cq* received) {
-        ibv_qp_init_attr attributes{.send_cq = device.create_cq(),
-                                    .recv_cq = received,
-                                    .cap = {stream_depth, stream_depth, 1, 1, 0},
-                                    .qp_type = IBV_QPT_RC};
-        return made(ibv_create_qp(device.pd, &attributes), "ibv_create_qp");
-    }
-
-    Endpoint end_;
-    unsigned sent_ = 0;
 };
 
 class SleepingVerbsEnd {
@@ -139,48 +92,14 @@ double with_both_asleep(bool uses_epoll, double seconds) {
     return median_over(seconds, [&] { return microseconds_of(play) / round_trips / 2; });
 }
 
-// What callgrind counts: from one end's post to the other's next.
-[[gnu::noinline]] void take_counted_turn(VerbsEnd& end) {
-    while (!end.try_to_receive()) {
-    }
-    end.send();
-}
-
-// Each end stays out of its turn until the message is there, so no spinning is counted.
-double take_turns(std::size_t turns) {
-    auto* posted = static_cast<std::atomic<std::size_t>*>(::mmap(
-        nullptr, sizeof(std::size_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
-    const auto play = [&](int socket, std::size_t first) {
-        pin(static_cast<int>(first % 2));
-        const Device device;
-        VerbsEnd end(device, device.create_cq(), socket);
-        if (first == 2) {
-            end.send();
-            *posted = 1;
-        }
-        for (std::size_t turn = first; turn <= turns; turn += 2) {
-            while (*posted < turn) {
-            }
-            take_counted_turn(end);
-            *posted = turn + 1;
-        }
-        trade(socket, true);
-    };
-    play(start_partner([&](int socket) { play(socket, 1); }), 2);
-    return static_cast<double>(turns);
-}
-
 double measure(const Arguments& arguments) {
-    if (is_command(arguments, "turns", 1)) {
-        return take_turns(std::stoul(arguments[1]));
-    }
     for (const auto& [name, take] : {std::pair{"verbs", &with_both_asleep<SleepingVerbsEnd>},
                                      {"tcp", &with_both_asleep<TcpEnd>}}) {
         if (is_command(arguments, name, 2)) {
             return take(arguments[1] == "epoll", std::stod(arguments[2]));
         }
     }
-    throw std::invalid_argument("usage: ping_probe verbs|tcp block|epoll SECONDS | turns COUNT");
+    throw std::invalid_argument("usage: ping_probe verbs|tcp block|epoll SECONDS");
 }
 
 }  // namespace

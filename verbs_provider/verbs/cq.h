@@ -20,7 +20,7 @@ public:
     [[nodiscard]] ArmHistory* arm_history() const {
         return channel_events_ ? &channel_events_->arm_history() : nullptr;
     }
-    void notify() { completion_events_.raise(); }
+    void notify() { completion_events_.raise(0, engine().postponed(*object)); }
     void raise(ibv_event_type type) override { async_events_.raise(type); }
 
     // Every way of polling comes here.

@@ -70,23 +70,33 @@ std::uint32_t EventQueue::count(const Unread& unread) {
     return static_cast<std::uint32_t>(unread.size());
 }
 
-// Every event raises the signal, since each is an edge for EPOLLET.
-bool EventQueue::push(Unread& unread, const Record& record) noexcept {
+bool EventQueue::push(Unread& unread, const Record& record, Postponed* postponed) noexcept {
     try {
-        const std::scoped_lock descriptor_lock(descriptor_mutex_);
-        std::unique_lock lock(mutex_);
-        if (!give_to_waiter(record)) {
-            events_.push_back(unread.emplace_back(unread, record));
-            update_descriptor(lock);
+        const std::scoped_lock lock(mutex_);
+        if (give_to_waiter(record)) {
+            return true;
         }
+        events_.push_back(unread.emplace_back(unread, record));
     } catch (const std::bad_alloc&) {
         log::error("an event is lost: there is no memory to keep it until it is read");
         return false;
     }
+    if (postponed == nullptr || !postponed->add(shared_from_this())) {
+        wake();
+    }
+    return true;
+}
+
+// Every event raises the signal, since each is an edge for EPOLLET.
+void EventQueue::wake() noexcept {
+    {
+        const std::scoped_lock descriptor_lock(descriptor_mutex_);
+        std::unique_lock lock(mutex_);
+        update_descriptor(lock);
+    }
     if (wants_sigio_) [[unlikely]] {
         send_sigio();
     }
-    return true;
 }
 
 // ASan would leave this frame poisoned when a thread is cancelled in it.

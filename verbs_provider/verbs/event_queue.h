@@ -3,6 +3,7 @@
 #pragma once
 
 #include "net/engine/arm_history.h"
+#include "net/engine/postponed.h"
 #include "rxe/list.h"
 #include "verbs_provider/backend/node_file.h"
 
@@ -23,7 +24,9 @@ class Engine;
 namespace urxe::provider {
 
 // Any thread may call, with any lock held.
-class EventQueue final : public NodeFile {
+class EventQueue final : public NodeFile,
+                         public Postponed::WakeUp,
+                         public std::enable_shared_from_this<EventQueue> {
     struct Event;
 
 public:
@@ -50,7 +53,7 @@ public:
     std::uint32_t remove_source(Unread& unread) noexcept;
 
     // False if the record is lost for lack of memory.
-    bool push(Unread& unread, const Record& record) noexcept;
+    bool push(Unread& unread, const Record& record, Postponed* postponed) noexcept;
 
     // These two take no lock.
     [[nodiscard]] bool carries_completions() const { return record_size_ < sizeof(Record); }
@@ -90,6 +93,7 @@ private:
 
     [[nodiscard]] bool may_drive();
     WaitEnd drive_until_event(int fd, std::span<std::byte> buffer);
+    void wake() noexcept override;
     bool give_to_waiter(const Record& record);
     bool take_one_of_several(int fd, std::span<std::byte> buffer);
     bool take_after_signal(std::uint64_t signal, std::span<std::byte> buffer);

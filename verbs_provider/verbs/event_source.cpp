@@ -39,8 +39,8 @@ EventSource::EventSource(EventQueue* queue, const void* element)
     }
 }
 
-void EventSource::raise(std::uint32_t type) {
-    if (queue_ != nullptr && queue_->push(unread_, {element_, type})) {
+void EventSource::raise(std::uint32_t type, Postponed* postponed) {
+    if (queue_ != nullptr && queue_->push(unread_, {element_, type}, postponed)) {
         ++raised_;
     }
 }

@@ -29,7 +29,7 @@ public:
     ~EventSource() { silence(); }
 
     // Calls of these two on one source must not overlap.
-    void raise(std::uint32_t type = 0);
+    void raise(std::uint32_t type, Postponed* postponed = nullptr);
     void silence();
 
     // Nor must these overlap with them.

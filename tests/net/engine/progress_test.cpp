@@ -215,6 +215,8 @@ TEST_CASE_METHOD(Timeline, "A program that waits for each event drives, and wake
 TEST_CASE_METHOD(Timeline, "Another thread's post wakes a waiting program only for what is due") {
     std::ignore = progress.on_wait(now);
     progress.on_program_asleep(now + 1ms);
+    CHECK_FALSE(progress.has_program_overslept(now));
+    CHECK(progress.has_program_overslept(now + 1ms));
     CHECK_FALSE(progress.on_leaving({.timers = now + 2ms}));
     CHECK(progress.on_leaving({.timers = now + 500us}));
     CHECK(progress.is_programs_turn());
