@@ -2,6 +2,7 @@
 #pragma once
 
 #include "rxe/transport/congestion_window.h"
+#include "rxe/transport/pace.h"
 #include "rxe/transport/scheduler.h"
 #include "rxe/wire/burst.h"
 #include "rxe/wire/plain.h"
@@ -55,11 +56,13 @@ public:
     // Of the link itself. Injected faults make the window's lossy.
     [[nodiscard]] Medium medium() const { return medium_; }
     CongestionWindow& window() { return window_; }
+    Pace& pace() { return pace_; }
     Backlog& backlog() { return backlog_; }
 
 private:
     Medium medium_;
     CongestionWindow window_;
+    Pace pace_;
     Backlog backlog_;
 };
 

@@ -15,10 +15,14 @@ namespace urxe {
 namespace {
 
 // glibc calls `exit` in the thread that brings this count to zero. It exports it for debuggers.
-void add_to_thread_count(int change) {
+unsigned* thread_count() {
     static auto* const count = static_cast<unsigned*>(dlsym(RTLD_DEFAULT, "__nptl_nthreads"));
-    if (count != nullptr) {
-        std::atomic_ref(*count) += static_cast<unsigned>(change);
+    return count;
+}
+
+void add_to_thread_count(int change) {
+    if (thread_count() != nullptr) {
+        std::atomic_ref(*thread_count()) += static_cast<unsigned>(change);
     }
 }
 
@@ -68,6 +72,10 @@ void* BackgroundThread::run(void* self) {
     stop_following();
     add_to_thread_count(1);
     return nullptr;
+}
+
+bool program_has_several_threads() {
+    return thread_count() == nullptr || std::atomic_ref(*thread_count()) > 1;
 }
 
 void BackgroundThread::join() {

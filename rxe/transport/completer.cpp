@@ -119,7 +119,7 @@ void Completer::on_answer(const Burst& burst, std::uint64_t packet) {
     } else if (const Status placed = place_answer(wqe, burst, part); !placed) [[unlikely]] {
         qp_.fail_send(IBV_WC_LOC_PROT_ERR, placed.error().reason);
     } else {
-        flight_.acknowledge(packet + packets, packets == rest.packets);
+        flight_.take_answer(wqe, part);
         on_progress();
     }
 }

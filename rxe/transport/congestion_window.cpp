@@ -22,6 +22,13 @@ void CongestionWindow::set_medium(Medium medium) {
     threshold_ = most_size;
 }
 
+// Two at least, or the peer would run dry for a round trip after each.
+bool CongestionWindow::takes_long_read() {
+    const bool open = std::cmp_less(long_reads_, std::max<std::uint64_t>(size_ / (64 * kib), 2));
+    was_full_ |= !open;
+    return open;
+}
+
 void CongestionWindow::on_delivery(std::uint64_t cost) {
     recovering_ -= std::min(recovering_, cost);
     // A window that was not the limit has not shown that a larger one would do.

@@ -32,10 +32,15 @@ public:
         was_full_ |= !open;
         return open;
     }
+    // Long reads are counted apart. Their peer paces them, and they take long, so other requests
+    // must not wait for them.
+    bool takes_long_read();
+    void add_long_reads(std::int32_t count) { long_reads_ += count; }
     // The most bytes for one burst: a window holds at least two.
     [[nodiscard]] std::uint64_t burst_limit() const { return size_ / 2; }
 
     [[nodiscard]] std::uint64_t in_flight() const { return in_flight_; }
+    [[nodiscard]] std::int32_t long_reads() const { return long_reads_; }
     void take(std::uint64_t cost) { in_flight_ += cost; }
     void give_back(std::uint64_t cost) { in_flight_ -= cost; }
 
@@ -61,6 +66,7 @@ private:
     std::uint64_t threshold_ = 0;  // below it the window doubles each round trip
     std::uint64_t in_flight_ = 0;
     std::uint64_t recovering_ = 0;  // yet to be delivered before another loss or mark counts
+    std::int32_t long_reads_ = 0;
     Duration round_trip_{};
 };
 

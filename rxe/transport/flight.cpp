@@ -3,9 +3,10 @@
 namespace urxe {
 
 void Flight::abandon() {
-    if (cost_ + probe_cost_ > 0) {
+    if (cost_ + probe_cost_ > 0 || long_reads_ > 0) {
         stall();
         cost_ = 0;
+        long_reads_ = 0;
     }
     acked_ = next_ = sent_;
 }
@@ -20,24 +21,38 @@ void Flight::advance(const SendWqe& wqe, const Part& part) {
         qp_.shard().counters().add(Counter::retransmitted_pkts,
                                    wqe.is(WorkClass::rd_atomic) ? 1 : part.packets);
     }
-    const std::uint64_t cost = part.cost();
+    const std::uint64_t cost = part.cost(wqe);
     window().take(cost);
     cost_ += cost;
     next_ += part.packets;
     sent_ = std::max(sent_, next_);
     if (wqe.is(WorkClass::rd_atomic)) {
         ++rd_atomics_;
-        if (wqe.length > max_burst_bytes) {
+        if (is_long_read(wqe)) {
+            ++long_reads_;
+            window().add_long_reads(1);
             long_read_end_ = std::max(long_read_end_, next_);
         }
     }
     cursor_ += next_ == wqe.end_packet() ? 1 : 0;
 }
 
-void Flight::acknowledge(std::uint64_t packet, bool ends_rd_atomic) {
-    if (ends_rd_atomic && packet <= next_) {
-        --rd_atomics_;
+void Flight::take_answer(const SendWqe& wqe, const Part& part) {
+    const std::uint64_t end = acked_ + part.packets;
+    if (is_long_read(wqe)) {
+        window().on_delivery(part.bytes);
     }
+    if (end == wqe.end_packet() && end <= next_) {
+        --rd_atomics_;
+        if (is_long_read(wqe)) {
+            --long_reads_;
+            window().add_long_reads(stalled_ ? 0 : -1);
+        }
+    }
+    acknowledge(end);
+}
+
+void Flight::acknowledge(std::uint64_t packet) {
     // The window needs no exact sizes: each packet gives back an equal share.
     const std::uint64_t freed =
         packet >= next_ ? cost_ : cost_ * (packet - acked_) / (next_ - acked_);
@@ -75,13 +90,14 @@ void Flight::retire() {
 void Flight::go_back() {
     end_stall();
     window().give_back(std::exchange(cost_, 0));
+    window().add_long_reads(-std::exchange(long_reads_, 0));
     next_ = acked_;
     cursor_ = qp_.send_queue().head();
     rd_atomics_ = 0;
 }
 
-void Flight::charge_probe(const Part& part) {
-    probe_cost_ = part.cost();
+void Flight::charge_probe(std::uint64_t cost) {
+    probe_cost_ = cost;
     window().take(probe_cost_);
 }
 
@@ -89,6 +105,7 @@ void Flight::stall() {
     window().give_back(std::exchange(probe_cost_, 0));
     if (!std::exchange(stalled_, true)) {
         window().give_back(cost_);
+        window().add_long_reads(-long_reads_);
     }
 }
 
@@ -96,6 +113,7 @@ void Flight::end_stall() {
     if (std::exchange(stalled_, false)) {
         window().give_back(std::exchange(probe_cost_, 0));
         window().take(cost_);
+        window().add_long_reads(long_reads_);
     }
 }
 

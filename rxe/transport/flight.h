@@ -35,15 +35,17 @@ public:
     // Whether one may lie anywhere between `acked` and `sent`.
     [[nodiscard]] bool may_await_answer() const { return rd_atomics_ > 0 || next_ < sent_; }
 
-    // A read of more than a burst, whose responses the peer paces, and not the window.
+    // Between `acked` and `sent`.
     [[nodiscard]] bool has_long_read() const { return long_read_end_ > acked_; }
 
     // The part at `next` is leaving.
     void advance(const SendWqe& wqe, const Part& part);
     void skip_local_request() { ++cursor_; }
 
-    // All before `packet` has arrived. If that ends a read or an atomic, say so.
-    void acknowledge(std::uint64_t packet, bool ends_rd_atomic = false);
+    // All before `packet` has arrived.
+    void acknowledge(std::uint64_t packet);
+    // The same by an answer to the oldest request.
+    void take_answer(const SendWqe& wqe, const Part& part);
     // Completes the requests that are done, and fails one that cannot be.
     void retire();
 
@@ -55,7 +57,7 @@ public:
     void stall();
     void end_stall();
     // A probe of a stalled QP counts against the window until the next of those two calls.
-    void charge_probe(const Part& part);
+    void charge_probe(std::uint64_t cost);
 
 private:
     [[nodiscard]] CongestionWindow& window() const { return qp_.path().window(); }
@@ -70,6 +72,7 @@ private:
     std::uint64_t probe_cost_ = 0;
     std::uint32_t cursor_ = 0;
     std::uint32_t rd_atomics_ = 0;
+    std::int32_t long_reads_ = 0;  // among those
     bool stalled_ = false;
 };
 

@@ -1,5 +1,7 @@
 #include "rxe/transport/pace.h"
 
+#include "rxe/wire/burst.h"
+
 #include <algorithm>
 
 namespace urxe {
@@ -39,69 +41,65 @@ std::uint32_t Pace::burst_limit() const {
                            : static_cast<std::uint32_t>(rate_after(sending_time_) / 1000);
 }
 
-bool Pace::is_due() {
-    if (shard_.timers().now() >= next_send_) {
+bool Pace::is_due(Timers& timers) {
+    if (timers.now() >= next_send_) {
         return true;
     }
     if (!is_linked()) {
-        shard_.timers().start(*this);
+        timers.start(*this);
     }
     return false;
 }
 
-Time Pace::expire(Time now) {
-    if (now < next_send_) {
-        return next_send_;
-    }
-    shard_.scheduler().wake(sender_);
-    return never;
-}
-
-void Pace::on_sent(std::uint64_t bytes) {
-    sent_ += bytes;
-    last_send_ = shard_.timers().now();
+void Pace::on_sent(Share& share, std::uint64_t bytes, Time now) {
+    share.begin = share.bytes == 0 ? position_ : share.begin;
+    share.bytes += bytes;
+    share.end = position_ += bytes;
     if (base_rate_ == 0) [[likely]] {
         return;
     }
     const double rate = rate_after(sending_time_);
     const Seconds takes(static_cast<double>(bytes) / rate);
     sending_time_ += takes;
-    next_send_ = std::max(next_send_, last_send_ - most_catching_up) +
-                 std::chrono::duration_cast<Duration>(takes);
+    next_send_ =
+        std::max(next_send_, now - most_catching_up) + std::chrono::duration_cast<Duration>(takes);
     if (rate == full_rate) {
         base_rate_ = 0;
     }
 }
 
 // The rate at which the lost packet left is cut, the more the less has arrived since the last cut.
-void Pace::on_loss(std::uint64_t bytes_in_vain) {
-    const auto in_vain = static_cast<double>(std::min(bytes_in_vain, sent_));
-    const Time now = shard_.timers().now();
-    if (in_vain <= harmless_flight || now < next_cut_) {
+// A packet from before that cut is no news.
+void Pace::on_loss(const Share& share, std::uint64_t bytes_in_vain, Time now) {
+    const double spread = share.bytes == 0 ? 1
+                                           : static_cast<double>(share.end - share.begin) /
+                                                 static_cast<double>(share.bytes);
+    const double since_loss =
+        static_cast<double>(position_ - share.end) + spread * static_cast<double>(bytes_in_vain);
+    const auto since_cut = static_cast<double>(position_ - position_at_cut_);
+    if (since_loss <= harmless_flight || since_loss > since_cut) {
         return;
     }
-    const Seconds sent_in_vain_for(in_vain / rate_after(sending_time_));
-    const double arrived = 1 - in_vain / static_cast<double>(sent_);
-    restart_at(rate_after(sending_time_ - sent_in_vain_for) *
-               std::min(harshest_cut + (1 - harshest_cut) * arrived, mildest_cut));
-    round_trip_ = std::clamp<Seconds>(
-        std::max<Seconds>(sent_in_vain_for + (now - last_send_), round_trip_ / 2),
-        shortest_round_trip, longest_round_trip);
+    const Seconds age(since_loss / rate_after(sending_time_));
+    const double arrived = 1 - since_loss / since_cut;
+    cut_to(rate_after(sending_time_ - age) *
+           std::min(harshest_cut + (1 - harshest_cut) * arrived, mildest_cut));
+    round_trip_ = std::clamp<Seconds>(std::max(age, round_trip_ / 2), shortest_round_trip,
+                                      longest_round_trip);
     // The queue is full now, and the first packet must not be lost again.
-    next_send_ = last_send_ + std::chrono::duration_cast<Duration>(sent_in_vain_for / 4);
-    next_cut_ = now + std::chrono::duration_cast<Duration>(round_trip_ / 2);
+    next_send_ = now + std::chrono::duration_cast<Duration>(std::min(age, round_trip_) / 4);
 }
 
-void Pace::on_congestion() {
-    if (const Time now = shard_.timers().now(); now >= next_cut_) {
-        restart_at(rate_after(sending_time_) * mildest_cut);
+void Pace::on_congestion(Time now) {
+    if (now >= next_cut_) {
+        cut_to(rate_after(sending_time_) * mildest_cut);
         next_cut_ = now + std::chrono::duration_cast<Duration>(round_trip_);
     }
 }
 
-void Pace::restart_at(double rate) {
+void Pace::cut_to(double rate) {
     base_rate_ = std::max(rate, least_rate);
-    sent_ = 0;
+    position_at_cut_ = position_;
     sending_time_ = {};
 }
 

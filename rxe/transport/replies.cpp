@@ -27,15 +27,15 @@ void Replies::nak(Psn psn, std::uint32_t msn, Syndrome syndrome) {
 }
 
 void Replies::make_room() {
-    if (!pace_) {
-        pace_ = std::make_unique<Pace>(qp_.shard(), *this);
-    }
     if (answers_.full()) {
         answers_.set_capacity(std::max<std::size_t>(4, 2 * answers_.capacity()));
     }
 }
 
 void Replies::answer(const Answer& answer) {
+    if (answers_.empty()) {
+        share_.bytes = 0;
+    }
     answers_.push_back(answer);
     acknowledgement_.reset();  // the answer acknowledges all before it
     qp_.shard().scheduler().wake(*this);
@@ -46,7 +46,9 @@ void Replies::answer(const Answer& answer) {
 void Replies::replay(Answer answer) {
     if (const std::int32_t behind = answer.psn - answered_until_;
         behind < 0 && qp_.path().window().medium() == Medium::lossy) {
-        pace_->on_loss(static_cast<std::uint64_t>(-behind) << qp_.mtu_shift());
+        qp_.path().pace().on_loss(share_, static_cast<std::uint64_t>(-behind) << qp_.mtu_shift(),
+                                  qp_.shard().timers().now());
+        share_.bytes = 0;
         answered_until_ = answer.psn;
     }
     const auto next = std::ranges::find_if(
@@ -65,12 +67,18 @@ void Replies::replay(Answer answer) {
 }
 
 void Replies::send_answers() {
-    const auto is_due = [this] {
-        return answers_.front().range.length <= max_burst_bytes || pace_->may_send();
+    const auto may_go = [this] {
+        return answers_.front().range.length <= max_burst_bytes || is_due();
     };
     for (unsigned bursts = 0;
-         bursts < limits::max_rd_atomic && has_answers() && is_due() && send_next_answer();) {
+         bursts < limits::max_rd_atomic && has_answers() && may_go() && send_next_answer();) {
         ++bursts;
+    }
+}
+
+void Replies::on_congestion() {
+    if (share_.end > 0) {
+        qp_.path().pace().on_congestion(qp_.shard().timers().now());
     }
 }
 
@@ -112,10 +120,7 @@ URXE_HOT Sender::Turn Replies::take_turn() {
 Sender::Turn Replies::take_turn_to_answer() {
     constexpr unsigned answers_per_turn = 4;
     for (unsigned sent = 0; sent < answers_per_turn && has_answers(); ++sent) {
-        if (!pace_->may_send()) {
-            return {};
-        }
-        if (!send_next_answer()) {
+        if (!is_due() || !send_next_answer()) {
             return sent == 0 ? Turn{.blocked_at = &qp_.path().backlog()} : Turn{.has_more = true};
         }
     }
@@ -126,8 +131,8 @@ bool Replies::send_next_answer() {
     Answer& answer = answers_.front();
     RemoteRange part = answer.range;
     if (part.length > qp_.mtu()) {
-        const std::uint32_t packets =
-            std::clamp(pace_->burst_limit() >> qp_.mtu_shift(), 1U, packets_for_path(qp_));
+        const std::uint32_t packets = std::clamp(qp_.path().pace().burst_limit() >> qp_.mtu_shift(),
+                                                 1U, packets_for_path(qp_));
         part.length = std::min(part.length, packets << qp_.mtu_shift());
     }
     if (!has_room(part.length)) {
@@ -147,7 +152,7 @@ bool Replies::send_next_answer() {
     burst.header.swap_add = answer.original;
     burst.header.first = !std::exchange(answer.is_begun, true);
     burst.header.last = part.length == answer.range.length;
-    pace_->on_sent(part.length);
+    qp_.path().pace().on_sent(share_, part.length, qp_.shard().timers().now());
     answered_until_ = answer.psn + burst.header.packets;
     if (burst.header.last) {
         replays_ -= answer.is_replay ? 1 : 0;

@@ -2,11 +2,9 @@
 #pragma once
 
 #include "rxe/transport/executor.h"
-#include "rxe/transport/pace.h"
 
 #include <boost/circular_buffer.hpp>
 
-#include <memory>
 #include <optional>
 
 namespace urxe {
@@ -48,11 +46,7 @@ public:
     void replay(Answer answer);
     // Sends as many answers as the path takes now.
     URXE_APART void send_answers();
-    void on_congestion() {
-        if (pace_) {
-            pace_->on_congestion();
-        }
-    }
+    void on_congestion();
 
     // The program has posted a send. A peer that spins on memory and polls only for its own
     // completion is still polling when data and ACK arrive together, and needs no thread woken.
@@ -92,6 +86,7 @@ private:
     [[nodiscard]] bool has_room(std::uint32_t bytes) const {
         return qp_.shard().has_room(qp_.path(), bytes);
     }
+    [[nodiscard]] bool is_due() const { return qp_.path().pace().may_send(qp_.shard().timers()); }
     URXE_APART Turn take_turn_to_answer();
     [[nodiscard]] URXE_APART bool send_next_answer();
     URXE_COLD void fail_answer(const Refusal& refusal);
@@ -102,8 +97,8 @@ private:
     const Executor& executor_;
     boost::circular_buffer<Answer> answers_;
     std::size_t replays_ = 0;
-    std::unique_ptr<Pace> pace_;  // from the first answer on
-    Psn answered_until_;          // after the last packet that an answer has sent
+    Pace::Share share_;
+    Psn answered_until_;  // after the last packet that an answer has sent
     std::optional<Acknowledgement> acknowledgement_;
     AckRepeater repeater_{*this};
     bool is_in_conversation_ = false;

@@ -14,6 +14,11 @@ inline std::uint32_t packets_for_path(const Qp& qp) {
     return std::min(max_burst_packets, qp.path().burst_limit() >> qp.mtu_shift());
 }
 
+// One of more than a burst, whose responses the peer paces.
+inline bool is_long_read(const SendWqe& wqe) {
+    return wqe.is(WorkClass::rd_atomic) && wqe.length > max_burst_bytes;
+}
+
 // A run of one request's packets. For a read, these are the packets of its response.
 struct Part {
     std::uint32_t from;
@@ -31,10 +36,10 @@ struct Part {
         return of(wqe, from, wqe.packets - from, mtu_shift);
     }
 
-    // In the window. A long read counts as one burst, and so leaves room for other QPs.
-    [[nodiscard]] std::uint64_t cost() const {
-        return std::min(CongestionWindow::cost(packets, bytes),
-                        CongestionWindow::cost(max_burst_packets, max_burst_bytes));
+    // In the window.
+    [[nodiscard]] std::uint64_t cost(const SendWqe& wqe) const {
+        return is_long_read(wqe) ? CongestionWindow::cost(1, 0)
+                                 : CongestionWindow::cost(packets, bytes);
     }
 };
 

@@ -47,11 +47,12 @@ URXE_HOT bool Requester::send_next_part(SendWqe& wqe, std::uint64_t& spent) {
     }
     Path& path = qp_.path();
     const Part part = next_part(wqe);
-    if (spent >= max_burst_bytes || (!path.window().is_open() && !follows_lone_long_read()) ||
+    if (spent >= max_burst_bytes || !path.window().is_open() ||
+        (is_long_read(wqe) && !path.window().takes_long_read()) ||
         !qp_.shard().has_room(path, request_bytes(wqe, part))) {
         return false;
     }
-    spent += part.cost();
+    spent += part.cost(wqe);
     send(wqe, flight_.cursor(), part, Purpose::advance);
     return true;
 }
@@ -160,7 +161,7 @@ Sender::Turn Requester::send_probe() {
     }
     cancel_probe();
     if (takes_share) {
-        flight_.charge_probe(part);
+        flight_.charge_probe(part.cost(wqe));
     }
     probe_end_ = flight_.acked() + part.packets;
     qp_.shard().counters().add(Counter::retransmitted_pkts);

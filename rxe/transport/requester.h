@@ -26,10 +26,6 @@ public:
 
 private:
     [[nodiscard]] SendWqe* next_request() const;
-    // The next read then needs no window, or the peer would run dry for a round trip.
-    [[nodiscard]] bool follows_lone_long_read() const {
-        return flight_.has_long_read() && flight_.rd_atomics() == 1;
-    }
     [[nodiscard]] Part next_part(const SendWqe& wqe) const;
     [[nodiscard]] bool send_straight(const SendWqe& wqe);
     // Adds what it sends to `spent`. False without room.

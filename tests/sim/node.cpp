@@ -123,7 +123,8 @@ bool Node::is_at_rest() const {
                const Scheduler& scheduler = each->shard.scheduler();
                return !scheduler.has_ready() && !scheduler.has_waiting() && !scheduler.has_held() &&
                       std::ranges::all_of(each->links, [](auto& link) {
-                          return link.second->window().in_flight() == 0;
+                          return link.second->window().in_flight() == 0 &&
+                                 link.second->window().long_reads() == 0;
                       });
            });
 }

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
@@ -112,6 +113,8 @@ void EventQueue::wake() noexcept {
         ::pthread_testcancel();
         switch (drive_until_event(fd, buffer)) {
             case WaitEnd::event: return record_size_;
+            // The number may be another file's by now. The kernel's read would go on waiting.
+            case WaitEnd::closed: ::pause(); [[fallthrough]];
             case WaitEnd::interrupted: return Failure(Error{.code = EINTR});
             case WaitEnd::no_event: break;
         }

@@ -89,7 +89,7 @@ private:
         Record record{};
         std::atomic<bool> has_record = false;
     };
-    enum class WaitEnd : std::uint8_t { no_event, event, interrupted };
+    enum class WaitEnd : std::uint8_t { no_event, event, interrupted, closed };
 
     [[nodiscard]] bool may_drive();
     WaitEnd drive_until_event(int fd, std::span<std::byte> buffer);

@@ -5,7 +5,9 @@
 #include "verbs_provider/verbs/event_queue.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 
 namespace urxe::provider {
@@ -19,8 +21,11 @@ bool EventQueue::may_drive() {
     if (!arm_history_.usual_shard()) {
         return false;
     }
-    const std::scoped_lock lock(mutex_);
-    return events_.empty() && waiter_ == nullptr;
+    if (const std::scoped_lock lock(mutex_); !events_.empty() || waiter_ != nullptr) {
+        return false;
+    }
+    // Linux gives a process's signals to its main thread, but to any other while that blocks them.
+    return !program_has_several_threads() || ::gettid() != ::getpid();
 }
 
 // A handler may call verbs, or jump out of the read. So signals wait until the engine is left.
@@ -43,7 +48,10 @@ EventQueue::WaitEnd EventQueue::drive_until_event(int fd, std::span<std::byte> b
     lock.lock();
     waiter_ = nullptr;
     if (!waiter.has_record) {
-        return signals.would_have_interrupted() ? WaitEnd::interrupted : WaitEnd::no_event;
+        if (signals.would_have_interrupted()) {
+            return WaitEnd::interrupted;
+        }
+        return std::ranges::count(descriptors_, fd) == 0 ? WaitEnd::closed : WaitEnd::no_event;
     }
     std::memcpy(buffer.data(), &waiter.record, record_size_);
     return WaitEnd::event;

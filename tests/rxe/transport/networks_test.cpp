@@ -16,7 +16,7 @@ namespace {
 class Incast {
 public:
     Incast(unsigned sources, ibv_wr_opcode opcode, std::size_t size, const Bottleneck& bottleneck,
-           const Tuning& tuning = {.mtu = IBV_MTU_4096})
+           const Tuning& tuning = {.mtu = IBV_MTU_4096}, unsigned qps_of_each = 1)
         : port(network.bottlenecks[gid_of(1)] = bottleneck), size_(size) {
         for (unsigned host = 0; host < sources; ++host) {
             Node& source = network.add_node();
@@ -25,8 +25,10 @@ public:
             Node& responder = reads ? source : sink;
             const Buffer& local = buffers_.emplace_back(requester.pd(), size);
             const Buffer& remote = buffers_.emplace_back(responder.pd(), size);
-            flows_.push_back({Endpoint(requester), {opcode, {local.sge()}, remote.at()}});
-            connect(flows_.back().end, Endpoint(responder), tuning);
+            for (unsigned qp = 0; qp < qps_of_each; ++qp) {
+                flows_.push_back({Endpoint(requester), {opcode, {local.sge()}, remote.at()}});
+                connect(flows_.back().end, Endpoint(responder), tuning);
+            }
         }
     }
 
@@ -118,6 +120,33 @@ TEST_CASE("Long reads find the rate of a slow and distant link") {
     link.network.step_time = 20us;
     CAPTURE(rate, latency.count());
     CHECK(sum_of(link.run_for(3s)) > 0.7);
+}
+
+TEST_CASE("Long reads on many QPs share a slow link, and none runs out of retries") {
+    const auto [rate, qps] = GENERATE(table<double, unsigned>({{100e6, 32}, {1e9, 8}, {1e9, 128}}));
+    const Duration time = rate < 1e9 ? 5s : 500ms;
+    Incast link(1, IBV_WR_RDMA_READ, 1024 * kib,
+                {.bits_per_second = rate, .most_queued = time / 125}, {.mtu = IBV_MTU_4096}, qps);
+    link.network.step_time = 20us;
+    CAPTURE(rate, qps);
+    CHECK(sum_of(link.run_for(time)) > 0.6);
+}
+
+TEST_CASE_METHOD(TwoNodes, "Long reads do not keep another QP's request waiting") {
+    network.bottlenecks[gid_of(1)] = {.bits_per_second = 100e6, .most_queued = 1ms};
+    const Buffer source(far.pd(), 1 << 20);
+    const Buffer landing(near.pd(), 1 << 20);
+    const Endpoint reader(near);
+    const Endpoint other(near);
+    connect(reader, Endpoint(far));
+    connect(other, Endpoint(far));
+    for (int count = 0; count < 8; ++count) {
+        reader.post({IBV_WR_RDMA_READ, {landing.sge()}, source.at()});
+    }
+    network.run_for(50ms);
+    other.post({IBV_WR_RDMA_WRITE, {landing.sge(0, 8)}, source.at()});
+    network.run_for(100us);
+    CHECK(far.count(Counter::rcvd_bytes) == 8);
 }
 
 TEST_CASE("Neighbours that swap places are not sent again") {
