@@ -58,12 +58,15 @@ public:
     CongestionWindow& window() { return window_; }
     Pace& pace() { return pace_; }
     Backlog& backlog() { return backlog_; }
+    // Of the QPs that wait for a long read's place, which takes long.
+    Backlog& read_backlog() { return read_backlog_; }
 
 private:
     Medium medium_;
     CongestionWindow window_;
     Pace pace_;
     Backlog backlog_;
+    Backlog read_backlog_;
 };
 
 // Whoever takes what arrives. The route is as the sender gave it.

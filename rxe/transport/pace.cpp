@@ -90,10 +90,15 @@ void Pace::on_loss(const Share& share, std::uint64_t bytes_in_vain, Time now) {
     next_send_ = now + std::chrono::duration_cast<Duration>(std::min(age, round_trip_) / 4);
 }
 
+// Marks go on until the queue has drained, which may take far longer than it seems from here.
 void Pace::on_congestion(Time now) {
-    if (now >= next_cut_) {
+    const Seconds since_cut = now - last_cut_for_marks_;
+    if (since_cut >= patience_) {
         cut_to(rate_after(sending_time_) * mildest_cut);
-        next_cut_ = now + std::chrono::duration_cast<Duration>(round_trip_);
+        patience_ = since_cut < 2 * patience_
+                        ? std::min<Seconds>(patience_ * 1.5, longest_round_trip)
+                        : round_trip_;
+        last_cut_for_marks_ = now;
     }
 }
 

@@ -47,7 +47,8 @@ private:
     Seconds sending_time_{};  // since then
     Seconds round_trip_ = std::chrono::microseconds(200);
     Time next_send_;
-    Time next_cut_;  // for congestion
+    Time last_cut_for_marks_;
+    Seconds patience_{};  // until the next
 };
 
 }  // namespace urxe

@@ -25,8 +25,8 @@ URXE_HOT Sender::Turn Requester::take_turn() {
         if (const std::uint32_t length = wqe->length;
             spent < max_burst_bytes && send_straight(*wqe)) {
             spent += CongestionWindow::cost(1, length);
-        } else if (!send_next_part(*wqe, spent)) {
-            turn = spent > 0 ? Turn{.has_more = true} : Turn{.blocked_at = &qp_.path().backlog()};
+        } else if (Backlog* backlog = send_next_part(*wqe, spent)) {
+            turn = spent > 0 ? Turn{.has_more = true} : Turn{.blocked_at = backlog};
             break;
         }
     }
@@ -40,21 +40,23 @@ URXE_HOT Sender::Turn Requester::take_turn() {
     return turn;
 }
 
-URXE_HOT bool Requester::send_next_part(SendWqe& wqe, std::uint64_t& spent) {
+URXE_HOT Backlog* Requester::send_next_part(SendWqe& wqe, std::uint64_t& spent) {
     if (wqe.is(WorkClass::local)) [[unlikely]] {
         run_local(wqe);
-        return true;
+        return nullptr;
     }
     Path& path = qp_.path();
+    if (is_long_read(wqe) && !path.window().takes_long_read()) {
+        return &path.read_backlog();
+    }
     const Part part = next_part(wqe);
     if (spent >= max_burst_bytes || !path.window().is_open() ||
-        (is_long_read(wqe) && !path.window().takes_long_read()) ||
         !qp_.shard().has_room(path, request_bytes(wqe, part))) {
-        return false;
+        return &path.backlog();
     }
     spent += part.cost(wqe);
     send(wqe, flight_.cursor(), part, Purpose::advance);
-    return true;
+    return nullptr;
 }
 
 // The request at the cursor, unless it has to wait for something other than room.

@@ -28,8 +28,8 @@ private:
     [[nodiscard]] SendWqe* next_request() const;
     [[nodiscard]] Part next_part(const SendWqe& wqe) const;
     [[nodiscard]] bool send_straight(const SendWqe& wqe);
-    // Adds what it sends to `spent`. False without room.
-    [[nodiscard]] URXE_APART bool send_next_part(SendWqe& wqe, std::uint64_t& spent);
+    // Adds what it sends to `spent`. Null, or else where to wait.
+    [[nodiscard]] URXE_APART Backlog* send_next_part(SendWqe& wqe, std::uint64_t& spent);
     URXE_APART Turn send_probe();
     URXE_APART void run_local(SendWqe& wqe);
     enum class Purpose : std::uint8_t { advance, probe };

@@ -8,10 +8,11 @@ from functools import partial
 
 from . import programs
 from .programs import Link, Stream
-from .rig import Rig
+from .rig import Rig, Wire
 
 LARGE = 65536
 SMALL = 8
+LEVEL_SIZES = (4096, 8192, 16384, 32768, 262144, 1048576)
 SWEEP_SIZES = (8, 64, 512, 4096, 16384, 65536, 262144, 1048576)
 
 # What a user without RDMA hardware would run in the place of each link.
@@ -83,6 +84,40 @@ def _speed(link: Link, bandwidth: float, rate: float, latency: float) -> Iterato
         yield Measurement(f"{ours}/{verb}-lat", "us", partial(ping, verb=verb), goal)
 
 
+def _sleeping(link: Link, block: float, epoll: float) -> Iterator[Measurement]:
+    for way, factor in ("block", block), ("epoll", epoll):
+        if link is Link.SHM:
+            yield Measurement(f"tcp/asleep-{way}", "us", _timed_probe(link, "ping", "tcp", way))
+        yield Measurement(f"{link.value}/asleep-{way}", "us",
+                          _timed_probe(link, "ping", "verbs", way),
+                          at_most(factor, f"tcp/asleep-{way}"))
+
+
+def _levels() -> Iterator[Measurement]:
+    """Over UDP, each size is held to the bandwidth at 64 KiB."""
+    for verb, least_size, share in ("send", 0, 0.75), ("write", 16384, 0.45), ("read", 16384, 0.45):
+        for size in LEVEL_SIZES:
+            if size >= least_size:
+                stream = partial(programs.perftest_stream, link=Link.UDP, verb=verb, size=size)
+                yield _bandwidth(f"udp/{verb}-{size // 1024}k", stream,
+                                 at_least(share, f"udp/{verb}-bw"))
+
+
+def _networks() -> Iterator[Measurement]:
+    one = partial(programs.perftest_with_delay, size=16 << 20, delay="1ms")
+    yield Measurement("1ms/write-16m", "us", partial(one, verb="write"))
+    yield Measurement("1ms/read-16m", "us", partial(one, verb="read"),
+                      at_most(2.5, "1ms/write-16m"))
+    for name, wire, verbs in (
+        ("20ms", Wire(megabits=300, delay_ms=20), ("read",)),
+        ("swaps", Wire(megabits=300, delay_ms=1, swap_percent=1), ("write", "read")),
+    ):
+        yield Measurement(f"{name}/tcp", "Gb/s", partial(programs.tcp_stream, wire=wire))
+        for verb in verbs:
+            stream = partial(programs.perftest_on_wire, wire=wire, verb=verb, size=4 << 20)
+            yield _bandwidth(f"{name}/{verb}", stream, at_least(0.6, f"{name}/tcp"))
+
+
 def _scaling(link: Link) -> Iterator[Measurement]:
     ours = link.value
     busy = partial(programs.perftest_stream, link=link, verb="write", size=LARGE, qps=1024)
@@ -145,6 +180,7 @@ def _costs() -> Iterator[Measurement]:
 
     yield Measurement("cost/64-all-to-all", "MiB", all_to_all(64), under(256))
     yield Measurement("cost/200-all-to-all", "MiB", all_to_all(200), under(1536))
+    yield Measurement("cost/ping-pong", "instr", programs.instructions_of_a_turn, under(1200))
     yield Measurement("cost/idle-qp", "KiB", probe("qp-memory", 10_000), under(8))
     yield Measurement("cost/register-4k", "us", probe("register", 4096))
     goal = at_most(2, "cost/register-4k")
@@ -154,8 +190,13 @@ def _costs() -> Iterator[Measurement]:
 
 
 def standard() -> Iterator[Measurement]:
-    yield from _speed(Link.SHM, bandwidth=1.2, rate=0.7, latency=2)
-    yield from _speed(Link.UDP, bandwidth=1.7, rate=10, latency=1.1)
+    yield from _speed(Link.SHM, bandwidth=1.3, rate=1, latency=1.4)
+    yield from _speed(Link.UDP, bandwidth=1.6, rate=20, latency=1)
+    yield Measurement("tcp/bw", "Gb/s", programs.tcp_stream)
+    yield from _sleeping(Link.SHM, block=0.8, epoll=0.9)
+    yield from _sleeping(Link.UDP, block=1.4, epoll=1.8)
+    yield from _levels()
+    yield from _networks()
     yield _bandwidth("bare-udp/bw", partial(programs.bare_stream, size=4096))
     yield _rate("bare-udp/rate", partial(programs.bare_stream, size=SMALL))
     yield Measurement("bare-udp/lat", "us", partial(programs.bare_latency, size=SMALL))

@@ -5,11 +5,16 @@ from __future__ import annotations
 import os
 import re
 import shlex
+import shutil
+import tempfile
 import uuid
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import Enum
+from pathlib import Path
 
-from .rig import Command, Failed, Host, Pair, Rig, free_port, hosts, pinned, run, run_pairs
+from .rig import (Command, Failed, Host, Pair, Rig, Skipped, Wire, free_port, hosts, hosts_on,
+                  pinned, run, run_pairs)
 
 
 class Link(Enum):
@@ -68,15 +73,16 @@ def _gid_index(rig: Rig, link: Link, host: Host) -> str:
 
 
 def _perftest(
-    rig: Rig, link: Link, arguments: str, pairs: int = 1, loss: int | None = None
+    rig: Rig, link: Link, arguments: str, pairs: int = 1,
+    place: AbstractContextManager[tuple[Host, Host]] | None = None, environment: str = "",
 ) -> list[list[float]]:
     """One pair has a processor for each end. Several share those two."""
     cpus = [str(cpu) if pairs == 1 else rig.both_cpus for cpu in rig.cpus]
-    with hosts(link is Link.VETH, loss) as ends:
+    with place or hosts(link is Link.VETH) as ends:
         gids = [_gid_index(rig, link, host) for host in ends]
 
         def command(end: int, port: int, peer: str = "") -> Command:
-            line = f"{arguments} -d urxe0 -F -x {gids[end]} -p {port} {peer}"
+            line = f"env {environment} {arguments} -d urxe0 -F -x {gids[end]} -p {port} {peer}"
             return _urxe(rig, link, ends[end], pinned(cpus[end], line.split()))
 
         ports: set[int] = set()
@@ -95,8 +101,24 @@ def perftest_stream(rig: Rig, link: Link, verb: str, size: int, qps: int = 1) ->
 
 def perftest_under_loss(rig: Rig, size: int, percent: int) -> Stream:
     line = f"ib_write_bw -s {size} -n {max(rig.count(5000), 128)} --noPeak"
-    [row] = _perftest(rig, Link.VETH, line, loss=percent)
+    [row] = _perftest(rig, Link.VETH, line, place=hosts(True, percent))
     return Stream(size, row[4])
+
+
+def perftest_on_wire(rig: Rig, wire: Wire, verb: str, size: int) -> Stream:
+    """Two messages are in flight, for about three seconds."""
+    count = rig.count(3_000_000 * wire.megabits // 8 // size)
+    line = f"ib_{verb}_bw -s {size} -n {count} -t 2 --noPeak --report_gbits"
+    [row] = _perftest(rig, Link.VETH, line, place=hosts_on(rig, wire))
+    return Stream(size, row[3] * 1000 / 8 / size)
+
+
+def perftest_with_delay(rig: Rig, verb: str, size: int, delay: str) -> float:
+    """The microseconds that one message takes, with one in flight."""
+    slots = "-o 1" if verb == "read" else ""
+    line = f"ib_{verb}_bw -s {size} -n 5 -t 1 {slots} --noPeak --report_gbits"
+    [row] = _perftest(rig, Link.UDP, line, environment=f"URXE_FAULT=delay={delay}")
+    return size * 8 / row[3] / 1000
 
 
 def perftest_crowd(rig: Rig, link: Link, size: int, pairs: int) -> Stream:
@@ -151,6 +173,33 @@ def bare_latency(rig: Rig, size: int) -> float:
 
 def probe(rig: Rig, link: Link, name: str, *arguments: object) -> float:
     return _last_row(run(_urxe(rig, link, Host(), _tool(rig, f"{name}_probe", *arguments))))[0]
+
+
+def tcp_stream(rig: Rig, wire: Wire | None = None) -> float:
+    port = free_port()
+    seconds = "3" if wire and not rig.quick else rig.seconds
+    with hosts_on(rig, wire) if wire else hosts(False) as ends:
+
+        def command(end: int, role: str, *more: str) -> Command:
+            line = [str(rig.tool("tcp_probe")), role, ends[0].address, str(port), *more]
+            return ends[end].wrap(pinned(rig.cpus[end], line))
+
+        [output] = run_pairs([Pair(command(0, "serve"), command(1, "fetch", seconds), port)])
+    return _last_row(output)[0]
+
+
+def instructions_of_a_turn(rig: Rig) -> float:
+    """From one end's post of a ping-pong to the other's next, with the program's own."""
+    if shutil.which("valgrind") is None:
+        raise Skipped("valgrind is missing")
+    turns = rig.count(20_000)
+    with tempfile.TemporaryDirectory() as folder:
+        callgrind = ["valgrind", "--tool=callgrind", f"--callgrind-out-file={folder}/%p",
+                     "--toggle-collect=*take_counted_turn*", "--fair-sched=yes"]
+        counted = [*callgrind, str(rig.tool("turns_probe")), str(turns)]
+        run(_urxe(rig, Link.SHM, Host(), pinned(rig.both_cpus, counted)))
+        text = "".join(file.read_text() for file in Path(folder).iterdir())
+    return sum(map(int, re.findall(r"^totals: (\d+)", text, re.MULTILINE))) / turns
 
 
 def cold_open(rig: Rig) -> float:

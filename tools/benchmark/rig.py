@@ -12,7 +12,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 Command = Sequence[str]
@@ -39,6 +39,15 @@ class Host:
 
     def wrap(self, command: Command) -> Command:
         return ["ip", "netns", "exec", self.namespace, *command] if self.namespace else command
+
+
+@dataclass(frozen=True)
+class Wire:
+    """A slow link between two hosts, with a queue of 20 ms."""
+
+    megabits: int
+    delay_ms: int
+    swap_percent: int = 0
 
 
 @dataclass(frozen=True)
@@ -162,12 +171,11 @@ def run_pairs(pairs: Sequence[Pair]) -> list[str]:
     return outputs
 
 
-def _await_carrier(host: Host) -> None:
-    """The kernel takes up to a second to report it, and until then UCX ignores the interface."""
+def _await_link(host: Host, text: str) -> None:
     deadline = time.monotonic() + PATIENCE_SECONDS
-    while "state UP" not in run(host.wrap(["ip", "link", "show", host.interface])):
+    while text not in run(host.wrap(["ip", "link", "show"])):
         if time.monotonic() > deadline:
-            raise Failed(f"{host.interface} did not come up in {host.namespace}")
+            raise Failed(f"no interface in {host.namespace} shows '{text}'")
         time.sleep(0.1)
 
 
@@ -183,6 +191,38 @@ def _lose_packets(host: Host, percent: int) -> None:
     run(host.wrap(["nft", rules]))
 
 
+def _namespaces(interface: str, stack: ExitStack) -> tuple[Host, Host]:
+    if os.geteuid() != 0:
+        raise Skipped("network namespaces need root")
+    names = [f"urxe-bench-{os.getpid()}-{end}" for end in ("server", "client")]
+    for name in names:
+        run(["ip", "netns", "add", name])
+        stack.callback(run, ["ip", "netns", "delete", name])
+    return Host("192.0.2.1", interface, names[0]), Host("192.0.2.2", interface, names[1])
+
+
+def _bring_up(host: Host) -> None:
+    run(host.wrap(f"ip address add {host.address}/24 dev {host.interface}".split()))
+    run(host.wrap(f"ip link set {host.interface} mtu 1500 txqueuelen 10000 up".split()))
+    run(host.wrap("ip link set lo up".split()))
+
+
+@contextmanager
+def hosts_on(rig: Rig, wire: Wire) -> Iterator[tuple[Host, Host]]:
+    """The server's and the client's, in two new namespaces."""
+    if not os.access("/dev/net/tun", os.R_OK | os.W_OK):
+        raise Skipped("a slow link needs /dev/net/tun")
+    with ExitStack() as stack:
+        server, client = _namespaces("tap0", stack)
+        settings = map(str, astuple(wire))
+        Process(server.wrap([str(rig.tool("slow_link")), "tap0", "tap1", *settings]), stack)
+        _await_link(server, "tap1")
+        run(server.wrap(f"ip link set tap1 netns {client.namespace} name tap0".split()))
+        for host in server, client:
+            _bring_up(host)
+        yield server, client
+
+
 @contextmanager
 def hosts(over_veth: bool, loss: int | None = None) -> Iterator[tuple[Host, Host]]:
     """The server's and the client's: this host twice, or two new namespaces joined at MTU 1500.
@@ -192,21 +232,15 @@ def hosts(over_veth: bool, loss: int | None = None) -> Iterator[tuple[Host, Host
     if not over_veth:
         yield Host(), Host()
         return
-    if os.geteuid() != 0:
-        raise Skipped("network namespaces need root")
-    names = [f"urxe-bench-{os.getpid()}-{end}" for end in ("server", "client")]
-    server, client = Host("192.0.2.1", "veth0", names[0]), Host("192.0.2.2", "veth0", names[1])
     with ExitStack() as stack:
-        for name in names:
-            run(["ip", "netns", "add", name])
-            stack.callback(run, ["ip", "netns", "delete", name])
-        run(server.wrap(f"ip link add veth0 type veth peer name veth0 netns {names[1]}".split()))
+        server, client = _namespaces("veth0", stack)
+        peer = f"peer name veth0 netns {client.namespace}"
+        run(server.wrap(f"ip link add veth0 type veth {peer}".split()))
         for host in server, client:
-            run(host.wrap(f"ip address add {host.address}/24 dev veth0".split()))
-            run(host.wrap("ip link set veth0 mtu 1500 up".split()))
-            run(host.wrap("ip link set lo up".split()))
+            _bring_up(host)
             if loss is not None:
                 _lose_packets(host, loss)
+        # The kernel takes up to a second to report a carrier, and UCX needs one.
         for host in server, client:
-            _await_carrier(host)
+            _await_link(host, "state UP")
         yield server, client

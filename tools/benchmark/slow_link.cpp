@@ -1,4 +1,4 @@
-// Joins two new tun interfaces by a link with a rate, a delay, and neighbours that swap places.
+// Joins two new tap interfaces by a link with a rate, a delay, and neighbours that swap places.
 // urxe's own faults would not reach its rival, and many kernels lack netem.
 #include "tools/benchmark/harness.h"
 
@@ -22,12 +22,12 @@ struct Properties {
     double swaps;  // a probability
 };
 
-int open_tun(std::string_view name) {
+int open_tap(std::string_view name) {
     const int fd = ::open("/dev/net/tun", O_RDWR | O_NONBLOCK);
     ifreq request{};
     name.copy(request.ifr_name, IFNAMSIZ - 1);
-    request.ifr_flags = IFF_TUN | IFF_NO_PI;
-    require(::ioctl(fd, TUNSETIFF, &request) == 0, "cannot make a tun interface");
+    request.ifr_flags = IFF_TAP | IFF_NO_PI;
+    require(::ioctl(fd, TUNSETIFF, &request) == 0, "cannot make a tap interface");
     return fd;
 }
 
@@ -79,7 +79,7 @@ double relay(const Arguments& arguments) {
     }
     const Properties link{std::stod(arguments[2]) * 1e6, std::stod(arguments[3]) / 1e3,
                           std::stod(arguments[4]) / 100};
-    std::array ends{pollfd{open_tun(arguments[0]), POLLIN}, pollfd{open_tun(arguments[1]), POLLIN}};
+    std::array ends{pollfd{open_tap(arguments[0]), POLLIN}, pollfd{open_tap(arguments[1]), POLLIN}};
     Direction there(ends[0].fd, ends[1].fd, link);
     Direction back(ends[1].fd, ends[0].fd, link);
     for (const Stopwatch watch;;) {

@@ -2,6 +2,7 @@
 #include "tools/benchmark/ping_end.h"
 
 #include <sys/mman.h>
+#include <sys/wait.h>
 
 #include <atomic>
 #include <ctime>
@@ -57,6 +58,7 @@ double take_turns(const Arguments& arguments) {
         trade(socket, true);
     };
     play(start_partner([&](int socket) { play(socket, 1); }), 2);
+    ::wait(nullptr);
     return static_cast<double>(turns);
 }
 
