@@ -3,11 +3,11 @@
 namespace urxe {
 
 void Flight::abandon() {
-    if (cost_ + probe_cost_ > 0 || long_reads_ > 0) {
+    if (cost_ + probe_cost_ > 0) {
         stall();
         cost_ = 0;
-        long_reads_ = 0;
     }
+    give_up_long_reads();
     acked_ = next_ = sent_;
 }
 
@@ -44,9 +44,9 @@ void Flight::take_answer(const SendWqe& wqe, const Part& part) {
     }
     if (end == wqe.end_packet() && end <= next_) {
         --rd_atomics_;
-        if (is_long_read(wqe)) {
+        if (is_long_read(wqe) && long_reads_ > 0) {
             --long_reads_;
-            window().add_long_reads(stalled_ ? 0 : -1);
+            window().add_long_reads(-1);
         }
     }
     acknowledge(end);
@@ -90,10 +90,16 @@ void Flight::retire() {
 void Flight::go_back() {
     end_stall();
     window().give_back(std::exchange(cost_, 0));
-    window().add_long_reads(-std::exchange(long_reads_, 0));
+    give_up_long_reads();
     next_ = acked_;
     cursor_ = qp_.send_queue().head();
     rd_atomics_ = 0;
+}
+
+void Flight::give_up_long_reads() {
+    if (long_reads_ > 0) {
+        window().add_long_reads(-std::exchange(long_reads_, 0));
+    }
 }
 
 void Flight::charge_probe(std::uint64_t cost) {
@@ -105,7 +111,6 @@ void Flight::stall() {
     window().give_back(std::exchange(probe_cost_, 0));
     if (!std::exchange(stalled_, true)) {
         window().give_back(cost_);
-        window().add_long_reads(-long_reads_);
     }
 }
 
@@ -113,7 +118,6 @@ void Flight::end_stall() {
     if (std::exchange(stalled_, false)) {
         window().give_back(std::exchange(probe_cost_, 0));
         window().take(cost_);
-        window().add_long_reads(long_reads_);
     }
 }
 

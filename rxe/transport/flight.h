@@ -56,6 +56,8 @@ public:
     [[nodiscard]] bool is_stalled() const { return stalled_; }
     void stall();
     void end_stall();
+    // Leaves their places in the window to others, which a short stall does not.
+    void give_up_long_reads();
     // A probe of a stalled QP counts against the window until the next of those two calls.
     void charge_probe(std::uint64_t cost);
 
@@ -72,7 +74,7 @@ private:
     std::uint64_t probe_cost_ = 0;
     std::uint32_t cursor_ = 0;
     std::uint32_t rd_atomics_ = 0;
-    std::int32_t long_reads_ = 0;  // among those
+    std::int32_t long_reads_ = 0;  // that have a place in the window
     bool stalled_ = false;
 };
 

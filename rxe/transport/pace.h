@@ -48,7 +48,6 @@ private:
     Seconds round_trip_ = std::chrono::microseconds(200);
     Time next_send_;
     Time last_cut_for_marks_;
-    Seconds patience_{};  // until the next
 };
 
 }  // namespace urxe

@@ -184,7 +184,7 @@ void Responder::on_duplicate(const Header& header) {
                              .original = saved->original});
         }
     } else if (const std::uint32_t packets = packets_answering(header);
-               std::cmp_less_equal(packets, expected_ - header.psn)) {
+               std::cmp_less_equal(packets, -(header.psn - expected_))) {
         replies_.replay({.psn = header.psn,
                          .end = header.psn + packets,
                          .msn = msn_,

@@ -10,6 +10,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::uint8_t retry_for_ever = 7;
+constexpr std::uint8_t probes_to_seem_gone = 5;
 constexpr std::uint8_t most_doublings = 7;
 constexpr Duration longest_probe_delay = 500ms;
 constexpr Duration first_long_read_probe = 100ms;
@@ -128,6 +129,9 @@ Time RetryTimer::on_silence(Time now) {
     const bool is_busy = std::exchange(is_peer_sending_, false) && probes_ < most_doublings;
     if (is_busy || requester_.has_probe_waiting() || qp_.path().is_unread(path_position_)) {
         return restart(now);  // the peer has not had its chance
+    }
+    if (probes_ >= probes_to_seem_gone) {
+        flight_.give_up_long_reads();
     }
     if (now >= timeout_) {
         return on_timeout(now);

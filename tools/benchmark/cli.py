@@ -1,4 +1,4 @@
-"""Measures urxe with unmodified perftest, beside ucx_perftest, the kernel's TCP and a bare UDP loop.
+"""Measures urxe with unmodified perftest, beside ucx_perftest, TCP and a bare UDP loop.
 
 Each round takes every measurement once, so that rivals alternate and share the machine's moods.
 Each end of a pair is pinned to a processor of its own. The exit status is 1 if a measurement

@@ -123,7 +123,7 @@ TEST_CASE("Long reads find the rate of a slow and distant link") {
 }
 
 TEST_CASE("Long reads on many QPs share a slow link, and none runs out of retries") {
-    const auto [rate, qps] = GENERATE(table<double, unsigned>({{100e6, 32}, {1e9, 8}, {1e9, 128}}));
+    const auto [rate, qps] = GENERATE(table<double, unsigned>({{1e9, 8}, {100e6, 32}, {1e9, 128}}));
     const Duration time = rate < 1e9 ? 5s : 500ms;
     Incast link(1, IBV_WR_RDMA_READ, 1024 * kib,
                 {.bits_per_second = rate, .most_queued = time / 125}, {.mtu = IBV_MTU_4096}, qps);
