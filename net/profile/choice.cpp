@@ -105,7 +105,7 @@ Status ProfileChoice::add(std::string_view value) {
         return {};
     }
     const std::size_t name = value.find(name_key);
-    if (name == std::string_view::npos) {
+    if (name == std::string_view::npos || (name > 0 && value[name - 1] != ',')) {
         return add_limits(value);
     }
     *this = {};

@@ -155,7 +155,8 @@ public:
         if (!number) {
             return fail(EINVAL, "{} is '{}', which is no whole number", key, value.substr(0, 40));
         }
-        return set(*cap, *number);
+        // Some drivers leave this one at 0, and have no limit.
+        return cap->cap == Cap::max_ah && *number == 0 ? Status() : set(*cap, *number);
     }
 
 private:

@@ -108,7 +108,7 @@ Status set(FaultSpec& spec, std::string_view given_key, std::string_view value) 
     }
     if (key == "peer") {
         spec.peer = Gid::parse(std::string(value)).value_or(Gid{});
-        if (spec.peer.is_zero()) {
+        if (spec.peer.is_zero() || spec.peer == Gid::parse("0.0.0.0")) {
             return fail(EINVAL, "fault peer is '{}'; give an IP address, such as 127.0.0.3", value);
         }
         return {};

@@ -185,7 +185,6 @@ void Completer::on_missing_answer(std::uint64_t packet) {
         went_back_to_.reset();
     }
     last_out_of_turn_ = packet;
-    timer_.on_response_out_of_turn();
     go_back();
 }
 
@@ -221,7 +220,7 @@ void Completer::go_back() {
     went_back_to_ = flight_.acked();
     qp_.path().window().on_loss();
     requester_.cancel_probe();
-    timer_.on_sequence_nak();
+    timer_.on_going_back();
     flight_.go_back();
     qp_.shard().scheduler().wake(requester_);
 }

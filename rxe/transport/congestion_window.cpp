@@ -23,8 +23,8 @@ void CongestionWindow::set_medium(Medium medium) {
 }
 
 // Two at least, or the peer would run dry for a round trip after each.
-bool CongestionWindow::takes_long_read() {
-    const bool open = std::cmp_less(long_reads_, std::max<std::uint64_t>(size_ / (64 * kib), 2));
+bool CongestionWindow::takes_long_read(std::uint64_t bytes) {
+    const bool open = std::cmp_less(long_reads_, std::max<std::uint64_t>(size_ / bytes, 2));
     was_full_ |= !open;
     return open;
 }

@@ -34,7 +34,7 @@ public:
     }
     // Long reads are counted apart. Their peer paces them, and they take long, so other requests
     // must not wait for them.
-    bool takes_long_read();
+    bool takes_long_read(std::uint64_t bytes);
     void add_long_reads(std::int32_t count) { long_reads_ += count; }
     // The most bytes for one burst: a window holds at least two.
     [[nodiscard]] std::uint64_t burst_limit() const { return size_ / 2; }

@@ -77,7 +77,6 @@ void Pace::on_loss(const Share& share, std::uint64_t bytes_in_vain, Time now) {
     const double since_loss =
         static_cast<double>(position_ - share.end) + spread * static_cast<double>(bytes_in_vain);
     const auto since_cut = static_cast<double>(position_ - position_at_cut_);
-    if (getenv("DBG")) fprintf(stderr,"DBG t=%.1f vain=%lu loss=%.0f cut=%.0f rate=%.0f base=%.0f rtt=%.1f\n",(double)now.time_since_epoch().count()/1e6-1000,bytes_in_vain>>10,since_loss/1024,since_cut/1024,rate_after(sending_time_)*8e-6,base_rate_*8e-6,round_trip_.count()*1e3);
     if (since_loss <= harmless_flight || since_loss > since_cut) {
         return;
     }
@@ -85,19 +84,16 @@ void Pace::on_loss(const Share& share, std::uint64_t bytes_in_vain, Time now) {
     const double arrived = 1 - since_loss / since_cut;
     cut_to(rate_after(sending_time_ - age) *
            std::min(harshest_cut + (1 - harshest_cut) * arrived, mildest_cut));
-    round_trip_ = std::clamp<Seconds>(std::max(age, round_trip_ / 2), shortest_round_trip,
-                                      longest_round_trip);
+    // A loss that only a timeout has found looks far older than a round trip.
+    round_trip_ = std::clamp<Seconds>(std::clamp(age, round_trip_ / 2, round_trip_ * 4),
+                                      shortest_round_trip, longest_round_trip);
     // The queue is full now, and the first packet must not be lost again.
     next_send_ = now + std::chrono::duration_cast<Duration>(std::min(age, round_trip_) / 4);
 }
 
-// Marks go on until the queue has drained. If one cut follows another, the round trip is longer
-// than was thought.
 void Pace::on_congestion(Time now) {
-    const Seconds since_cut = now - last_cut_for_marks_;
-    if (since_cut >= round_trip_) {
+    if (now - last_cut_for_marks_ >= round_trip_) {
         cut_to(rate_after(sending_time_) * mildest_cut);
-        round_trip_ = std::clamp<Seconds>(round_trip_ * (since_cut < 2 * round_trip_ ? 1.1 : 0.9), shortest_round_trip, longest_round_trip);
         last_cut_for_marks_ = now;
     }
 }

@@ -46,7 +46,7 @@ URXE_HOT Backlog* Requester::send_next_part(SendWqe& wqe, std::uint64_t& spent) 
         return nullptr;
     }
     Path& path = qp_.path();
-    if (is_long_read(wqe) && !path.window().takes_long_read()) {
+    if (is_long_read(wqe) && !path.window().takes_long_read(wqe.length)) {
         return &path.read_backlog();
     }
     const Part part = next_part(wqe);

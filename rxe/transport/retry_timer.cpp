@@ -58,6 +58,17 @@ void RetryTimer::on_progress() {
     peer_expects_.reset();
 }
 
+// What the peer reported before is out of date. And in a stream of long reads, this is the only
+// chance to time a round trip.
+void RetryTimer::on_going_back() {
+    inquiry_.cancel();
+    if (flight_.has_long_read()) {
+        timed_since_ = qp_.shard().timers().now();
+        timed_packet_ = flight_.acked() + 1;
+        probed_while_timing_ = false;
+    }
+}
+
 void RetryTimer::accept_round_trip() {
     if (doubtful_round_trip_) {
         qp_.path().window().on_round_trip(*std::exchange(doubtful_round_trip_, std::nullopt));
@@ -126,8 +137,7 @@ Time RetryTimer::restart(Time now) {
 
 Time RetryTimer::on_silence(Time now) {
     probes_ = std::min<std::uint8_t>(probes_ + 1, most_doublings);
-    const bool is_busy = std::exchange(is_peer_sending_, false) && probes_ < most_doublings;
-    if (is_busy || requester_.has_probe_waiting() || qp_.path().is_unread(path_position_)) {
+    if (requester_.has_probe_waiting() || qp_.path().is_unread(path_position_)) {
         return restart(now);  // the peer has not had its chance
     }
     if (probes_ >= probes_to_seem_gone) {

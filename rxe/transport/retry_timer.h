@@ -21,12 +21,9 @@ public:
     // Packets were acknowledged, so the retries count from 0 again.
     void on_progress();
     URXE_APART void on_rnr_nak(std::uint8_t timer_code);
-    // The peer has asked for packets again, so what it reported before is out of date.
-    void on_sequence_nak() { inquiry_.cancel(); }
+    void on_going_back();
     // A request was answered twice, so a probe was not needed and the round trip really is long.
     void on_duplicate_response() { accept_round_trip(); }
-    // The answers behind a lost one are still coming, so the new ones are yet to follow.
-    void on_response_out_of_turn() { is_peer_sending_ = true; }
     // A response that fits no request shows which PSN the peer expects.
     void on_stray_response(Psn expected) { peer_expects_ = expected; }
 
@@ -51,7 +48,6 @@ private:
     Requester& requester_;
     Inquiry inquiry_;
     Phase phase_ = Phase::restart;
-    bool is_peer_sending_ = false;
     std::uint8_t probes_ = 0;
     std::uint8_t retries_ = 0;
     std::uint8_t rnr_retries_ = 0;

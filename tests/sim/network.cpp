@@ -6,10 +6,8 @@
 #include "tests/sim/link.h"
 #include "tests/sim/must.h"
 
-#include <boost/container_hash/hash.hpp>
-
 #include <algorithm>
-#include <tuple>
+#include <functional>
 
 namespace urxe::sim {
 namespace {
@@ -57,12 +55,11 @@ PlainPacket as_plain(const Parcel& parcel) {
 
 void add_to_digest(std::size_t& digest, Time now, const Burst& burst) {
     const Header& header = burst.header;
-    boost::hash_combine(
-        digest,
-        std::tuple(now.time_since_epoch().count(), header.operation, header.first, header.last,
-                   header.solicited, header.ack_request, header.syndrome.value(),
-                   header.destination.value(), header.psn.value(), header.acknowledged.value(),
-                   header.msn, header.rkey.value(), burst.payload.size()));
+    digest = std::hash<std::string>()(fmt::format(
+        "{} {} {} {} {} {} {} {} {} {} {} {} {} {}", digest, now.time_since_epoch().count(),
+        static_cast<int>(header.operation), header.first, header.last, header.solicited,
+        header.ack_request, header.syndrome.value(), header.destination, header.psn,
+        header.acknowledged, header.msn, header.rkey, burst.payload.size()));
 }
 
 }  // namespace
@@ -229,7 +226,9 @@ void Network::deliver(const Route& route, const Burst& burst) {
     if (mode_ != Mode::packets && loses && loses(burst.header)) {
         return;
     }
-    add_to_digest(digest, now_, burst);
+    if (digest) {
+        add_to_digest(*digest, now_, burst);
+    }
     bool is_known = false;
     for (Node& node : nodes_) {
         if (node.has_address(route.destination)) {

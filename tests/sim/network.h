@@ -7,6 +7,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <optional>
 
 namespace urxe::sim {
 
@@ -86,7 +87,7 @@ public:
     bool carries_acks = false;     // in the requests of Mode::bursts
     bool goes_straight = true;     // for shards that are made from now on
     // Of all that was delivered, and when. Addresses are left out, since they differ between runs.
-    std::size_t digest = 0;
+    std::optional<std::size_t> digest;  // if it is given a start
     // Sees each packet, or in the other modes each burst, and returns true to lose it.
     std::function<bool(const Header&)> loses;
     // What was sent to an address that no node has.

@@ -68,8 +68,10 @@ public:
         check_end();
     }
 
-    [[nodiscard]] std::vector<std::uint64_t> outcome() const {
-        std::vector<std::uint64_t> figures{network_.digest};
+    std::vector<std::uint64_t> run_for_outcome() {
+        network_.digest = 0;
+        run();
+        std::vector<std::uint64_t> figures{*network_.digest};
         for (const Node* node : nodes_) {
             for (const CounterInfo& info : counter_table) {
                 figures.push_back(node->count(info.counter));
@@ -203,13 +205,8 @@ std::string play(const Scenario& scenario) {
 std::string play_both_ways(const Scenario& scenario) {
     Scenario general = scenario;
     general.goes_straight = false;
-    Play one(scenario);
-    Play other(general);
-    one.run();
-    other.run();
-    return one.outcome() == other.outcome()
-               ? ""
-               : fmt::format("seed {}: the paths differ", scenario.seed);
+    const bool is_same = Play(scenario).run_for_outcome() == Play(general).run_for_outcome();
+    return is_same ? "" : fmt::format("seed {}: the paths differ", scenario.seed);
 }
 
 }  // namespace urxe::sim

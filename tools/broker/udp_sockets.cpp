@@ -23,7 +23,8 @@ Result<std::unique_ptr<UdpSockets>> UdpSockets::open(EventLoop& loop, const Devi
         if (bound.error().code == EADDRINUSE && options.reaches_network()) {
             return fail(EADDRINUSE,
                         "{}; the port is taken by another urxe device (`ss -ulpn sport = {}` shows "
-                        "whose) or by the kernel's Soft-RoCE (`modprobe -r rdma_rxe`)",
+                        "whose; a device also has the addresses of the VLANs and macvlans above "
+                        "its interface) or by the kernel's Soft-RoCE (`modprobe -r rdma_rxe`)",
                         bound.error().reason, roce_udp_port);
         }
         if (bound.error().code != EADDRINUSE || attempt == max_attempts) {

@@ -7,6 +7,7 @@
 #include "verbs_provider/cm/joint_descriptor.h"
 #include "verbs_provider/cm/program_memory.h"
 #include "verbs_provider/trace/trace.h"
+#include "verbs_provider/verbs/probes.h"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -159,7 +160,12 @@ Status EventChannel::write(int fd, Bytes written) {
 Status EventChannel::explained(Status status) {
     if (!status && !status.error().reason.empty()) {
         trace::note_reason(status.error().reason);
-        log::warn("rdma_cm: {}", status.error().reason);
+        // Libraries try each of the host's addresses, to see which have a device.
+        if (status.error().code == EADDRNOTAVAIL) {
+            probes::hold("rdma_cm", EADDRNOTAVAIL, status.error().reason);
+        } else {
+            log::warn("rdma_cm: {}", status.error().reason);
+        }
     }
     return status;
 }

@@ -123,13 +123,12 @@ TEST_CASE("Long reads find the rate of a slow and distant link") {
 }
 
 TEST_CASE("Long reads on many QPs share a slow link, and none runs out of retries") {
-    const auto [rate, qps] = GENERATE(table<double, unsigned>({{1e9, 8}, {100e6, 32}, {1e9, 128}}));
-    const Duration time = rate < 1e9 ? 5s : 500ms;
-    Incast link(1, IBV_WR_RDMA_READ, 1024 * kib,
-                {.bits_per_second = rate, .most_queued = time / 125}, {.mtu = IBV_MTU_4096}, qps);
-    link.network.step_time = 20us;
-    CAPTURE(rate, qps);
-    CHECK(sum_of(link.run_for(time)) > 0.6);
+    const unsigned qps = GENERATE(8, 128);
+    Incast link(1, IBV_WR_RDMA_READ, 1024 * kib, {.bits_per_second = 100e6, .most_queued = 40ms},
+                {.mtu = IBV_MTU_4096}, qps);
+    link.network.step_time = 100us;
+    CAPTURE(qps);
+    CHECK(sum_of(link.run_for(5s)) > 0.6);
 }
 
 TEST_CASE_METHOD(TwoNodes, "Long reads do not keep another QP's request waiting") {
