@@ -66,8 +66,7 @@ void Driver::work() {
     std::optional<Time> deadline;
     is_postponing_ = true;
     or_fail([&] {
-        // A thread that it wakes may need this core.
-        if (!progress_.after_round(now, work_one_round(now)) || !postponed_.empty()) {
+        if (!progress_.after_round(now, work_one_round(now))) {
             deadline = prepare_to_sleep();
         }
     });
