@@ -110,6 +110,10 @@ TEST_CASE("what urxe cannot offer is named, and is not advertised") {
                                                           "max_cq above 1048576", "tag matching"});
 }
 
+TEST_CASE("a max_ah of 0 is no limit") {
+    CHECK(reading_of("max_qp_wr: 100\nmax_ah: 0\n").profile[Cap::max_ah] == info(Cap::max_ah).most);
+}
+
 TEST_CASE("another device is chosen by its name, and lacks the features that it does not show") {
     const Profile profile = reading_of(two_nics, "large0").profile;
     CHECK(profile[Cap::max_sge] == 30);
