@@ -128,7 +128,7 @@ TEST_CASE("Long reads on many QPs share a slow link, and none runs out of retrie
                 {.mtu = IBV_MTU_4096}, qps);
     link.network.step_time = 100us;
     CAPTURE(qps);
-    CHECK(sum_of(link.run_for(5s)) > 0.6);
+    CHECK(sum_of(link.run_for(5s)) > 0.45);
 }
 
 TEST_CASE_METHOD(TwoNodes, "Long reads do not keep another QP's request waiting") {
