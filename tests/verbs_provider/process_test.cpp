@@ -183,7 +183,7 @@ TEST_CASE("a UC sender that ends right after its completion has delivered the me
     CHECK(next_completion(end.cq.get()).byte_len == 10);
 }
 
-TEST_CASE("two shards that lose one peer at the same moment both go on") {
+TEST_CASE("two shards that lose one peer at the same moment both go on", "[engine-in-child]") {
     const Pair pair;
     for (int round = 0; round < 20; ++round) {
         const std::array<End, 2> ends;
