@@ -79,7 +79,7 @@ public:
     void wait(const ArmHistory& channel, const std::atomic<bool>& is_over);
     [[nodiscard]] bool is_driven_by_program() const { return progress_.is_programs_turn(); }
 
-    // Null unless the shard's thread is at work.
+    // Null unless the shard's thread is taking in packets.
     Postponed* postponed() { return is_postponing_ ? &postponed_ : nullptr; }
 
     // For control

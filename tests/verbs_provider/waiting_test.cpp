@@ -34,7 +34,7 @@ void await_message(const End& end) {
     }
 }
 
-// Leaves both CQs empty and armed, and no event unread.
+// Leaves the near CQ empty and armed, and no event of its unread.
 struct Sleepers : Pair {
     Sleepers() {
         constexpr int rounds = 300;
@@ -55,11 +55,13 @@ struct Sleepers : Pair {
             near.post_receive();
         }
         echo.get();
-        // The last ACK comes before that of this write.
-        need(near.write("x", far.memory.address(), far.mr->rkey) == IBV_WC_SUCCESS);
-        while (is_readable(near.channel->fd)) {
-            need(await_event(near));
+        // After this write no completion is to come, and the last arm has given its one event.
+        near.post(
+            {.opcode = IBV_WR_RDMA_WRITE, .wr = {.rdma = {far.memory.address(), far.mr->rkey}}},
+            near.sge(1));
+        while (next_completion(near.cq.get()).opcode != IBV_WC_RDMA_WRITE) {
         }
+        need(await_event(near));
         need(ibv_req_notify_cq(near.cq.get(), 0) == 0);
     }
 };
