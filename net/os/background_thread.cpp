@@ -1,12 +1,12 @@
 #include "net/os/background_thread.h"
 
 #include "net/os/capabilities.h"
+#include "net/os/signals.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
 
 #include <atomic>
-#include <csignal>
 #include <cstring>
 #include <system_error>
 #include <utility>
@@ -42,13 +42,11 @@ void set_free(pthread_t thread) {
 Status BackgroundThread::start(const char* name, std::function<void()> body) {
     name_ = name;
     body_ = std::move(body);
-    sigset_t all{};
-    sigset_t before{};
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread{};
-    const int error = pthread_create(&thread, nullptr, run, this);
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    const int error = [&] {
+        const SignalsBlocked for_the_new_thread;
+        return pthread_create(&thread, nullptr, run, this);
+    }();
     if (error != 0) {
         return fail(EAGAIN, "cannot start the thread {}: {}", name,
                     std::generic_category().message(error));

@@ -4,6 +4,7 @@
 #include "net/os/futex_lock.h"
 #include "net/os/log.h"
 #include "net/os/per_process.h"
+#include "net/tap/record_file.h"
 #include "rxe/wire/layout.h"
 #include "rxe/wire/packet.h"
 
@@ -141,19 +142,10 @@ Capture::Capture(Fd file) : file_(std::move(file)) {
 }
 
 Result<Capture> Capture::open(const std::string& path, const CaptureBounds& bounds) {
-    const int spare = broker::find_spare_capture();
-    Fd file(::open(path.c_str(), capture_flags | O_CLOEXEC | (spare < 0 ? O_CREAT : 0), 0666));
-    if (!file && spare >= 0) {
-        file = Fd(::fcntl(spare, F_DUPFD_CLOEXEC, 0));
-    }
-    struct stat status{};
-    if (!file || ::fstat(file.get(), &status) != 0) {
-        return fail_errno(fmt::format("cannot open the capture file {}", path));
-    }
-    // A pipe would mix the records of several processes, and could block one or kill it.
-    if (!S_ISREG(status.st_mode)) {
-        return fail(EINVAL, "the capture file {} is not a regular file", path);
-    }
+    Result<RecordFile> opened =
+        open_record_file("capture", path, capture_flags, broker::find_spare_capture());
+    URXE_TRY(opened);
+    Fd file = std::move(opened->file);
     // Only the header: on NFS, `flock` would wait for the locks of capture_senders.h.
     struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_len = sizeof(FileHeader)};
     ::fcntl(file.get(), F_OFD_SETLKW, &lock);

@@ -3,6 +3,7 @@
 #include "base/words.h"
 #include "net/control/identity.h"
 #include "net/os/log.h"
+#include "net/tap/record_file.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -35,22 +36,14 @@ TraceFile::TraceFile(Fd file, bool is_json, std::uint64_t most_bytes)
     : file_(std::move(file)), is_json_(is_json), most_bytes_(most_bytes) {}
 
 Result<TraceFile> TraceFile::open(const std::string& path, std::uint64_t most_bytes) {
-    const int spare = broker::find_spare_trace();
-    Fd file(::open(path.c_str(), trace_flags | O_CLOEXEC | (spare < 0 ? O_CREAT : 0), 0666));
-    if (!file && spare >= 0) {
-        file = Fd(::fcntl(spare, F_DUPFD_CLOEXEC, 0));
-    }
-    struct stat status{};
-    if (!file || ::fstat(file.get(), &status) != 0) {
-        return fail_errno(fmt::format("cannot open the trace file {}", path));
-    }
-    if (!S_ISREG(status.st_mode)) {
-        return fail(EINVAL, "the trace file {} is not a regular file", path);
-    }
+    Result<RecordFile> opened =
+        open_record_file("trace", path, trace_flags, broker::find_spare_trace());
+    URXE_TRY(opened);
+    Fd file = std::move(opened->file);
     const struct flock shared = writers_lock(F_RDLCK);
     ::fcntl(file.get(), F_OFD_SETLK, &shared);
     TraceFile trace(std::move(file), lower_case(path).ends_with(".json"), most_bytes);
-    if (status.st_size == 0 && trace.lock()) {
+    if (opened->size == 0 && trace.lock()) {
         trace.append("");
         trace.unlock();
     }
