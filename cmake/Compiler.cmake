@@ -30,6 +30,12 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND CMAKE_CXX_COMPILER_ID STREQUAL "
            " -mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign")
 endif()
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # GCC takes code behind a dozen checks for cold, and makes it small and slow. The data path is
+    # such code.
+    string(APPEND CMAKE_CXX_FLAGS_RELEASE " --param=hot-bb-frequency-fraction=1000000000")
+endif()
+
 if(URXE_SANITIZE)
     add_compile_options(-fsanitize=${URXE_SANITIZE} -fno-sanitize-recover=all
                         -fno-omit-frame-pointer -g1)

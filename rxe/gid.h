@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <compare>
 #include <cstdint>
 #include <cstring>
@@ -41,7 +42,10 @@ struct Gid {
     [[nodiscard]] std::string to_string() const;
 
     bool operator==(const Gid& other) const {
-        return std::memcmp(raw.data(), other.raw.data(), raw.size()) == 0;
+        using Halves = std::array<std::uint64_t, 2>;
+        const auto ours = std::bit_cast<Halves>(raw);
+        const auto theirs = std::bit_cast<Halves>(other.raw);
+        return ours[0] == theirs[0] && ours[1] == theirs[1];
     }
     auto operator<=>(const Gid&) const = default;
 };

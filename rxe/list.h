@@ -9,6 +9,10 @@ using ListHook =
     boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
 
 template <class T>
-using List = boost::intrusive::list<T, boost::intrusive::constant_time_size<false>>;
+class List : public boost::intrusive::list<T, boost::intrusive::constant_time_size<false>> {
+public:
+    // Boost's takes two tests, and each poll asks several lists.
+    [[nodiscard]] bool empty() const { return this->begin() == this->end(); }
+};
 
 }  // namespace urxe

@@ -58,6 +58,8 @@ public:
     Status stage_send(const ibv_send_wr& wr, const SendExtras& extras = {});
     void commit_sends();
     void abort_sends() { send_queue_.abort(); }
+    // Stages and commits a request that has no extras.
+    Status post_send(const ibv_send_wr& wr);
     Status post_receive(const ibv_recv_wr& wr);
 
     // After a request is staged. A responder in this process answers a read within its post, and
@@ -132,6 +134,8 @@ private:
         return unanswered >= attributes_.max_dest_rd_atomic ||
                is_overrun_.load(std::memory_order_relaxed);
     }
+    const SendWqe* stage_plain(const ibv_send_wr& wr);
+    URXE_APART Status stage_and_commit(const ibv_send_wr& wr);
     Status stage(const ibv_send_wr& wr, const SendExtras& extras);
     URXE_APART Status stage_under_profile(const ibv_send_wr& wr, const SendExtras& extras);
     [[nodiscard]] URXE_APART Status check_under_profile(const ibv_recv_wr& wr) const;

@@ -16,7 +16,32 @@ std::string describe(const SendWqe& wqe) {
 
 }  // namespace
 
+URXE_HOT Status Qp::post_send(const ibv_send_wr& wr) {
+    const SendWqe* wqe = stage_plain(wr);
+    if (wqe == nullptr) {
+        return stage_and_commit(wr);
+    }
+    send_queue_.commit();
+    transport_->plain_send_posted(*wqe);
+    return {};
+}
+
+const SendWqe* Qp::stage_plain(const ibv_send_wr& wr) {
+    return state() == IBV_QPS_RTS && !has_profile_ && shard().goes_straight()
+               ? send_queue_.stage_plain(wr, mtu())
+               : nullptr;
+}
+
+Status Qp::stage_and_commit(const ibv_send_wr& wr) {
+    URXE_TRY(stage_send(wr));
+    commit_sends();
+    return {};
+}
+
 URXE_HOT Status Qp::stage_send(const ibv_send_wr& wr, const SendExtras& extras) {
+    if (stage_plain(wr) != nullptr) {
+        return {};
+    }
     if (has_profile_) [[unlikely]] {
         return stage_under_profile(wr, extras);
     }

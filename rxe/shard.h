@@ -36,6 +36,7 @@ public:
     [[nodiscard]] bool has_output() const {
         return scheduler_.has_ready() || scheduler_.has_waiting() || is_unflushed_;
     }
+    [[nodiscard]] bool is_unflushed() const { return is_unflushed_; }
     // Sends a bounded amount of what is ready, and says whether there was any.
     bool transmit();
     // Null while there are no faults and no capture.

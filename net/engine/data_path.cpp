@@ -46,8 +46,21 @@ URXE_HOT Engine::ShardGuard::~ShardGuard() {
 URXE_HOT void Engine::ShardGuard::commit_sends(Qp& qp) {
     const std::uint32_t first = qp.send_queue().tail();
     qp.commit_sends();
-    driver_.note_use();
     driver_.after_post(qp, first);
+}
+
+URXE_HOT Status Engine::post_send(Qp& qp, const ibv_send_wr& wr) {
+    const ShardGuard guard(*this, qp);
+    const std::uint32_t first = qp.send_queue().tail();
+    Status posted = qp.post_send(wr);
+    guard.driver_.after_post(qp, first);
+    return posted;
+}
+
+// Only a QP in the error state has more to do than to keep the request.
+URXE_HOT Status Engine::post_receive(Qp& qp, const ibv_recv_wr& wr) {
+    const std::lock_guard guard(*drivers_[qp.shard().index()]);
+    return qp.post_receive(wr);
 }
 
 // Between two QPs of one thread a message arrives at once, as it would within one shard.

@@ -144,6 +144,7 @@ void Driver::yield() {
 }
 
 void Driver::after_post(Qp& qp, std::uint32_t first) {
+    note_use();
     is_gathering_ = gatherer_.may_wait(qp, first);
 }
 
@@ -152,7 +153,7 @@ URXE_HOT void Driver::before_leaving() {
     if (std::exchange(is_gathering_, false)) {
         return;
     }
-    if (shard_.scheduler().has_ready()) {
+    if (shard_.is_unflushed() || shard_.scheduler().has_ready()) {
         gatherer_.on_sent();
         or_fail([&] {
             if (progress_.times_post()) [[unlikely]] {

@@ -89,6 +89,8 @@ public:
         void commit_sends(Qp& qp);
 
     private:
+        friend class Engine;
+
         Engine& engine_;
         Driver& driver_;
     };
@@ -96,7 +98,10 @@ public:
     // Needs a Guard, and so does unlinking it.
     void inspect(Inspected& inspected) { inspected_.push_back(inspected); }
 
-    // These lock by themselves. A poll drives the links if the CQ is empty.
+    // These lock by themselves. Each of the first two takes one request, which has no extras.
+    Status post_send(Qp& qp, const ibv_send_wr& wr);
+    Status post_receive(Qp& qp, const ibv_recv_wr& wr);
+    // A poll drives the links if the CQ is empty.
     std::size_t poll(Cq& cq, std::span<ibv_wc> completions);
     std::size_t poll(Cq& cq, std::span<Completion> completions);
     void arm(Cq& cq, bool solicited_only, ArmHistory* channel = nullptr);

@@ -64,7 +64,7 @@ inline constexpr Duration longest_giving_way = 200us;
 
 inline constexpr std::uint32_t few_in_flight = 4;
 inline constexpr std::uint32_t posts_of_a_stream = 16;       // between two polls
-inline constexpr std::uint32_t most_for_a_system_call = 48;  // within GSO's 64 segments
+inline constexpr std::uint32_t most_for_a_system_call = 63;  // and an ACK make GSO's 64 segments
 inline constexpr std::uint32_t most_for_a_ring = 16;         // so that both ends work at once
 inline constexpr std::uint32_t largest_gathered_for_a_ring = 8 * 1024;
 // Several datagrams, since the last of them is seldom full.

@@ -45,7 +45,7 @@ bool RingPath::writer_has_room(std::uint32_t bytes) {
     return false;
 }
 
-bool RingPath::has_room(std::uint32_t bytes) {
+URXE_HOT bool RingPath::has_room(std::uint32_t bytes) {
     return !writer_ || writer_has_room(bytes);
 }
 

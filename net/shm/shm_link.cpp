@@ -168,7 +168,14 @@ void ShmLink::drain(Receiver& receiver) {
 }
 
 URXE_HOT void ShmLink::flush() {
-    std::erase_if(producer_.unpublished, [](shm::RingPath* path) { return path->publish(); });
+    std::vector<shm::RingPath*>& paths = producer_.unpublished;
+    auto kept = paths.begin();
+    for (shm::RingPath* path : paths) {
+        if (!path->publish()) [[unlikely]] {
+            *kept++ = path;
+        }
+    }
+    paths.erase(kept, paths.end());
     if (!unmapped_.empty()) [[unlikely]] {
         retry_mappings();
     }

@@ -72,7 +72,7 @@ std::span<mmsghdr> Batch::messages() {
             const Bytes datagram = first_datagram(rest, run.segment_size);
             rest = rest.subspan(datagram.size());
             messages_[count].msg_hdr = envelopes_[count].address(
-                run.route, run.ifindex, port_, datagram, is_segmented(run) ? run.segment_size : 0);
+                *run.socket, run.route, run.ifindex, port_, datagram, is_segmented(run) ? run.segment_size : 0);
         }
     }
     return std::span(messages_).first(count);

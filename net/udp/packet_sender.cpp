@@ -16,7 +16,7 @@ Status PacketSender::send(const Route& route, std::uint32_t ifindex, const Burst
         const MutableBytes packet = std::span(buffer).first(encoder.next_size());
         encoder.write_next(packet, wire::Icrc(route, {socket->port(), port_}, packet.size()));
         Envelope envelope;
-        mmsghdr message{.msg_hdr = envelope.address(route, ifindex, port_, packet)};
+        mmsghdr message{.msg_hdr = envelope.address(*socket, route, ifindex, port_, packet)};
         if (socket->send({&message, 1}) == 0) {
             return Failure(explain_refusal(errno, route, packet.size()));
         }

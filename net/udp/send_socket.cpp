@@ -29,19 +29,26 @@ bool needs_interface(const Route& route) {
            route.source.is_link_local();
 }
 
-// The source address is pinned because the ICRC covers it. What equals the socket's own setting
-// is left out: the kernel allocates memory for a long list.
-void add_route(msghdr& message, const Route& route, std::uint32_t ifindex) {
-    const bool is_ipv4 = route.destination.is_ipv4();
-    const int level = is_ipv4 ? IPPROTO_IP : IPPROTO_IPV6;
-    if (is_ipv4) {
+// The source address is pinned because the ICRC covers it.
+void add_source(msghdr& message, const Gid& address, std::uint32_t ifindex) {
+    if (address.is_ipv4()) {
         in_pktinfo source{.ipi_ifindex = static_cast<int>(ifindex)};
-        std::memcpy(&source.ipi_spec_dst, route.source.ipv4().data(), sizeof source.ipi_spec_dst);
-        add_control(message, level, IP_PKTINFO, source);
+        std::memcpy(&source.ipi_spec_dst, address.ipv4().data(), sizeof source.ipi_spec_dst);
+        add_control(message, IPPROTO_IP, IP_PKTINFO, source);
     } else {
         in6_pktinfo source{.ipi6_addr = {}, .ipi6_ifindex = ifindex};
-        std::memcpy(&source.ipi6_addr, route.source.raw.data(), sizeof source.ipi6_addr);
-        add_control(message, level, IPV6_PKTINFO, source);
+        std::memcpy(&source.ipi6_addr, address.raw.data(), sizeof source.ipi6_addr);
+        add_control(message, IPPROTO_IPV6, IPV6_PKTINFO, source);
+    }
+}
+
+// What equals the socket's own setting is left out: the kernel allocates memory for a long list.
+void add_route(msghdr& message, const SendSocket& socket, const Route& route,
+               std::uint32_t ifindex) {
+    const bool is_ipv4 = route.destination.is_ipv4();
+    const int level = is_ipv4 ? IPPROTO_IP : IPPROTO_IPV6;
+    if (ifindex != 0 || socket.address() != route.source) {
+        add_source(message, route.source, ifindex);
     }
     // Unicast gets the hop limit of the routing table, as it does from Linux's RoCE drivers.
     if (route.destination.is_multicast()) {
@@ -54,7 +61,7 @@ void add_route(msghdr& message, const Route& route, std::uint32_t ifindex) {
 
 }  // namespace
 
-msghdr Envelope::address(const Route& route, std::uint32_t ifindex, std::uint16_t port, Bytes bytes,
+msghdr Envelope::address(const SendSocket& socket, const Route& route, std::uint32_t ifindex, std::uint16_t port, Bytes bytes,
                          std::uint16_t segment_size) {
     destination_ = SocketAddress(route.destination, port, ifindex);
     bytes_ = {.iov_base = const_cast<std::byte*>(bytes.data()), .iov_len = bytes.size()};
@@ -64,7 +71,7 @@ msghdr Envelope::address(const Route& route, std::uint32_t ifindex, std::uint16_
     message.msg_iov = &bytes_;
     message.msg_iovlen = 1;
     message.msg_control = control_.data();
-    add_route(message, route, needs_interface(route) ? ifindex : 0);
+    add_route(message, socket, route, needs_interface(route) ? ifindex : 0);
     if (segment_size != 0) {
         add_control(message, IPPROTO_UDP, UDP_SEGMENT, segment_size);
     }
@@ -96,6 +103,7 @@ SendSocket SendSocket::borrow(const Fd& socket, const Gid& address, std::uint16_
     enlarge_buffer(socket, SO_SNDBUF);
     SendSocket borrowed;
     borrowed.descriptor_ = socket.get();
+    borrowed.address_ = address;
     borrowed.port_ = port;
     // A kernel without GSO would ignore the request in a message, and send one long datagram.
     borrowed.can_segment_ = try_option(socket, IPPROTO_UDP, UDP_SEGMENT, 0);

@@ -13,22 +13,6 @@
 
 namespace urxe::udp {
 
-// Everything that a message header points to. It must stay in place until the message is sent.
-class Envelope {
-public:
-    // With a `segment_size`, the kernel cuts the bytes into packets of that size (GSO).
-    msghdr address(const Route& route, std::uint32_t ifindex, std::uint16_t port, Bytes bytes,
-                   std::uint16_t segment_size = 0);
-
-private:
-    static constexpr std::size_t control_size =
-        CMSG_SPACE(sizeof(in6_pktinfo)) + 3 * CMSG_SPACE(sizeof(int));
-
-    SocketAddress destination_;
-    iovec bytes_{};
-    alignas(cmsghdr) std::array<std::byte, control_size> control_{};
-};
-
 // It is unconnected and forbids fragments, since only then is the IPv4 identification known, which
 // the ICRC covers: it is 0, and counts up within a datagram that the kernel cuts.
 class SendSocket {
@@ -42,6 +26,7 @@ public:
     SendSocket() = default;
 
     [[nodiscard]] int descriptor() const { return descriptor_; }
+    [[nodiscard]] const Gid& address() const { return address_; }
     [[nodiscard]] std::uint16_t port() const { return port_; }
     [[nodiscard]] bool can_segment() const { return can_segment_; }
     // Tells network namespaces apart, from Linux 5.14 on.
@@ -53,8 +38,25 @@ public:
 private:
     Fd owned_;
     int descriptor_ = -1;
+    Gid address_;
     std::uint16_t port_ = 0;
     bool can_segment_ = false;
+};
+
+// Everything that a message header points to. It must stay in place until the message is sent.
+class Envelope {
+public:
+    // With a `segment_size`, the kernel cuts the bytes into packets of that size (GSO).
+    msghdr address(const SendSocket& socket, const Route& route, std::uint32_t ifindex,
+                   std::uint16_t port, Bytes bytes, std::uint16_t segment_size = 0);
+
+private:
+    static constexpr std::size_t control_size =
+        CMSG_SPACE(sizeof(in6_pktinfo)) + 3 * CMSG_SPACE(sizeof(int));
+
+    SocketAddress destination_;
+    iovec bytes_{};
+    alignas(cmsghdr) std::array<std::byte, control_size> control_{};
 };
 
 // Why the kernel refused a packet with this errno.

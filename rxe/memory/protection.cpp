@@ -53,17 +53,21 @@ Status for_each_part(const Protection& protection, std::span<const ibv_sge> sges
 const Grant* Protection::allow_local(const ibv_sge& sge, unsigned rights) const {
     const MemoryKey key(sge.lkey);
     const Region* region = region_at(pd_.device(), key);
-    const bool is_allowed = is_open(region, key, pd_) && region->kind() != Kind::mw &&
-                            allows(*region->grant(), sge.addr, sge.length, rights);
-    return is_allowed ? &*region->grant() : nullptr;
+    if (is_open(region, key, pd_) && region->kind() != Kind::mw &&
+        allows(*region->grant(), sge.addr, sge.length, rights)) [[likely]] {
+        return &*region->grant();
+    }
+    return nullptr;
 }
 
 const Grant* Protection::allow_remote(MemoryKey key, std::uint64_t address, std::uint64_t length,
                                       unsigned rights) const {
     const Region* region = region_at(pd_.device(), key);
-    const bool is_allowed = is_open(region, key, pd_) && region->grant()->qp.value_or(qp_) == qp_ &&
-                            allows(*region->grant(), address, length, rights);
-    return is_allowed ? &*region->grant() : nullptr;
+    if (is_open(region, key, pd_) && region->grant()->qp.value_or(qp_) == qp_ &&
+        allows(*region->grant(), address, length, rights)) [[likely]] {
+        return &*region->grant();
+    }
+    return nullptr;
 }
 
 std::byte* Protection::plain_local(const ibv_sge& sge, unsigned rights) const {

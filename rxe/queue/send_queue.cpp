@@ -74,6 +74,38 @@ SendQueue::SendQueue(ibv_qp_type type, const ibv_qp_cap& capabilities, const Pro
     }
 }
 
+const SendWqe* SendQueue::stage_plain(const ibv_send_wr& wr, std::uint32_t mtu) {
+    if ((wr.opcode != IBV_WR_SEND && wr.opcode != IBV_WR_RDMA_WRITE) || type_ != IBV_QPT_RC ||
+        wr.num_sge != 1 || wr.sg_list == nullptr ||
+        (wr.send_flags & (IBV_SEND_SOLICITED | IBV_SEND_FENCE)) != 0 || is_full()) {
+        return nullptr;
+    }
+    const ibv_sge& sge = *wr.sg_list;
+    const bool is_inline = (wr.send_flags & IBV_SEND_INLINE) != 0;
+    if (sge.length == 0 || sge.length > mtu || (is_inline && sge.length > max_inline_)) {
+        return nullptr;
+    }
+    auto& wqe = *new (slots_.address(staged_++)) SendWqe;
+    wqe.wr_id = wr.wr_id;
+    wqe.info = &work_info(wr.opcode);
+    wqe.remote_address = wr.wr.rdma.remote_addr;
+    wqe.rkey = MemoryKey(wr.wr.rdma.rkey);
+    wqe.length = sge.length;
+    wqe.first_packet = next_packet_++;
+    wqe.packets = 1;
+    wqe.sge_count = is_inline ? 0 : 1;
+    wqe.flags = static_cast<std::uint8_t>(wr.send_flags);
+    wqe.work_class = WorkClass::message;
+    wqe.executed = false;
+    wqe.is_plain = true;
+    if (is_inline) {
+        move_bytes(reinterpret_cast<std::byte*>(&wqe + 1), {pointer_to(sge.addr), sge.length});
+    } else {
+        *reinterpret_cast<ibv_sge*>(&wqe + 1) = sge;
+    }
+    return &wqe;
+}
+
 Status SendQueue::stage(const ibv_send_wr& wr, const SendExtras& extras, unsigned mtu_shift) {
     const WorkInfo& info = work_info(wr.opcode);
     URXE_TRY(check(wr, info));
@@ -83,7 +115,7 @@ Status SendQueue::stage(const ibv_send_wr& wr, const SendExtras& extras, unsigne
     wqe.info = &info;
     wqe.work_class = info.work_class;
     wqe.flags = static_cast<std::uint8_t>(wr.send_flags & ~IBV_SEND_INLINE);
-    wqe.executed = false;
+    wqe.executed = wqe.is_plain = false;
     URXE_TRY(fill_operands(wqe, wr, extras));
     URXE_TRY(fill_data(wqe, wr));
 
@@ -93,9 +125,6 @@ Status SendQueue::stage(const ibv_send_wr& wr, const SendExtras& extras, unsigne
     } else {
         wqe.packets = wqe.length == 0 ? 1 : ((wqe.length - 1) >> mtu_shift) + 1;
     }
-    wqe.is_plain = (wr.opcode == IBV_WR_SEND || wr.opcode == IBV_WR_RDMA_WRITE) &&
-                   type_ == IBV_QPT_RC && wqe.packets == 1 && wqe.length > 0 &&
-                   wqe.sge_count <= 1 && !wqe.has(IBV_SEND_SOLICITED);
     next_packet_ += wqe.packets;
     ++staged_;
     return {};
@@ -115,7 +144,7 @@ Status SendQueue::check(const ibv_send_wr& wr, const WorkInfo& info) const {
             return fail(EINVAL, "num_sge is {}, but sg_list is null", wr.num_sge);
         }
     }
-    if (staged_ - completions_.released == capacity()) [[unlikely]] {
+    if (is_full()) [[unlikely]] {
         return fail(ENOMEM, "the send queue is full: all of its {} slots are taken", capacity());
     }
     return {};

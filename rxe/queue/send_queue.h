@@ -47,6 +47,8 @@ public:
 
     // Messages are cut into packets of 2^mtu_shift bytes.
     Status stage(const ibv_send_wr& wr, const SendExtras& extras, unsigned mtu_shift);
+    // The same for a request that may be plain. Null, with nothing changed, if it needs `stage`.
+    const SendWqe* stage_plain(const ibv_send_wr& wr, std::uint32_t mtu);
     void commit() { tail_ = staged_; }
     void abort();
 
@@ -80,6 +82,7 @@ public:
     }
 
 private:
+    [[nodiscard]] bool is_full() const { return staged_ - completions_.released == capacity(); }
     [[nodiscard]] Status check(const ibv_send_wr& wr, const WorkInfo& info) const;
     Status fill_data(SendWqe& wqe, const ibv_send_wr& wr);
     Status fill_operands(SendWqe& wqe, const ibv_send_wr& wr, const SendExtras& extras);

@@ -39,6 +39,7 @@ public:
     // The most bytes for one burst: a window holds at least two.
     [[nodiscard]] std::uint64_t burst_limit() const { return size_ / 2; }
 
+    [[nodiscard]] std::uint64_t size() const { return size_; }
     [[nodiscard]] std::uint64_t in_flight() const { return in_flight_; }
     [[nodiscard]] std::int32_t long_reads() const { return long_reads_; }
     void take(std::uint64_t cost) { in_flight_ += cost; }

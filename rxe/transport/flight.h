@@ -40,6 +40,14 @@ public:
 
     // The part at `next` is leaving.
     void advance(const SendWqe& wqe, const Part& part);
+    // The same for a plain request that leaves for the first time.
+    void advance_over_plain(const SendWqe& wqe) {
+        const std::uint64_t cost = CongestionWindow::cost(1, wqe.length);
+        window().take(cost);
+        cost_ += cost;
+        sent_ = ++next_;
+        ++cursor_;
+    }
     void skip_local_request() { ++cursor_; }
 
     // All before `packet` has arrived.

@@ -21,6 +21,14 @@ void Replies::acknowledge(Psn psn, std::uint32_t msn, bool ends_message) {
     }
 }
 
+void Replies::acknowledge_at_the_end(Psn psn, std::uint32_t msn) {
+    if (acknowledgement_) {
+        acknowledge(psn, msn, false);
+    } else if (qp_.owed_ack() != nullptr) {
+        final_ack_.keep({psn, msn, Syndrome::ack()});
+    }
+}
+
 void Replies::nak(Psn psn, std::uint32_t msn, Syndrome syndrome) {
     acknowledgement_ = {psn, msn, syndrome};
     qp_.shard().scheduler().wake(*this);
@@ -110,8 +118,10 @@ URXE_HOT Sender::Turn Replies::take_turn() {
         }
         const Acknowledgement due = *std::exchange(acknowledgement_, std::nullopt);
         send(due);
-        if (qp_.path().window().is_losing() && due.syndrome == Syndrome::ack()) [[unlikely]] {
-            repeater_.keep(due);
+        if (!qp_.path().window().is_losing()) [[likely]] {
+            final_ack_.unlink();
+        } else if (due.syndrome == Syndrome::ack()) {
+            final_ack_.keep(due);
         }
     }
     return {};
@@ -189,14 +199,14 @@ void Replies::send(const Acknowledgement& acknowledgement) {
     qp_.shard().send(qp_.path(), qp_.route(), burst);
 }
 
-void Replies::AckRepeater::keep(const Acknowledgement& acknowledgement) {
+void Replies::FinalAck::keep(const Acknowledgement& acknowledgement) {
     last_ = acknowledgement;
     replies_.qp_.shard().scheduler().park(*this);
 }
 
-Sender::Turn Replies::AckRepeater::take_turn() {
-    constexpr unsigned repeats = 3;
-    for (unsigned sent = 0; sent < repeats && replies_.has_room(0); ++sent) {
+Sender::Turn Replies::FinalAck::take_turn() {
+    const unsigned copies = replies_.qp_.path().window().is_losing() ? 3 : 1;
+    for (unsigned sent = 0; sent < copies && replies_.has_room(0); ++sent) {
         replies_.send(last_);
     }
     return {};

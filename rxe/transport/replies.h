@@ -34,6 +34,8 @@ public:
     }
     // `ends_message` lets the ACK wait for a request of this QP, if those tend to follow.
     void acknowledge(Psn psn, std::uint32_t msn, bool ends_message);
+    // For a message that has asked for no ACK. A later one will, unless the connection ends first.
+    void acknowledge_at_the_end(Psn psn, std::uint32_t msn);
     void nak(Psn psn, std::uint32_t msn, Syndrome syndrome);
 
     [[nodiscard]] bool has_answers() const { return !answers_.empty(); }
@@ -69,11 +71,11 @@ private:
     };
 
     // Once the QP or its process is gone, nobody can answer a retransmission, and a message that
-    // was delivered would fail. So on a path that loses packets, the last ACK is repeated before
-    // that.
-    class AckRepeater final : public Sender {
+    // was delivered would fail. So before that, an ACK leaves that was not asked for, or that the
+    // path may have lost.
+    class FinalAck final : public Sender {
     public:
-        explicit AckRepeater(Replies& replies) : Sender(Role::responder), replies_(replies) {}
+        explicit FinalAck(Replies& replies) : Sender(Role::responder), replies_(replies) {}
 
         void keep(const Acknowledgement& acknowledgement);
         Turn take_turn() override;
@@ -100,7 +102,7 @@ private:
     Pace::Share share_;
     Psn answered_until_;  // after the last packet that an answer has sent
     std::optional<Acknowledgement> acknowledgement_;
-    AckRepeater repeater_{*this};
+    FinalAck final_ack_{*this};
     bool is_in_conversation_ = false;
 };
 

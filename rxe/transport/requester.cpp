@@ -8,6 +8,7 @@ namespace {
 
 // Half of the PSNs: more would look like old ones.
 constexpr std::uint64_t most_outstanding_packets = 1U << 23;
+constexpr std::uint64_t most_unasked = std::uint64_t{256} * 1024;
 
 std::uint32_t request_bytes(const SendWqe& wqe, const Part& part) {
     return wqe.is(WorkClass::rd_atomic) && wqe.info->operation == Operation::read ? 0 : part.bytes;
@@ -23,7 +24,7 @@ URXE_HOT Sender::Turn Requester::take_turn() {
     Turn turn;
     while (SendWqe* wqe = next_request()) {
         if (const std::uint32_t length = wqe->length;
-            spent < max_burst_bytes && send_straight(*wqe)) {
+            wqe->is_plain && spent < max_burst_bytes && flight_.next() == flight_.sent() && qp_.shard().goes_straight() && send_straight(*wqe)) {
             spent += CongestionWindow::cost(1, length);
         } else if (Backlog* backlog = send_next_part(*wqe, spent)) {
             turn = spent > 0 ? Turn{.has_more = true} : Turn{.blocked_at = backlog};
@@ -55,8 +56,35 @@ URXE_HOT Backlog* Requester::send_next_part(SendWqe& wqe, std::uint64_t& spent) 
         return &path.backlog();
     }
     spent += part.cost(wqe);
-    send(wqe, flight_.cursor(), part, Purpose::advance);
+    Gather gather(qp_.shard().scratch(Role::requester));
+    if (Burst burst; build(wqe, flight_.cursor(), part, gather, burst)) [[likely]] {
+        flight_.advance(wqe, part);
+        unasked_ += part.cost(wqe);
+        if (!can_share_next_ack(wqe, spent)) {
+            burst.header.ack_request = true;
+            unasked_ = 0;
+        }
+        // Last, since the answer from a QP of this process can arrive within the call.
+        qp_.shard().send(path, qp_.route(), burst);
+    }
     return nullptr;
+}
+
+// An ACK costs each end of a socket a system call, so messages that leave in a row share one.
+// Those of one packet do anyway: they arrive in one datagram.
+bool Requester::can_share_next_ack(const SendWqe& wqe, std::uint64_t spent) const {
+    CongestionWindow& window = qp_.path().window();
+    if (window.medium() != Medium::lossy || window.is_losing() || wqe.packets == 1 ||
+        unasked_ >= std::min(most_unasked, window.size() / 4)) {
+        return false;
+    }
+    const Scheduler& scheduler = qp_.shard().scheduler();
+    if (spent >= max_burst_bytes && (scheduler.has_ready() || scheduler.has_waiting())) {
+        return false;  // the row ends with this turn
+    }
+    const SendWqe* next = next_request();
+    return next != nullptr && next->is(WorkClass::message) && wqe.is(WorkClass::message) &&
+           window.is_open();
 }
 
 // The request at the cursor, unless it has to wait for something other than room.
@@ -113,23 +141,16 @@ void Requester::run_local(SendWqe& wqe) {
     }
 }
 
-void Requester::send(const SendWqe& wqe, std::uint32_t position, const Part& part,
-                     Purpose purpose) {
-    Gather gather(qp_.shard().scratch(Role::requester));
-    Burst burst;
+bool Requester::build(const SendWqe& wqe, std::uint32_t position, const Part& part, Gather& gather,
+                      Burst& burst) {
     if (!build_request(qp_, wqe, position, part, gather, burst)) [[unlikely]] {
-        return;
+        return false;
     }
     burst.header.psn = flight_.psn_of(wqe.first_packet + part.from);
-    burst.header.ack_request = true;
     if (replies_.load_ack(burst.header.acknowledged)) {
         burst.header.syndrome = Syndrome::ack();
     }
-    if (purpose == Purpose::advance) {
-        flight_.advance(wqe, part);
-    }
-    // Last, since the answer from a QP of this process can arrive within the call.
-    qp_.shard().send(qp_.path(), qp_.route(), burst);
+    return true;
 }
 
 void Requester::probe(Probe kind) {
@@ -168,7 +189,11 @@ Sender::Turn Requester::send_probe() {
     probe_end_ = flight_.acked() + part.packets;
     qp_.shard().counters().add(Counter::retransmitted_pkts);
     timer_.on_probe_leaving();
-    send(wqe, queue.head(), part, Purpose::probe);
+    Gather gather(qp_.shard().scratch(Role::requester));
+    if (Burst burst; build(wqe, queue.head(), part, gather, burst)) {
+        burst.header.ack_request = true;
+        qp_.shard().send(path, qp_.route(), burst);
+    }
     timer_.on_sent();
     flight_.retire();
     return {};

@@ -14,6 +14,8 @@ public:
         : Sender(Role::requester), qp_(qp), flight_(flight), timer_(timer), replies_(replies) {}
 
     Turn take_turn() override;
+    // Sends the plain request that was just posted, unless it has to wait for a turn.
+    [[nodiscard]] bool send_at_once(const SendWqe& wqe);
 
     // Has the oldest packet sent again, before anything else. The answer shows what was lost, or
     // that the peer now has a receive.
@@ -32,8 +34,9 @@ private:
     [[nodiscard]] URXE_APART Backlog* send_next_part(SendWqe& wqe, std::uint64_t& spent);
     URXE_APART Turn send_probe();
     URXE_APART void run_local(SendWqe& wqe);
-    enum class Purpose : std::uint8_t { advance, probe };
-    void send(const SendWqe& wqe, std::uint32_t position, const Part& part, Purpose purpose);
+    [[nodiscard]] bool build(const SendWqe& wqe, std::uint32_t position, const Part& part,
+                             Gather& gather, Burst& burst);
+    [[nodiscard]] bool can_share_next_ack(const SendWqe& wqe, std::uint64_t spent) const;
 
     Qp& qp_;
     Flight& flight_;
@@ -41,6 +44,7 @@ private:
     Replies& replies_;
     Probe probe_ = Probe::none;
     std::uint64_t probe_end_ = 0;
+    std::uint64_t unasked_ = 0;  // the cost of what was sent since it last asked for an ACK
 };
 
 }  // namespace urxe

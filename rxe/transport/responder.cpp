@@ -124,6 +124,8 @@ Outcome<> Responder::execute_message(const Burst& burst) {
     // After a NAK, the ACK takes the place of one that is still waiting, and no longer true.
     if (header.ack_request || has_sent_nak_) {
         replies_.acknowledge(expected_ - 1, msn_, header.last);
+    } else if (header.last) {
+        replies_.acknowledge_at_the_end(expected_ - 1, msn_);
     }
     return {};
 }

@@ -105,6 +105,7 @@ public:
     [[nodiscard]] bool has_waiting() const {
         return !congested_.empty() || !awaiting_flush_.empty();
     }
+    [[nodiscard]] bool has_parked() const { return !parked_.empty(); }
     [[nodiscard]] bool has_held() const { return !held_.empty(); }
 
 private:

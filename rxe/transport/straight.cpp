@@ -7,17 +7,24 @@
 
 namespace urxe {
 
-bool Requester::send_straight(const SendWqe& wqe) {
-    Shard& shard = qp_.shard();
-    Path& path = qp_.path();
-    if (!wqe.is_plain || !shard.goes_straight()) {
+bool Requester::send_at_once(const SendWqe& wqe) {
+    const Scheduler& scheduler = qp_.shard().scheduler();
+    if (flight_.cursor() + 1 != qp_.send_queue().tail() || flight_.is_stalled() ||
+        flight_.has_long_read() || scheduler.has_ready() || scheduler.has_waiting() ||
+        !send_straight(wqe)) [[unlikely]] {
         return false;
     }
+    timer_.on_sent();
+    return true;
+}
+
+bool Requester::send_straight(const SendWqe& wqe) {
+    Path& path = qp_.path();
     const std::byte* data = wqe.inline_data().data();
     if (!wqe.has(IBV_SEND_INLINE)) {
         data = Protection(qp_.pd(), qp_.number()).plain_local(wqe.sges().front(), 0);
     }
-    if (data == nullptr || !path.window().is_open() || !path.has_room(wqe.length)) {
+    if (data == nullptr || !path.window().is_open() || !path.has_room(wqe.length)) [[unlikely]] {
         return false;
     }
     PlainPacket packet{.data = {data, wqe.length},
@@ -29,15 +36,15 @@ bool Requester::send_straight(const SendWqe& wqe) {
         packet.rkey = wqe.rkey;
     }
     packet.carries_ack = replies_.load_ack(packet.acknowledged);
-    flight_.advance(wqe, {0, 1, 0, wqe.length});
-    shard.send_plain(path, qp_.route(), packet);
+    flight_.advance_over_plain(wqe);
+    qp_.shard().send_plain(path, qp_.route(), packet);
     return true;
 }
 
 bool Responder::receive_straight(const PlainPacket& packet) {
     if (packet.psn != expected_ || framing_.open() || replies_.has_answers() ||
         packet.data.size() > qp_.mtu() ||
-        !(packet.is_write ? executor_.write_straight(packet) : executor_.send_straight(packet))) {
+        !(packet.is_write ? executor_.write_straight(packet) : executor_.send_straight(packet))) [[unlikely]] {
         return false;
     }
     msn_ = (msn_ + 1) & mask24;
@@ -53,7 +60,7 @@ bool Executor::write_straight(const PlainPacket& packet) const {
     std::byte* target =
         Protection(qp_.pd(), qp_.number())
             .plain_remote(packet.rkey, packet.address, packet.data.size(), IBV_ACCESS_REMOTE_WRITE);
-    if (target == nullptr || (qp_.attributes().qp_access_flags & IBV_ACCESS_REMOTE_WRITE) == 0) {
+    if (target == nullptr || (qp_.attributes().qp_access_flags & IBV_ACCESS_REMOTE_WRITE) == 0) [[unlikely]] {
         return false;
     }
     copy_in_order({target, packet.data.size()}, packet.data.data());
@@ -62,18 +69,18 @@ bool Executor::write_straight(const PlainPacket& packet) const {
 
 bool Executor::send_straight(const PlainPacket& packet) const {
     ReceiveQueue& queue = qp_.receive_queue();
-    if (queue.empty() || holds_receive_ || !qp_.can_complete_receive()) {
+    if (queue.empty() || holds_receive_ || !qp_.can_complete_receive()) [[unlikely]] {
         return false;
     }
     const auto size = static_cast<std::uint32_t>(packet.data.size());
     const auto [wr_id, sges] = queue.peek(0);
-    if (sges.empty() || sges.front().length < size) {
+    if (sges.empty() || sges.front().length < size) [[unlikely]] {
         return false;
     }
     std::byte* target =
         Protection(qp_.pd(), qp_.number())
             .plain_local({sges.front().addr, size, sges.front().lkey}, IBV_ACCESS_LOCAL_WRITE);
-    if (target == nullptr) {
+    if (target == nullptr) [[unlikely]] {
         return false;
     }
     queue.pop();

@@ -37,6 +37,13 @@ public:
         responder_.replies().ride_with_request();
     }
 
+    URXE_HOT void plain_send_posted(const SendWqe& wqe) override {
+        if (!requester_.send_at_once(wqe)) [[unlikely]] {
+            scheduler_.wake(requester_);
+        }
+        responder_.replies().ride_with_request();
+    }
+
     URXE_HOT void receive(const Route& /*route*/, const Burst& burst) override {
         if (qp_.path().window().medium() == Medium::lossy) {
             resequencer_.receive(burst);

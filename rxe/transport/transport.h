@@ -12,6 +12,7 @@ namespace urxe {
 
 class Qp;
 class Responder;
+struct SendWqe;
 
 class Transport {
 public:
@@ -29,6 +30,8 @@ public:
     virtual void resume() = 0;
 
     virtual void sends_posted() = 0;
+    // The same for one plain request, on a shard that goes straight.
+    virtual void plain_send_posted(const SendWqe& /*wqe*/) { sends_posted(); }
     // The QP has checked the service, its state, the keys and the sender's address.
     virtual void receive(const Route& route, const Burst& burst) = 0;
     // Only an RC QP gets these.

@@ -36,21 +36,29 @@ private:
 };
 
 // The requests before one that is refused are carried out.
-Status post_send(ibv_qp_ex& handle, ibv_send_wr* first, ibv_send_wr** bad) {
-    Cursor requests(first, bad);
-    URXE_TRY(QpHandle::admit(handle));
-    Posting posting(QpHandle::of(handle));
+URXE_APART URXE_HOT Status post_list(QpHandle& qp, Cursor<ibv_send_wr>& requests) {
+    Posting posting(qp);
     Status staged = requests.for_each([&](const ibv_send_wr& wr) { return posting.stage(wr); });
     posting.commit();
     return staged;
+}
+
+Status post_send(ibv_qp_ex& handle, ibv_send_wr* first, ibv_send_wr** bad) {
+    Cursor requests(first, bad);
+    URXE_TRY(QpHandle::admit(handle));
+    QpHandle& qp = QpHandle::of(handle);
+    if (first == nullptr || first->next != nullptr || first->opcode == IBV_WR_BIND_MW ||
+        handle.qp_base.qp_type == IBV_QPT_UD || qp.binding().checker() != nullptr) {
+        return post_list(qp, requests);
+    }
+    return requests.for_each([&](const ibv_send_wr& wr) { return qp.engine().post_send(*qp.object, wr); });
 }
 
 Status post_recv(ibv_qp_ex& handle, ibv_recv_wr* first, ibv_recv_wr** bad) {
     Cursor requests(first, bad);
     URXE_TRY(QpHandle::admit(handle));
     QpHandle& qp = QpHandle::of(handle);
-    const Engine::ShardGuard guard(qp.engine(), *qp.object);
-    return requests.for_each([&](const ibv_recv_wr& wr) { return qp.object->post_receive(wr); });
+    return requests.for_each([&](const ibv_recv_wr& wr) { return qp.engine().post_receive(*qp.object, wr); });
 }
 
 Status post_srq_recv(ibv_srq& handle, ibv_recv_wr* first, ibv_recv_wr** bad) {
