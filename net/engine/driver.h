@@ -126,7 +126,10 @@ private:
     void work();
     bool work_one_round(Time now);
 
-    // Also for a program's thread that waits.
+    // For a program's thread that waits. Says whether it has done anything.
+    bool wait_one_round(Time now, const std::atomic<bool>& is_over);
+
+    // For both.
     std::optional<Time> prepare_to_sleep();
     void sleep_until(Time deadline);
     void give_way() const;

@@ -56,10 +56,11 @@ void Driver::work() {
     if (has_slept) {
         progress_.on_waking(now);
     }
+    progress_.on_getting_core_back(now);
     if (is_driven_by_program()) {
         return;
     }
-    const std::lock_guard watch(sleeper_.watch());
+    std::unique_lock watch(sleeper_.watch());
     if (has_slept) {
         links_->on_waking(sleeper_.descriptors());
     }
@@ -77,9 +78,13 @@ void Driver::work() {
     } else if (deadline) {
         deadline = progress_.fall_asleep(now, *deadline);
     }
+    const bool yields = !deadline && !postponed_.empty() && progress_.should_lend_core(now);
     guard.unlock();
     postponed_.wake_all();
-    if (deadline && !is_stopping_) {
+    if (yields) {
+        watch.unlock();
+        sched_yield();
+    } else if (deadline && !is_stopping_) {
         has_slept_ = true;
         sleep_until(*deadline);
     }

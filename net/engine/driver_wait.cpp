@@ -14,6 +14,18 @@ void Driver::note_arm(ArmHistory* channel) {
     }
 }
 
+// An ACK is held only from the event on: until then the program has had its chance to answer.
+bool Driver::wait_one_round(Time now, const std::atomic<bool>& is_over) {
+    shard_.timers().set_now(now);
+    shard_.scheduler().release_all();
+    bool has_worked = shard_.has_output() && shard_.transmit();
+    has_worked |= !is_over && links_->poll();
+    if (!is_over) {
+        shard_.timers().tick(now);
+    }
+    return shard_.transmit() || has_worked || is_over;
+}
+
 void Driver::wait(const ArmHistory& channel, const std::atomic<bool>& is_over) {
     Time now = steady_clock::now();
     if (&channel != channel_ || progress_.is_program_waiting() || has_failed_) {
@@ -28,26 +40,14 @@ void Driver::wait(const ArmHistory& channel, const std::atomic<bool>& is_over) {
         lock();
     }
     const Time end = now + pacing::longest_wait;
-    // The program has had its chance to answer.
-    shard_.scheduler().release_all();
     gatherer_.on_sent();
-    for (bool has_slept = false; !is_over && !has_failed_ && !is_stopping_ && now < end;
-         now = steady_clock::now()) {
+    for (; !is_over && !has_failed_ && !is_stopping_ && now < end; now = steady_clock::now()) {
         std::optional<Time> deadline;
         or_fail([&] {
-            shard_.timers().set_now(now);
-            const bool has_received = has_slept && links_->poll();
-            if (is_over) {
-                shard_.transmit();
-                return;
-            }
-            shard_.scheduler().release_all();
-            shard_.timers().tick(now);
-            if (!shard_.transmit() && !has_received) {
+            if (!wait_one_round(now, is_over) && !progress_.should_waiter_spin(now)) {
                 deadline = prepare_to_sleep();
             }
         });
-        has_slept = true;
         if (deadline && !is_over) {
             progress_.on_program_asleep(std::min(*deadline, end));
             // To set an alarm costs microseconds, and the shard's thread looks every millisecond.

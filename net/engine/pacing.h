@@ -50,21 +50,22 @@ inline constexpr Duration longest_sample_period = 1ms;
 // The thread, in charge
 
 inline constexpr Duration longest_ack_hold = 50us;
-// A stream's next burst comes sooner than a sleeper wakes.
-inline constexpr Duration spin_time = 40us;
-// But the program may need this core to cause it, so spins grow rare where they find nothing.
-inline constexpr unsigned most_spin_doublings = 8;
 // For a while after any activity the thread only naps, so that a post need not wake it to start
 // the retry timer.
 inline constexpr Duration nap = 1ms;
 inline constexpr Duration time_of_naps = 10ms;
 inline constexpr Duration longest_giving_way = 200us;
 
+// Spins of the thread, and of a program that waits for an event
+
+inline constexpr Duration spin_time = 40us;
+inline constexpr unsigned most_backoff_doublings = 8;
+
 // Posts that wait for company
 
 inline constexpr std::uint32_t few_in_flight = 4;
 inline constexpr std::uint32_t posts_of_a_stream = 16;       // between two polls
-inline constexpr std::uint32_t most_for_a_system_call = 63;  // and an ACK make GSO's 64 segments
+inline constexpr std::uint32_t most_for_a_system_call = 48;  // within GSO's 64 segments
 inline constexpr std::uint32_t most_for_a_ring = 16;         // so that both ends work at once
 inline constexpr std::uint32_t largest_gathered_for_a_ring = 8 * 1024;
 // Several datagrams, since the last of them is seldom full.

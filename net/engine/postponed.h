@@ -28,6 +28,7 @@ public:
         return has_room;
     }
 
+    [[nodiscard]] bool empty() const { return due_.empty(); }
     void wake_all() {
         for (const auto& wake_up : due_) {
             wake_up->wake();

@@ -78,6 +78,7 @@ bool Progress::on_arm(bool is_habit) {
 bool Progress::on_wait(Time now) {
     on_entry(now);
     is_prompt_ = last_event_ != never && now - last_event_ < pacing::longest_ack_hold;
+    waiters_spin_.begin(now);
     is_program_waiting_.store(true, std::memory_order_relaxed);
     const bool was_asleep = is_asleep();
     set_state(State::standing_by);
@@ -91,6 +92,7 @@ void Progress::on_program_asleep(Time deadline) {
 
 bool Progress::on_wait_over(Time now, bool has_event) {
     on_return(now);
+    waiters_spin_.end(now);
     is_program_waiting_.store(false, std::memory_order_relaxed);
     if (!has_event) {
         take_charge();
@@ -143,27 +145,28 @@ bool Progress::is_ack_hold_over(Time now, bool holds_acks) {
 bool Progress::after_round(Time now, bool has_worked) {
     sample_period_ = pacing::first_sample_period;
     if (has_worked) {
-        last_work_ = last_activity_ = now;
-        if (std::exchange(is_spinning_, false)) {
-            futile_spins_ = 0;
-        }
+        last_activity_ = now;
+        threads_spin_.end(now);
+        threads_spin_.begin(now);
         return true;
     }
-    if (now - last_work_ >= pacing::spin_time) {
-        if (std::exchange(is_spinning_, false)) {
-            futile_spins_ = std::min(futile_spins_ + 1, pacing::most_spin_doublings);
-            spins_to_skip_ = (1U << futile_spins_) - 2;
-        }
-        return false;
-    }
     // A held ACK waits for the program's answer, for which the program may need this core.
-    if (!is_spinning_ && (spins_to_skip_ > 0 || acks_held_since_ != never)) {
-        spins_to_skip_ -= std::min(spins_to_skip_, 1U);
-        last_work_ = {};
-        return false;
+    if (acks_held_since_ != never) {
+        threads_spin_.end(now);
     }
-    is_spinning_ = true;
-    return true;
+    return threads_spin_.goes_on(now);
+}
+
+bool Progress::should_lend_core(Time now) {
+    lent_at_ = lending_.takes_chance() ? now : never;
+    return lent_at_ != never;
+}
+
+void Progress::on_getting_core_back(Time now) {
+    if (lent_at_ != never) {
+        lending_.on_result(now - std::exchange(lent_at_, never) < pacing::longest_ack_hold);
+        threads_spin_.begin(now);
+    }
 }
 
 Time Progress::fall_asleep(Time now, Time deadline) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "net/engine/pacing.h"
+#include "net/engine/spin.h"
 
 #include <atomic>
 
@@ -64,7 +65,7 @@ public:
     // Whether a poll that finds ACKs held should do nothing, so that they ride with the answer.
     [[nodiscard]] bool expects_answer() const {
         return misses_ <= pacing::empty_polls_before_an_answer &&
-               (last_look_ < answer_due_ || is_timing_ack_hold());
+               (last_look_ < answer_due_ || lent_at_ != never || is_timing_ack_hold());
     }
 
     // It waits for an event, and drives meanwhile. One thread at a time can.
@@ -72,6 +73,7 @@ public:
         return is_program_waiting_.load(std::memory_order_relaxed);
     }
     [[nodiscard]] bool on_wait(Time now);
+    [[nodiscard]] bool should_waiter_spin(Time now) { return waiters_spin_.goes_on(now); }
     void on_program_asleep(Time deadline);
     void on_program_awake() { set_state(State::standing_by); }
     [[nodiscard]] bool on_wait_over(Time now, bool has_event);
@@ -102,6 +104,11 @@ public:
     [[nodiscard]] bool is_ack_hold_over(Time now, bool holds_acks);
     // Says whether to go on at once.
     [[nodiscard]] bool after_round(Time now, bool has_worked);
+    // After a round that has raised an event, and holds an ACK for the answer. The program may be
+    // woken on this very core, and gets it sooner by a yield than when the thread has gone to
+    // sleep. But then nothing keeps the time for that ACK, so this is for prompt programs only.
+    [[nodiscard]] bool should_lend_core(Time now);
+    void on_getting_core_back(Time now);
     // Returns until when.
     Time fall_asleep(Time now, Time deadline);
     void on_waking(Time now);
@@ -131,18 +138,18 @@ private:
     bool is_prompt_ = false;   // it came back soon after its last event
     Time last_event_ = never;  // that ended a wait, unless the thread has been in charge since
     Time answer_due_;
+    Spin waiters_spin_;
 
     Time sample_start_;
     Duration sample_period_ = pacing::first_sample_period;
     Duration presence_at_sample_start_{};
 
-    Time last_work_;
     Time last_activity_;
     Time acks_held_since_ = never;
     std::atomic<Time> sleeps_until_ = never;
-    bool is_spinning_ = false;
-    unsigned spins_to_skip_ = 0;
-    unsigned futile_spins_ = 0;
+    Spin threads_spin_;
+    Time lent_at_ = never;
+    Backoff lending_;
 };
 
 }  // namespace urxe
