@@ -9,8 +9,10 @@
 
 #include <fcntl.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdarg>
+#include <cstdio>
 #include <cstring>
 
 namespace urxe::preload {
@@ -29,6 +31,11 @@ int open_node(const char* node, int flags) {
     return -1;
 }
 
+// As in sysfs, nothing can be made or changed there.
+bool is_read_only(PathKind kind) {
+    return kind != PathKind::unchanged && kind != PathKind::node;
+}
+
 [[gnu::noinline]] int open_rdma_path(int folder, const char* path, int flags, mode_t mode) {
     const Redirection redirection(folder, path);
     const PathKind kind = redirection.kind();
@@ -43,8 +50,7 @@ int open_node(const char* node, int flags) {
     if (kind == PathKind::node && (flags & (O_PATH | O_DIRECTORY)) == 0) {
         return open_node(redirection.absolute(), flags);
     }
-    // As in sysfs, nothing can be made or changed here.
-    if (kind != PathKind::node && ((flags & O_ACCMODE) != O_RDONLY || (flags & O_CREAT) != 0)) {
+    if (is_read_only(kind) && (flags & (O_ACCMODE | O_CREAT | O_TRUNC)) != O_RDONLY) {
         errno = EACCES;
         return -1;
     }
@@ -55,11 +61,19 @@ int open_node(const char* node, int flags) {
     return fd < 0 && kind == PathKind::pkey_file && errno != ENOTDIR ? pkey_file::open() : fd;
 }
 
-[[gnu::noinline]] FILE* fopen_rdma_path(const char* path, const char* mode) {
+// `open(path)` is libc's fopen or freopen.
+template <class Open>
+[[gnu::noinline]] FILE* open_rdma_stream(const char* path, const char* mode, Open open) {
     const Redirection redirection(AT_FDCWD, path);
+    const bool writes = mode[0] != 'r' || mode[std::strcspn(mode, "+,")] == '+';
+    if (writes && is_read_only(redirection.kind())) {
+        open("");  // it fails, and freopen then closes its stream as after any failure
+        errno = EACCES;
+        return nullptr;
+    }
     before_fopen(redirection.path(), mode);
     const bool is_counter = redirection.kind() == PathKind::counter || is_resolved_counter(path);
-    FILE* stream = next.fopen(redirection.path(), mode);
+    FILE* stream = open(redirection.path());
     if (stream != nullptr && is_counter) {
         watch_counter(::fileno(stream));
     }
@@ -107,13 +121,29 @@ URXE_HOOK(int, __openat_2, (int folder, const char* path, int flags)) {
 URXE_ALIAS(__openat64_2, __openat_2);
 
 URXE_HOOK(FILE*, fopen, (const char* path, const char* mode)) {
+    const auto open = [=](const char* actual) { return next.fopen(actual, mode); };
     if (may_be_rdma_path(path)) {
-        return fopen_rdma_path(path, mode);
+        return open_rdma_stream(path, mode, open);
     }
     before_fopen(path, mode);
-    return next.fopen(path, mode);
+    return open(path);
 }
 URXE_ALIAS(fopen64, fopen);
+
+// Without a path, it opens the stream's own file again.
+URXE_HOOK(FILE*, freopen, (const char* path, const char* mode, FILE* stream)) {
+    const auto open = [=](const char* actual) { return next.freopen(actual, mode, stream); };
+    if (may_be_rdma_path(path)) {
+        return open_rdma_stream(path, mode, open);
+    }
+    std::array<char, 32> own{};
+    if (path == nullptr) {
+        std::snprintf(own.data(), own.size(), "/proc/self/fd/%d", ::fileno(stream));
+    }
+    before_fopen(path != nullptr ? path : own.data(), mode);
+    return open(path);
+}
+URXE_ALIAS(freopen64, freopen);
 
 URXE_HOOK(DIR*, opendir, (const char* path)) {
     return redirected(path, [](const char* actual) { return next.opendir(actual); });

@@ -1,11 +1,12 @@
 // Files that are cut short, perhaps while pages of them are registered. See open_hooks.cpp for
-// open, openat and fopen.
+// open, openat, fopen and freopen.
 #include "verbs_provider/preload/truncation_hooks.h"
 
 #include "verbs_provider/preload/libc.h"
 
 #include <array>
 #include <climits>
+#include <cstdio>
 #include <cstring>
 
 namespace urxe::preload {
@@ -44,16 +45,6 @@ URXE_HOOK(int, creat, (const char* path, mode_t mode)) {
     return watched_open(AT_FDCWD, path, O_TRUNC, [=] { return next.creat(path, mode); });
 }
 URXE_ALIAS(creat64, creat);
-
-URXE_HOOK(FILE*, freopen, (const char* path, const char* mode, FILE* stream)) {
-    std::array<char, 32> own{};
-    if (path == nullptr) {
-        std::snprintf(own.data(), own.size(), "/proc/self/fd/%d", ::fileno(stream));
-    }
-    before_fopen(path != nullptr ? path : own.data(), mode);
-    return next.freopen(path, mode, stream);
-}
-URXE_ALIAS(freopen64, freopen);
 
 URXE_HOOK(int, shm_open, (const char* name, int flags, mode_t mode)) {
     std::array<char, NAME_MAX + 16> path{};

@@ -26,10 +26,21 @@ static void open_files(void) {
     FILE* stream = fopen(FILE_NAME, "r");
     CHECK(stream);
     check_content(dup(fileno(stream)));
+    CHECK(freopen(FILE_NAME, "r", stream) == stream);
+    check_content(dup(fileno(stream)));
     fclose(stream);
-    CHECK(open(FILE_NAME, O_WRONLY) == -1 && errno == EACCES);
     CHECK(open(DEVICE "/absent", O_RDONLY) == -1 && errno == ENOENT);
     CHECK(open("/sys/class/infiniband/absent0/node_type", O_RDONLY) == -1 && errno == ENOENT);
+}
+
+static void fail_to_change_files(void) {
+    CHECK(open(FILE_NAME, O_WRONLY) == -1 && errno == EACCES);
+    CHECK(open(FILE_NAME, O_RDONLY | O_TRUNC) == -1 && errno == EACCES);
+    CHECK(fopen(FILE_NAME, "w") == NULL && errno == EACCES);
+    CHECK(fopen(FILE_NAME, "rb+") == NULL && errno == EACCES);
+    CHECK(fopen(DEVICE "/absent", "a") == NULL && errno == EACCES);
+    CHECK(freopen(FILE_NAME, "w", fopen(FILE_NAME, "r")) == NULL && errno == EACCES);
+    check_content(open(FILE_NAME, O_RDONLY));
 }
 
 static void ask_about_files(void) {
@@ -114,6 +125,7 @@ static void read_unused_gid(void) {
 
 int main(void) {
     open_files();
+    fail_to_change_files();
     ask_about_files();
     use_other_names();
     list_folders();
