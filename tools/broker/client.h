@@ -7,6 +7,10 @@
 #include "tools/broker/last_words.h"
 #include "tools/broker/mailbox.h"
 
+#include <ranges>
+#include <type_traits>
+#include <utility>
+
 namespace urxe::broker {
 
 struct Process;
@@ -45,6 +49,9 @@ public:
 private:
     enum class Next : std::uint8_t { go_on, wait, end };
 
+    // Set in the ticket of a control connection. A ticket without it is a process's ClientId.
+    static constexpr std::uint32_t control_ticket = 1U << 31;
+
     void read_some();
     void read_all_and_end();
     Next read_one();
@@ -60,6 +67,7 @@ private:
     template <class T>
     void answer(Result<T> result);
 
+    // client_session.cpp
     void serve(request::OpenShare& request);
     void serve(request::CloseShare& request);
     void serve(request::Charge& request);
@@ -85,6 +93,7 @@ private:
     void serve(request::CloseCmChannel& request);
     void serve(request::RunCmCommand& request);
 
+    // client_control.cpp
     void administer(request::ConfigureGroup& request);
     void administer(request::HoldGroup& request);
     void administer(request::LeaveLastWords& request);
@@ -120,5 +129,21 @@ private:
     std::uint64_t serial_ = 0;  // of the request that is being served, if it has one
     std::vector<std::unique_ptr<Share>> held_groups_;
 };
+
+template <class T>
+void Client::answer(Result<T> result) {
+    if (!result) {
+        send(refusal(std::move(result.error())));
+    } else if constexpr (std::is_void_v<T>) {
+        send(reply::Done{});
+    } else if constexpr (std::ranges::range<T>) {
+        for (auto& item : *result) {
+            send(std::move(item));
+        }
+        send(reply::Done{});
+    } else {
+        send(std::move(*result));
+    }
+}
 
 }  // namespace urxe::broker

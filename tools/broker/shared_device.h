@@ -88,6 +88,7 @@ private:
     void follow_interfaces();
     void give_sockets_for(std::vector<GidEntry>& addresses);
     void announce_partitions();
+    // shared_device_packets.cpp
     bool is_way_open(const Route& route, const Burst& burst);
     bool admits(const Route& route, const Burst& burst);
     void receive(const Route& route, const Burst& burst) override;
