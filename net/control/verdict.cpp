@@ -1,6 +1,7 @@
 #include "net/control/verdict.h"
 
 #include "net/os/environment.h"
+#include "net/os/errno_kept.h"
 #include "net/os/fd.h"
 
 #include <fcntl.h>
@@ -33,12 +34,11 @@ Result<std::string> make_folder() {
 }  // namespace
 
 void report_check_error() noexcept {
-    const int saved_errno = errno;
+    const ErrnoKept errno_kept;
     if (const char* path = find_variable(Verdict::variable)) {
         const Fd file(::open(path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW));
         [[maybe_unused]] const ssize_t written = ::write(file.get(), "!", 1);
     }
-    errno = saved_errno;
 }
 
 Result<Verdict> Verdict::create() {

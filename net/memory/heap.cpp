@@ -2,6 +2,7 @@
 
 #include "net/memory/forced_copy.h"
 #include "net/memory/rescue.h"
+#include "net/os/errno_kept.h"
 
 #include <cstring>
 #include <tuple>
@@ -161,13 +162,12 @@ void free(void* block) {
         __libc_free(block);
         return;
     }
-    const int saved_errno = errno;
+    const ErrnoKept errno_kept;
     if (Chunk& chunk = chunk_of(block); chunk.is_mapped()) {
         free_mapped(chunk);
     } else {
         __libc_free(hold_if_highest(chunk));
     }
-    errno = saved_errno;
 }
 
 void* realloc(void* block, std::size_t size) {

@@ -3,20 +3,10 @@
 #include "net/memory/heap.h"
 #include "net/memory/rescue.h"
 #include "net/memory/system_calls.h"
+#include "net/os/errno_kept.h"
 
 namespace urxe {
 namespace {
-
-class ErrnoKept {
-public:
-    ErrnoKept() = default;
-    ErrnoKept(const ErrnoKept&) = delete;
-    ErrnoKept& operator=(const ErrnoKept&) = delete;
-    ~ErrnoKept() { errno = value_; }
-
-private:
-    int value_ = errno;
-};
 
 AddressRange range_at(const void* address, std::size_t size) {
     return {address_of(address), address_of(address) + size};
@@ -30,17 +20,17 @@ void* watch_realloc(void* block, std::size_t size) {
 }
 
 int watch_trim(std::size_t pad, int (*trim)(std::size_t)) {
-    const ErrnoKept kept;
+    const ErrnoKept errno_kept;
     return heap::trim(pad, trim);
 }
 
 void watch_poisoning(const void* block, std::size_t size) {
-    const ErrnoKept kept;
+    const ErrnoKept errno_kept;
     heap::before_poisoning(range_at(block, size));
 }
 
 void watch_losing(const void* address, std::size_t size) {
-    const ErrnoKept kept;
+    const ErrnoKept errno_kept;
     give_up_later(range_at(address, size));
 }
 

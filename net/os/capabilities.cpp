@@ -1,5 +1,7 @@
 #include "net/os/capabilities.h"
 
+#include "net/os/errno_kept.h"
+
 #include <linux/capability.h>
 #include <linux/securebits.h>
 #include <sys/prctl.h>
@@ -9,7 +11,6 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <cerrno>
 #include <csignal>
 #include <cstdint>
 
@@ -52,9 +53,8 @@ void on_setxid_signal(int number, siginfo_t* info, void* context) {
         glibc_handler.load()(number, info, context);
         return;
     }
-    const int saved_errno = errno;
+    const ErrnoKept errno_kept;
     follow(info->si_pid, info->si_value.sival_int != 0);
-    errno = saved_errno;
 }
 
 // By number, since glibc's `sigaction` refuses this signal.
@@ -91,7 +91,7 @@ void stop_following() {
 }
 
 void lead_followers() {
-    const int saved_errno = errno;
+    const ErrnoKept errno_kept;
     siginfo_t info{};
     info.si_code = SI_QUEUE;
     info.si_pid = gettid();
@@ -102,7 +102,6 @@ void lead_followers() {
             ::syscall(SYS_rt_tgsigqueueinfo, getpid(), thread, setxid_signal, &info);
         }
     }
-    errno = saved_errno;
 }
 
 }  // namespace urxe

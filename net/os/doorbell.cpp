@@ -1,5 +1,7 @@
 #include "net/os/doorbell.h"
 
+#include "net/os/errno_kept.h"
+
 #include <sys/eventfd.h>
 
 namespace urxe {
@@ -18,9 +20,8 @@ void Doorbell::close() {
 // The only failure is a counter that is full already, which is as good as success.
 void Doorbell::ring() const {
     const CancellationDeferred deferred;
-    const int saved_errno = errno;
+    const ErrnoKept errno_kept;
     eventfd_write(number_, 1);
-    errno = saved_errno;
 }
 
 bool Doorbell::wait(std::vector<pollfd>& others, Time deadline) {

@@ -2,6 +2,7 @@
 // cancellation point, or changes errno.
 #pragma once
 
+#include "net/os/errno_kept.h"
 #include "rxe/types.h"
 
 #include <linux/futex.h>
@@ -22,18 +23,16 @@ enum class FutexScope : int { shared = 0, process = FUTEX_PRIVATE_FLAG };
 inline void futex_wait(const FutexWord& word, std::uint32_t expected, FutexScope scope,
                        Time deadline = never) {
     using namespace std::chrono_literals;
-    const int saved_errno = errno;
+    const ErrnoKept errno_kept;
     const Duration since_boot = std::max(deadline.time_since_epoch(), Duration());
     const timespec limit{since_boot / 1s, (since_boot % 1s).count()};
     ::syscall(SYS_futex, &word, FUTEX_WAIT_BITSET | static_cast<int>(scope), expected,
               deadline == never ? nullptr : &limit, nullptr, FUTEX_BITSET_MATCH_ANY);
-    errno = saved_errno;
 }
 
 inline void futex_wake(const FutexWord& word, FutexScope scope, int sleepers = INT_MAX) {
-    const int saved_errno = errno;
+    const ErrnoKept errno_kept;
     ::syscall(SYS_futex, &word, FUTEX_WAKE | static_cast<int>(scope), sleepers);
-    errno = saved_errno;
 }
 
 }  // namespace urxe

@@ -3,6 +3,7 @@
 #include "base/words.h"
 #include "net/os/cancellation.h"
 #include "net/os/environment.h"
+#include "net/os/errno_kept.h"
 #include "net/os/stderr.h"
 
 // LeakSanitizer can crash on the thread-local storage of a library that was dlopened.
@@ -12,7 +13,6 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <cerrno>
 #include <chrono>
 #include <cstdlib>
 #include <string>
@@ -98,7 +98,7 @@ bool enabled(Level level) {
 }
 
 void write(Level level, fmt::string_view format, fmt::format_args args) noexcept {
-    const int saved_errno = errno;
+    const ErrnoKept errno_kept;
     try {
         if (enabled(level)) {
             const std::string line = fmt::vformat(format, args);
@@ -108,7 +108,6 @@ void write(Level level, fmt::string_view format, fmt::format_args args) noexcept
         }
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): no memory even for a line
     }
-    errno = saved_errno;
 }
 
 }  // namespace urxe::log

@@ -3,6 +3,7 @@
 #include "net/control/verdict.h"
 #include "net/os/cancellation.h"
 #include "net/os/environment.h"
+#include "net/os/errno_kept.h"
 #include "net/os/futex_lock.h"
 #include "net/os/log.h"
 #include "net/os/per_process.h"
@@ -123,7 +124,7 @@ void report(const Finding& finding) noexcept {
         return;
     }
     const CancellationDeferred deferred;
-    const int saved_errno = errno;
+    const ErrnoKept errno_kept;
     try {
         report_or_throw(finding);
     } catch (const std::exception&) {
@@ -132,7 +133,6 @@ void report(const Finding& finding) noexcept {
             report_check_error();
         }
     }
-    errno = saved_errno;
 }
 
 bool is_suppressed(FindingKind kind, const std::vector<Frame>& frames) {

@@ -1,11 +1,11 @@
 // Adds urxe's folders to a listing of /sys/class, where the kernel has none of their names.
+#include "net/os/errno_kept.h"
 #include "verbs_provider/preload/libc.h"
 #include "verbs_provider/preload/paths.h"
 
 #include <fcntl.h>
 
 #include <array>
-#include <cerrno>
 #include <cstdlib>
 #include <cstring>
 
@@ -66,9 +66,8 @@ bool has_name(dirent* const* list, int count, const char* name) {
 URXE_HOOK(dirent*, readdir, (DIR * stream)) {
     dirent* entry = next.readdir(stream);
     if (entry == nullptr) [[unlikely]] {
-        const int saved_errno = errno;
+        const ErrnoKept errno_kept;
         entry = next_added(stream);
-        errno = saved_errno;
     }
     return entry;
 }

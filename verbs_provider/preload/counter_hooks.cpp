@@ -1,22 +1,20 @@
 #include "verbs_provider/preload/counter_hooks.h"
 
+#include "net/os/errno_kept.h"
 #include "verbs_provider/preload/descriptors.h"
 #include "verbs_provider/preload/libc.h"
 #include "verbs_provider/preload/loader.h"
 
 #include <unistd.h>
 
-#include <cerrno>
-
 namespace urxe::preload {
 namespace {
 
 [[gnu::noinline]] void refresh_counters() {
-    const int saved_errno = errno;
+    const ErrnoKept errno_kept;
     if (const Backend* backend = in_borrowed_memory() ? nullptr : load_backend()) {
         backend->refresh_counters();
     }
-    errno = saved_errno;
 }
 
 // stdio reads past the hook on read. And it would go back within its buffer, unless that is

@@ -1,5 +1,6 @@
 #include "verbs_provider/preload/descriptors.h"
 
+#include "net/os/errno_kept.h"
 #include "verbs_provider/preload/libc.h"
 #include "verbs_provider/preload/loader.h"
 
@@ -7,7 +8,6 @@
 
 #include <array>
 #include <atomic>
-#include <cerrno>
 
 namespace urxe::preload {
 namespace {
@@ -33,10 +33,9 @@ FdRole role_in(Mark mark) {
 
 // 0 if `fd` is not open.
 Mark mark_for(int fd, FdRole role) {
-    const int saved_errno = errno;
+    const ErrnoKept errno_kept;
     struct stat status{};
     const bool is_open = next.fstat(fd, &status) == 0;
-    errno = saved_errno;
     return is_open ? static_cast<Mark>(status.st_ino << role_bits) | static_cast<Mark>(role) : 0;
 }
 
@@ -95,12 +94,11 @@ int next_with_role(unsigned fd) {
 int reserve(int fd) {
     forget(fd);
     if (fd < lowest_reserved) {
-        const int saved_errno = errno;
+        const ErrnoKept errno_kept;
         if (const int moved = next.fcntl(fd, F_DUPFD_CLOEXEC, lowest_reserved); moved >= 0) {
             next.close(fd);
             fd = moved;
         }
-        errno = saved_errno;
     }
     assign(fd, FdRole::reserved);
     return fd;

@@ -2,6 +2,7 @@
 // other connected to, just before it. urxe's threads must be able to make the change too.
 #include "verbs_provider/preload/identity_hooks.h"
 
+#include "net/os/errno_kept.h"
 #include "verbs_provider/preload/libc.h"
 #include "verbs_provider/preload/loader.h"
 
@@ -9,18 +10,16 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <cstdarg>
 
 namespace urxe::preload {
 namespace {
 
 void before_change() {
-    const int saved_errno = errno;
+    const ErrnoKept errno_kept;
     if (const Backend* backend = in_borrowed_memory() ? nullptr : load_backend()) {
         backend->before_identity_change();
     }
-    errno = saved_errno;
 }
 
 void share_capabilities() {

@@ -1,6 +1,7 @@
 #include "verbs_provider/preload/inheritance.h"
 
 #include "net/control/variables.h"
+#include "net/os/errno_kept.h"
 #include "verbs_provider/preload/descriptors.h"
 
 #include <dlfcn.h>
@@ -10,7 +11,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cstdlib>
 #include <cstring>
 #include <span>
@@ -91,7 +91,7 @@ bool leads_to_broker(int fd) {
 }
 
 [[gnu::constructor]] void take_inheritance() {
-    const int saved_errno = errno;
+    const ErrnoKept errno_kept;
     const auto entries = entries_of(environ);
     auto** copies = static_cast<char**>(std::calloc(entries.size() + 1, sizeof(char*)));
     initial_variables = copies;
@@ -112,7 +112,6 @@ bool leads_to_broker(int fd) {
             keep_spare(fd, -1);
         }
     });
-    errno = saved_errno;
 }
 
 }  // namespace

@@ -1,10 +1,10 @@
 #include "verbs_provider/preload/libc.h"
 
+#include "net/os/errno_kept.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
 #include <unistd.h>
-
-#include <cerrno>
 
 extern "C" [[noreturn]] void fortify_failure() __asm__("__chk_fail");
 
@@ -32,9 +32,8 @@ void claim_memory() {
 }  // namespace
 
 void* find_next(const char* name) {
-    const int saved_errno = errno;
+    const ErrnoKept errno_kept;
     void* function = ::dlsym(RTLD_NEXT, name);
-    errno = saved_errno;
     return function;
 }
 

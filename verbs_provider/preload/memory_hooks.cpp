@@ -2,6 +2,7 @@
 // same calls by patching libc's code, which still runs, behind these hooks.
 #include "verbs_provider/preload/memory_hooks.h"
 
+#include "net/os/errno_kept.h"
 #include "verbs_provider/preload/libc.h"
 
 #include <sys/mman.h>
@@ -88,9 +89,8 @@ URXE_HOOK(int, posix_madvise, (void* address, std::size_t length, int advice)) {
     if (advice <= POSIX_MADV_DONTNEED) {
         return next.posix_madvise(address, length, advice);
     }
-    const int saved_errno = errno;
+    const ErrnoKept errno_kept;
     const int error = hook_madvise(address, length, advice) == 0 ? 0 : errno;
-    errno = saved_errno;
     return error;
 }
 

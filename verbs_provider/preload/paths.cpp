@@ -1,9 +1,9 @@
 #include "verbs_provider/preload/paths.h"
 
+#include "net/os/errno_kept.h"
 #include "verbs_provider/preload/libc.h"
 #include "verbs_provider/preload/loader.h"
 
-#include <cerrno>
 #include <cstring>
 #include <span>
 
@@ -90,23 +90,21 @@ bool may_be_rdma_path(const char* path) {
 }
 
 bool is_same_folder(int folder, const char* path, const char* other) {
-    const int saved_errno = errno;
+    const ErrnoKept errno_kept;
     struct stat first{};
     struct stat second{};
     const bool is_same = next.fstatat(folder, path, &first, 0) == 0 &&
                          next.stat(other, &second) == 0 && first.st_ino == second.st_ino &&
                          first.st_dev == second.st_dev;
-    errno = saved_errno;
     return is_same;
 }
 
 Redirection::Redirection(int folder, const char* path) : original_(path) {
-    const int saved_errno = errno;
+    const ErrnoKept errno_kept;
     const Backend* backend = make_absolute(folder, path, absolute_) ? load_backend() : nullptr;
     if (backend != nullptr) {
         kind_ = backend->redirect(absolute_.data(), replacement_.data(), replacement_.size());
     }
-    errno = saved_errno;
 }
 
 }  // namespace urxe::preload

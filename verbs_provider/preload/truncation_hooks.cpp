@@ -2,6 +2,7 @@
 // open, openat, fopen and freopen.
 #include "verbs_provider/preload/truncation_hooks.h"
 
+#include "net/os/errno_kept.h"
 #include "verbs_provider/preload/libc.h"
 
 #include <array>
@@ -14,14 +15,13 @@ namespace urxe::preload {
 void before_fopen(const char* path, const char* mode) {
     const MemoryWatcher* watcher = memory_watcher.load(std::memory_order_acquire);
     if (watcher != nullptr && mode[0] == 'w' && mode[std::strcspn(mode, "x,")] != 'x') {
-        const int saved_errno = errno;
+        const ErrnoKept errno_kept;
         watcher->system_call(
             {.number = SYS_truncate,
              .words = {reinterpret_cast<long>(path)},
              .make = [](void* name) -> long { return next.truncate(static_cast<char*>(name), 0); },
              .context = const_cast<char*>(path),
              .is_optional = true});
-        errno = saved_errno;
     }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "net/os/cancellation.h"
+#include "net/os/errno_kept.h"
 #include "verbs_provider/trace/call.h"
 
 #include <cerrno>
@@ -18,12 +19,11 @@ struct Recorder;
 // Tracing changes nothing for the program: without memory, a record is left out.
 void quietly(const auto& step) noexcept {
     const CancellationDeferred deferred;
-    const int saved_errno = errno;
+    const ErrnoKept errno_kept;
     try {
         step();
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the log needs memory too
     }
-    errno = saved_errno;
 }
 
 // "EINVAL", with the reason that was noted in this thread's call.
