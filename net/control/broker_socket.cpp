@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include <thread>
+#include <tuple>
 
 namespace urxe::broker {
 namespace {
@@ -97,7 +98,7 @@ bool BrokerSocket::has_input(std::chrono::milliseconds timeout) {
 
 bool BrokerSocket::is_open() {
     if (socket_ && socket_identity(socket_.get()) != inode_) {
-        static_cast<void>(socket_.release());
+        std::ignore = socket_.release();
     }
     return static_cast<bool>(socket_);
 }

@@ -9,6 +9,8 @@
 
 #include <fcntl.h>
 
+#include <tuple>
+
 namespace urxe::broker {
 
 Session::State::State(DeviceOptions chosen, std::unique_ptr<BrokerSocket> socket,
@@ -26,7 +28,7 @@ Session::State::State(DeviceOptions chosen, std::unique_ptr<BrokerSocket> socket
 // A program that closed the socket closed this too, and may have reused its number.
 void Session::State::let_go(Fd& file) const {
     if (file && !requests->is_open()) {
-        static_cast<void>(file.release());
+        std::ignore = file.release();
     }
     file.reset();
 }
@@ -182,7 +184,7 @@ Result<DomainId> Session::open_domain(int file, int flags) {
 // This and `release_target` wait, so that what any process asks next finds it done. They fail only
 // if the device is gone, and then there is nothing to give back.
 void Session::close_domain(DomainId domain) {
-    static_cast<void>(state_->requests->call(request::CloseDomain{domain, ++state_->last_serial}));
+    std::ignore = state_->requests->call(request::CloseDomain{domain, ++state_->last_serial});
 }
 
 Result<Qpn> Session::hold_target(DomainId domain, std::optional<Qpn> target, Qpn placeholder) {
@@ -193,7 +195,7 @@ Result<Qpn> Session::hold_target(DomainId domain, std::optional<Qpn> target, Qpn
 }
 
 void Session::release_target(Qpn target, Qpn placeholder) {
-    static_cast<void>(state_->requests->call(request::ReleaseTarget{target, placeholder}));
+    std::ignore = state_->requests->call(request::ReleaseTarget{target, placeholder});
 }
 
 Status Session::modify_target(Qpn target, const ibv_qp_attr& attributes, int mask,

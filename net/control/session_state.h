@@ -8,6 +8,7 @@
 #include <bitset>
 #include <map>
 #include <set>
+#include <tuple>
 
 namespace urxe::broker {
 
@@ -16,7 +17,7 @@ struct Session::State {
           Mapping mapping);
 
     // For a request without a reply. If the broker is gone, the next event deals with that.
-    void tell(Request request) const { static_cast<void>(requests->send(std::move(request))); }
+    void tell(Request request) const { std::ignore = requests->send(std::move(request)); }
     void close();
     // Closes what only a member of the device needs.
     void close_journal();

@@ -1,6 +1,7 @@
 #include "net/control/shared_account.h"
 
 #include <array>
+#include <tuple>
 
 namespace urxe::broker {
 namespace {
@@ -23,7 +24,7 @@ Result<std::unique_ptr<Account>> SharedAccount::open(BrokerSocket& socket, const
 
 SharedAccount::~SharedAccount() {
     try {
-        static_cast<void>(socket_.send(request::CloseShare{share_}));
+        std::ignore = socket_.send(request::CloseShare{share_});
     } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it ends with the session
     }
 }

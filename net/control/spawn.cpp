@@ -2,6 +2,7 @@
 
 #include "net/os/children.h"
 #include "net/os/fd.h"
+#include "net/os/signals.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -13,10 +14,10 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <climits>
 #include <csignal>
 #include <cstdlib>
-#include <memory>
 #include <vector>
 
 // glibc's other name for clone, which the sanitizers do not take for a fork.
@@ -134,12 +135,7 @@ int launch_with_parent(Launch& launch) {
 }
 
 int run_unseen(Launch& launch) {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    const std::unique_ptr<sigset_t, void (*)(sigset_t*)> restore(
-        &before, [](sigset_t* mask) { pthread_sigmask(SIG_SETMASK, mask, nullptr); });
+    const SignalsBlocked blocked;
     return adopts_orphans() ? launch_with_parent(launch) : launch_as_orphan(launch);
 }
 

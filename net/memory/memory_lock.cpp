@@ -1,5 +1,7 @@
 #include "net/memory/memory_lock.h"
 
+#include "net/os/this_thread.h"
+
 #include <pthread.h>
 #include <unistd.h>
 
@@ -12,7 +14,7 @@ namespace {
 
 struct LockState {
     std::mutex mutex;
-    std::atomic<void*> holder = nullptr;
+    std::atomic<const void*> holder = nullptr;
     unsigned depth = 0;
     std::atomic<std::uint64_t> version = 0;  // odd while the lock is held
     std::atomic<pid_t> process = 0;
@@ -29,7 +31,7 @@ void claim_lock_state() {
 }
 
 bool is_held_by_this_thread() {
-    return lock_state.holder.load(std::memory_order_relaxed) == __builtin_thread_pointer();
+    return lock_state.holder.load(std::memory_order_relaxed) == this_thread();
 }
 
 }  // namespace
@@ -37,7 +39,7 @@ bool is_held_by_this_thread() {
 MemoryLock::MemoryLock() {
     if (!is_held_by_this_thread()) {
         lock_state.mutex.lock();
-        lock_state.holder = __builtin_thread_pointer();
+        lock_state.holder = this_thread();
         ++lock_state.version;
     }
     ++lock_state.depth;

@@ -1,6 +1,7 @@
 #include "net/memory/pause.h"
 
 #include "net/os/cancellation.h"
+#include "net/os/this_thread.h"
 
 #include <pthread.h>
 
@@ -31,7 +32,7 @@ struct Members {
 constinit Members members;
 
 std::uintptr_t calling_thread() {
-    return reinterpret_cast<std::uintptr_t>(__builtin_thread_pointer());
+    return reinterpret_cast<std::uintptr_t>(this_thread());
 }
 
 }  // namespace
@@ -110,7 +111,7 @@ Pause::~Pause() {
 
 bool Pause::take_members() {
     for (Member* member = members.first; member != nullptr; member = member->next_) {
-        if (member->holder_(member->lock_) == __builtin_thread_pointer() ||
+        if (member->holder_(member->lock_) == this_thread() ||
             (member->refusals_ > 0 && member->detain_holder())) {
             continue;
         }

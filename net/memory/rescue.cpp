@@ -1,6 +1,7 @@
 #include "net/memory/rescue.h"
 
 #include "net/memory/forced_copy.h"
+#include "net/os/this_thread.h"
 
 #include <pthread.h>
 #include <sys/shm.h>
@@ -12,7 +13,7 @@ namespace {
 // many mappings.
 constexpr std::size_t least_moved = std::size_t{128} * 1024;
 
-constinit std::atomic<void*> standing_thread = nullptr;
+constinit std::atomic<const void*> standing_thread = nullptr;
 
 // Refuges lie far from the program's mappings, if there is room: a program expects a hole that it
 // made to stay one. Each is as far into a huge page as its origin, so that those move whole.
@@ -142,7 +143,7 @@ bool is_dropped(std::uintptr_t page) {
 Standstill::Standstill() {
     if (!is_on_this_thread()) {
         pause_.emplace();
-        standing_thread = __builtin_thread_pointer();
+        standing_thread = this_thread();
     }
 }
 
@@ -153,7 +154,7 @@ Standstill::~Standstill() {
 }
 
 bool Standstill::is_on_this_thread() {
-    return standing_thread == __builtin_thread_pointer();
+    return standing_thread == this_thread();
 }
 
 constinit Stock<Rescue::Part> Rescue::parts;

@@ -4,13 +4,9 @@
 #include "base/sanitizer.h"
 #include "base/speed.h"
 #include "net/os/futex.h"
+#include "net/os/this_thread.h"
 
 namespace urxe {
-
-// Tells threads apart, at the cost of reading a register.
-inline const void* this_thread() {
-    return __builtin_thread_pointer();
-}
 
 // A bare futex: a message takes the lock four times, and a pthread mutex would add a tenth to its
 // latency. Its holder must reach no cancellation point without a CancellationDeferred.

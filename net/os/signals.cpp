@@ -4,6 +4,12 @@
 
 namespace urxe {
 
+bool interrupts_calls(int number) {
+    struct sigaction action{};
+    return sigaction(number, nullptr, &action) == 0 && action.sa_handler != SIG_DFL &&
+           action.sa_handler != SIG_IGN && (action.sa_flags & SA_RESTART) == 0;
+}
+
 SignalsBlocked::SignalsBlocked() {
     sigset_t all;
     sigfillset(&all);
@@ -18,10 +24,8 @@ bool SignalsBlocked::would_have_interrupted() const {
     sigset_t pending;
     sigpending(&pending);
     for (int number = 1; number < NSIG; ++number) {
-        struct sigaction action{};
         if (sigismember(&pending, number) == 1 && sigismember(&previous_, number) == 0 &&
-            sigaction(number, nullptr, &action) == 0 && action.sa_handler != SIG_DFL &&
-            action.sa_handler != SIG_IGN && (action.sa_flags & SA_RESTART) == 0) {
+            interrupts_calls(number)) {
             return true;
         }
     }

@@ -1,9 +1,12 @@
-// Keeps a thread's signal handlers from running for a moment.
+// Keeps a thread's signal handlers from running for a moment, and tells which give EINTR.
 #pragma once
 
 #include <csignal>
 
 namespace urxe {
+
+// Whether the signal has a handler without SA_RESTART, so that it ends a `read` with EINTR.
+bool interrupts_calls(int number);
 
 class SignalsBlocked {
 public:

@@ -17,6 +17,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <tuple>
 
 namespace urxe::broker {
 namespace {
@@ -35,7 +36,7 @@ void shed_inheritance() {
         dup2(null.get(), stream);
     }
     if (null.get() <= STDERR_FILENO) {
-        static_cast<void>(null.release());
+        std::ignore = null.release();
     }
     [[maybe_unused]] const int moved = chdir("/");
     cpu_set_t all_cores;

@@ -71,7 +71,7 @@ void SharedDevice::multicast(const event::Datagram& datagram) {
     }
     process_table_->fan_out(datagram);
     if (reaches_network()) {
-        static_cast<void>(udp_->send(datagram.route, datagram.burst()));
+        std::ignore = udp_->send(datagram.route, datagram.burst());
     }
 }
 

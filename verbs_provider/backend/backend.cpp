@@ -23,6 +23,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <exception>
+#include <memory>
 #include <tuple>
 
 namespace urxe::provider {
@@ -122,34 +123,35 @@ int open_node(const char* path, int flags) {
     });
 }
 
+Result<std::shared_ptr<NodeFile>> file_behind(int fd) {
+    if (auto file = find_node_file(fd)) {
+        return file;
+    }
+    return fail(EBADF, "descriptor {} was closed", fd);
+}
+
 ssize_t write_command(int fd, const void* command, std::size_t size) {
     return or_errno<ssize_t>(-1, [&]() -> Result<ssize_t> {
-        const auto file = find_node_file(fd);
-        if (!file) {
-            return fail(EBADF, "descriptor {} was closed", fd);
-        }
-        URXE_TRY(file->write(fd, {static_cast<const std::byte*>(command), size}));
+        auto file = file_behind(fd);
+        URXE_TRY(file);
+        URXE_TRY((*file)->write(fd, {static_cast<const std::byte*>(command), size}));
         return static_cast<ssize_t>(size);
     });
 }
 
 ssize_t read_events(int fd, void* buffer, std::size_t size) {
     return or_errno<ssize_t>(-1, [&]() -> Result<ssize_t> {
-        const auto file = find_node_file(fd);
-        if (!file) {
-            return fail(EBADF, "descriptor {} was closed", fd);
-        }
-        return file->read(fd, {static_cast<std::byte*>(buffer), size});
+        auto file = file_behind(fd);
+        URXE_TRY(file);
+        return (*file)->read(fd, {static_cast<std::byte*>(buffer), size});
     });
 }
 
 int control_node(int fd, unsigned long request, void* argument) {
     return or_errno(-1, [&]() -> Result<int> {
-        const auto file = find_node_file(fd);
-        if (!file) {
-            return fail(EBADF, "descriptor {} was closed", fd);
-        }
-        URXE_TRY(file->ioctl(request, argument));
+        auto file = file_behind(fd);
+        URXE_TRY(file);
+        URXE_TRY((*file)->ioctl(request, argument));
         return 0;
     });
 }

@@ -148,7 +148,7 @@ NetlinkAttributes describe_system() {
 
 }  // namespace
 
-NetlinkAnswer answer_netlink(RawBytes bytes, bool kernel_has_rdma) {
+NetlinkAnswer answer_netlink(Bytes bytes, bool kernel_has_rdma) {
     const NetlinkRequest request(bytes);
     if (request.command() == RDMA_NLDEV_CMD_GET && request.is_dump()) {
         return describe_devices(request, kernel_has_rdma);

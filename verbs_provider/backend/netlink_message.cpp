@@ -8,7 +8,7 @@
 namespace urxe::provider {
 namespace {
 
-void append_with_head(std::vector<std::byte>& bytes, const auto& head, RawBytes body) {
+void append_with_head(std::vector<std::byte>& bytes, const auto& head, Bytes body) {
     const std::size_t start = bytes.size();
     bytes.resize(start + NLA_ALIGN(sizeof head + body.size()));
     std::memcpy(&bytes[start], &head, sizeof head);
@@ -16,7 +16,7 @@ void append_with_head(std::vector<std::byte>& bytes, const auto& head, RawBytes 
 }
 
 void append_message(std::vector<std::byte>& bytes, const NetlinkRequest& request,
-                    std::uint16_t type, RawBytes body) {
+                    std::uint16_t type, Bytes body) {
     nlmsghdr header = request.header();
     header.nlmsg_len = static_cast<std::uint32_t>(sizeof header + body.size());
     header.nlmsg_type = type;
@@ -29,7 +29,7 @@ void append_message(std::vector<std::byte>& bytes, const NetlinkRequest& request
 
 }  // namespace
 
-NetlinkRequest::NetlinkRequest(RawBytes bytes) : attributes_(bytes.subspan(sizeof header_)) {
+NetlinkRequest::NetlinkRequest(Bytes bytes) : attributes_(bytes.subspan(sizeof header_)) {
     std::memcpy(&header_, bytes.data(), sizeof header_);
 }
 
@@ -37,9 +37,9 @@ unsigned NetlinkRequest::command() const {
     return RDMA_NL_GET_OP(header_.nlmsg_type);
 }
 
-RawBytes NetlinkRequest::find(std::uint16_t type) const {
+Bytes NetlinkRequest::find(std::uint16_t type) const {
     nlattr head{};
-    for (RawBytes rest = attributes_; rest.size() >= sizeof head;) {
+    for (Bytes rest = attributes_; rest.size() >= sizeof head;) {
         std::memcpy(&head, rest.data(), sizeof head);
         if (head.nla_len < sizeof head || head.nla_len > rest.size()) {
             break;
@@ -53,7 +53,7 @@ RawBytes NetlinkRequest::find(std::uint16_t type) const {
 }
 
 std::optional<std::uint32_t> NetlinkRequest::number(std::uint16_t type) const {
-    const RawBytes bytes = find(type);
+    const Bytes bytes = find(type);
     std::uint32_t value = 0;
     if (bytes.size() != sizeof value) {
         return std::nullopt;
@@ -63,12 +63,12 @@ std::optional<std::uint32_t> NetlinkRequest::number(std::uint16_t type) const {
 }
 
 std::string NetlinkRequest::text(std::uint16_t type) const {
-    const RawBytes bytes = find(type);
+    const Bytes bytes = find(type);
     const auto* start = reinterpret_cast<const char*>(bytes.data());
     return {start, std::find(start, start + bytes.size(), '\0')};
 }
 
-NetlinkAttributes& NetlinkAttributes::add(std::uint16_t type, RawBytes value) {
+NetlinkAttributes& NetlinkAttributes::add(std::uint16_t type, Bytes value) {
     const nlattr head = {static_cast<std::uint16_t>(sizeof head + value.size()), type};
     append_with_head(bytes_, head, value);
     return *this;

@@ -1,6 +1,8 @@
 // Takes a request for RDMA netlink apart, and puts the messages of its answer together.
 #pragma once
 
+#include "rxe/types.h"
+
 #include <linux/netlink.h>
 
 #include <concepts>
@@ -13,12 +15,10 @@
 
 namespace urxe::provider {
 
-using RawBytes = std::span<const std::byte>;
-
 class NetlinkRequest {
 public:
     // `bytes` have at least a header.
-    explicit NetlinkRequest(RawBytes bytes);
+    explicit NetlinkRequest(Bytes bytes);
 
     [[nodiscard]] const nlmsghdr& header() const { return header_; }
     [[nodiscard]] unsigned command() const;
@@ -28,24 +28,24 @@ public:
     [[nodiscard]] std::string text(std::uint16_t type) const;  // empty if there is none
 
 private:
-    [[nodiscard]] RawBytes find(std::uint16_t type) const;
+    [[nodiscard]] Bytes find(std::uint16_t type) const;
 
     nlmsghdr header_{};
-    RawBytes attributes_;
+    Bytes attributes_;
 };
 
 class NetlinkAttributes {
 public:
-    NetlinkAttributes& add(std::uint16_t type, RawBytes value);
+    NetlinkAttributes& add(std::uint16_t type, Bytes value);
     NetlinkAttributes& add(std::uint16_t type, const std::string& text);
     NetlinkAttributes& add(std::uint16_t type, const NetlinkAttributes& nested);
     // Its width is part of the protocol.
     NetlinkAttributes& add(std::uint16_t type, std::unsigned_integral auto number) {
-        return add(type, RawBytes(std::as_bytes(std::span(&number, 1))));
+        return add(type, Bytes(std::as_bytes(std::span(&number, 1))));
     }
     NetlinkAttributes& append(const NetlinkAttributes& more);
 
-    [[nodiscard]] RawBytes bytes() const { return bytes_; }
+    [[nodiscard]] Bytes bytes() const { return bytes_; }
 
 private:
     std::vector<std::byte> bytes_;

@@ -73,7 +73,7 @@ void add_address(NetlinkAttributes& fields, std::uint16_t type, const cm::Socket
         const sockaddr_in6 used = address.to_sockaddr();
         std::array<std::byte, sizeof(sockaddr_storage)> storage{};
         std::memcpy(storage.data(), &used, address.sockaddr_size());
-        fields.add(type, RawBytes(storage));
+        fields.add(type, Bytes(storage));
     }
 }
 

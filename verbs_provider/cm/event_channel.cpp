@@ -4,12 +4,13 @@
 #include "net/os/event_signal.h"
 #include "net/os/files.h"
 #include "net/os/log.h"
+#include "net/os/per_process.h"
+#include "net/os/this_thread.h"
 #include "verbs_provider/cm/joint_descriptor.h"
 #include "verbs_provider/cm/program_memory.h"
 #include "verbs_provider/trace/trace.h"
 #include "verbs_provider/verbs/probes.h"
 
-#include <pthread.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -26,25 +27,6 @@ struct EventChannel::Shared {
 };
 
 namespace {
-
-// Never destroyed: a program's threads may use librdmacm while it exits. A forked child gets a new
-// one, since another thread may have been changing it.
-std::atomic<EventChannel::Shared*> shared_by_channels;
-
-[[gnu::constructor]] void forget_channels_in_child() {
-    ::pthread_atfork(nullptr, nullptr, [] { shared_by_channels = nullptr; });
-}
-
-EventChannel::Shared& shared_in_this_process() {
-    if (shared_by_channels == nullptr) {
-        auto made = std::make_unique<EventChannel::Shared>();
-        if (EventChannel::Shared* none = nullptr;
-            shared_by_channels.compare_exchange_strong(none, made.get())) {
-            return *made.release();
-        }
-    }
-    return *shared_by_channels;
-}
 
 Result<std::uint32_t> option_of(const rdma_ucm_set_option& body) {
     if (body.optval == 0) {
@@ -110,7 +92,7 @@ Result<EventChannel::Opened> EventChannel::open() {
 }
 
 EventChannel::EventChannel(const std::vector<Options>& devices, std::vector<Fd> signals)
-    : shared_(shared_in_this_process()),
+    : shared_(PerProcess<Shared>::get()),
       handles_(shared_.handles),
       id_(cm::ChannelId{++shared_.channels_opened}),
       signals_(std::move(signals)) {

@@ -41,10 +41,10 @@ public:
     // In a forked child, where the channel and all that was made on it are still the parent's.
     [[nodiscard]] bool is_inherited() const;
 
+private:
     // What the channels of one process have in common.
     struct Shared;
 
-private:
     // A reply, and the devices that gave it.
     struct Outcome {
         cm::Reply reply;

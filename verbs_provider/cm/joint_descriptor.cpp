@@ -1,5 +1,7 @@
 #include "verbs_provider/cm/joint_descriptor.h"
 
+#include "net/os/signals.h"
+
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/epoll.h>
@@ -10,12 +12,11 @@
 namespace urxe::provider {
 namespace {
 
-// poll ends for any signal, and a write only for one whose handler lacks SA_RESTART.
+// poll ends for any signal, and the kernel's GET_EVENT only for one whose handler lacks SA_RESTART.
+// poll does not say which signal came, so any such handler counts.
 bool can_be_interrupted() {
     for (int number = 1; number < NSIG; ++number) {
-        if (struct sigaction action{};
-            ::sigaction(number, nullptr, &action) == 0 && action.sa_handler != SIG_DFL &&
-            action.sa_handler != SIG_IGN && (action.sa_flags & SA_RESTART) == 0) {
+        if (interrupts_calls(number)) {
             return true;
         }
     }

@@ -36,7 +36,7 @@ void record_result(Time began, int fd, ssize_t result, const auto& describe) {
     const int error = result < 0 ? errno : 0;
     const auto described = [&] {
         Call call = describe(error == 0);
-        call.result = error != 0 ? failure_text(error) : "0";
+        call.result = status_text(error);
         call.began = began;
         return call;
     };
@@ -126,7 +126,7 @@ ssize_t traced_write(int fd, const void* bytes, std::size_t size) {
         return in_turn(write, [&](Turn& turn, ssize_t result) {
             const int error = result < 0 ? errno : 0;
             Call call = describe_cm_call(fd, *command, error == 0);
-            call.result = error != 0 ? failure_text(error) : "0";
+            call.result = status_text(error);
             call.began = began;
             turn.write(call);
         });

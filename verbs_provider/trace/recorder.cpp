@@ -116,6 +116,10 @@ std::string failure_text(int error) {
     return text;
 }
 
+std::string status_text(int error) {
+    return error != 0 ? failure_text(error) : "0";
+}
+
 Turn::Turn() : recorder_(&PerProcess<Recorder>::get()) {
     if (recorder_->lock.is_held_by_this_thread()) {
         recorder_ = nullptr;

@@ -28,6 +28,8 @@ void quietly(const auto& step) noexcept {
 
 // "EINVAL", with the reason that was noted in this thread's call.
 std::string failure_text(int error);
+// That, or "0" for no error.
+std::string status_text(int error);
 
 // One thread's turn at the file. Its records get their time once no other thread or process can
 // write, so the file is in the order of time.

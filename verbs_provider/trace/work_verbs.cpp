@@ -15,10 +15,6 @@
 namespace urxe::provider::trace {
 namespace {
 
-std::string status_text(int error) {
-    return error != 0 ? failure_text(error) : "0";
-}
-
 // Writes the call, and gives the timeline if there is one and the call has succeeded.
 Timeline* finish(Turn& turn, Call call, int error) {
     call.result = status_text(error);
