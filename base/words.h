@@ -1,4 +1,4 @@
-// Words that people type, which urxe takes in any letter case.
+// Words and lists that people type. urxe takes them in any letter case.
 #pragma once
 
 #include <algorithm>
@@ -19,17 +19,22 @@ inline std::string lower_case(std::string_view word) {
     return lower;
 }
 
-// The items of a list, between which stand white space or commas.
-inline std::vector<std::string> split_list(std::string_view list) {
-    std::vector<std::string> items;
-    for (std::size_t start = 0; start < list.size();) {
-        const std::size_t end = std::min(list.find_first_of(" \t\r\n,", start), list.size());
+// The parts of `text` between any of the `separators`, without the empty ones.
+inline std::vector<std::string> split_at(std::string_view text, std::string_view separators) {
+    std::vector<std::string> parts;
+    for (std::size_t start = 0; start < text.size();) {
+        const std::size_t end = std::min(text.find_first_of(separators, start), text.size());
         if (end > start) {
-            items.emplace_back(list.substr(start, end - start));
+            parts.emplace_back(text.substr(start, end - start));
         }
         start = end + 1;
     }
-    return items;
+    return parts;
+}
+
+// The items of a list, separated by white space or commas.
+inline std::vector<std::string> split_list(std::string_view list) {
+    return split_at(list, " \t\r\n,");
 }
 
 }  // namespace urxe

@@ -12,18 +12,6 @@ namespace {
 constexpr std::string_view size_suffixes = "KMGT";
 constexpr unsigned bits_per_suffix = 10;
 
-std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
-    std::vector<std::string_view> words;
-    while (!text.empty()) {
-        const std::string_view word = text.substr(0, text.find_first_of(separators));
-        if (!word.empty()) {
-            words.push_back(word);
-        }
-        text.remove_prefix(std::min(word.size() + 1, text.size()));
-    }
-    return words;
-}
-
 // How far a suffix such as "M", "m" or "MiB" shifts its number.
 std::optional<std::size_t> suffix_shift(std::string_view suffix) {
     const std::string lower = lower_case(suffix);
@@ -88,12 +76,12 @@ std::optional<std::size_t> find_limit_key(std::string_view name) {
 }
 
 Result<Limits> Limits::parse(std::string_view text) {
-    std::vector<std::string_view> words = split(text, " \t\r\n,");
+    std::vector<std::string> words = split_list(text);
     if (!words.empty() && words.front() == "urxe0") {
         words.erase(words.begin());
     }
     Limits limits;
-    for (const std::string_view word : words) {
+    for (const std::string& word : words) {
         URXE_TRY(parse_assignment(word, limits));
     }
     return limits;
@@ -148,7 +136,7 @@ Result<std::string> normalise_group_path(std::string_view path) {
         return fail(EINVAL, "a group's path cannot hold control characters");
     }
     std::string normal;
-    for (const std::string_view name : split(path, "/")) {
+    for (const std::string& name : split_at(path, "/")) {
         if (name == "." || name == "..") {
             return fail(EINVAL, "'{}' is not a group's path, because it has '{}'", path, name);
         }

@@ -48,12 +48,8 @@ std::optional<std::uint64_t> parse_cap_number(std::string_view text) {
 
 Result<CapValues> parse_caps(std::string_view text) {
     CapValues values;
-    for (std::size_t start = 0; start < text.size();) {
-        const std::size_t end = std::min(text.find_first_of(", \t", start), text.size());
-        if (end > start) {
-            URXE_TRY(add_cap(values, text.substr(start, end - start)));
-        }
-        start = end + 1;
+    for (const std::string& item : split_at(text, ", \t")) {
+        URXE_TRY(add_cap(values, item));
     }
     return values;
 }

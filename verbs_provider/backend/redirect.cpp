@@ -1,5 +1,6 @@
 #include "verbs_provider/backend/redirect.h"
 
+#include "base/words.h"
 #include "net/os/files.h"
 #include "net/os/log.h"
 #include "rxe/port.h"
@@ -43,13 +44,10 @@ constexpr std::array folders = {
 // Without doubled slashes and "." components.
 std::string normalise(std::string_view path) {
     std::string normal;
-    for (std::size_t start = 0; start < path.size();) {
-        const std::size_t end = std::min(path.find('/', start), path.size());
-        if (const std::string_view name = path.substr(start, end - start);
-            !name.empty() && name != ".") {
+    for (const std::string& name : split_at(path, "/")) {
+        if (name != ".") {
             normal.append("/").append(name);
         }
-        start = end + 1;
     }
     return normal;
 }
