@@ -33,8 +33,7 @@ void claim_memory() {
 
 void* find_next(const char* name) {
     const ErrnoKept errno_kept;
-    void* function = ::dlsym(RTLD_NEXT, name);
-    return function;
+    return ::dlsym(RTLD_NEXT, name);
 }
 
 bool in_borrowed_memory() {

@@ -90,8 +90,7 @@ URXE_HOOK(int, posix_madvise, (void* address, std::size_t length, int advice)) {
         return next.posix_madvise(address, length, advice);
     }
     const ErrnoKept errno_kept;
-    const int error = hook_madvise(address, length, advice) == 0 ? 0 : errno;
-    return error;
+    return hook_madvise(address, length, advice) == 0 ? 0 : errno;
 }
 
 URXE_HOOK(int, brk, (void* end)) {

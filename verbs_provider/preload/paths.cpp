@@ -93,10 +93,8 @@ bool is_same_folder(int folder, const char* path, const char* other) {
     const ErrnoKept errno_kept;
     struct stat first{};
     struct stat second{};
-    const bool is_same = next.fstatat(folder, path, &first, 0) == 0 &&
-                         next.stat(other, &second) == 0 && first.st_ino == second.st_ino &&
-                         first.st_dev == second.st_dev;
-    return is_same;
+    return next.fstatat(folder, path, &first, 0) == 0 && next.stat(other, &second) == 0 &&
+           first.st_ino == second.st_ino && first.st_dev == second.st_dev;
 }
 
 Redirection::Redirection(int folder, const char* path) : original_(path) {
