@@ -47,7 +47,7 @@ void prepare_for(const FileCut& cut, Rescue& rescue) {
                       std::max(shared.end, area.offset + area.range.size())};
         }
     });
-    Refuge* common = nullptr;
+    KeptMapping* common = nullptr;
     for_each_area_cut_by(cut, *mappings, [&](const Area& area) {
         if (area.is_shared && area.offset >= shared.begin &&
             area.offset + area.range.size() <= shared.end) {

@@ -64,8 +64,8 @@ struct ForcedCopy {
         return range.empty();
     }
 
-    // The last resort, after setuid for one: the program's own accesses do not fault meanwhile.
-    bool with_rights_lent(const Mappings& mappings) {
+    // The last resort, as after setuid. The program's own accesses do not fault meanwhile.
+    bool with_rights_lifted(const Mappings& mappings) {
         const MemoryLock lock;
         while (!range.empty()) {
             Mappings::Reader reader(mappings, range);
@@ -96,7 +96,7 @@ struct ForcedCopy {
     }
 
     bool run(const Mappings& mappings) {
-        return within_rights() || as_debugger() || with_rights_lent(mappings);
+        return within_rights() || as_debugger() || with_rights_lifted(mappings);
     }
 };
 

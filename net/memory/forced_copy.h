@@ -1,5 +1,4 @@
-// Copies to and from mapped pages whatever their rights, and unseen by a memory checker, as DMA
-// does.
+// Copies to and from mapped pages as DMA does: whatever their rights, and unseen by a checker.
 #pragma once
 
 #include "net/memory/mappings.h"

@@ -94,7 +94,7 @@ void* hold_if_highest(Chunk& chunk) {
     return former.begin != block.begin ? pointer_to(former.begin) : nullptr;
 }
 
-void* take_needless_block() {
+void* take_releasable_block() {
     const MemoryLock lock;
     for (Arena* arena = PinTable::get().first_arena(); arena != nullptr; arena = arena->next) {
         if (arena->freed_extents == 0 && !arena->held_block.empty()) {
@@ -125,7 +125,7 @@ bool is_one_area(AddressRange range) {
 // glibc remaps it, and pinned pages go along.
 void* grow_mapped(Chunk& chunk, std::size_t size) {
     const AddressRange before = chunk.mapping();
-    const Standstill standstill;
+    const ReentrantPause pause;
     void* grown = __libc_realloc(&chunk + 1, size);
     if (grown != nullptr && grown != &chunk + 1) {
         const MemoryLock lock;
@@ -194,15 +194,15 @@ void* realloc(void* block, std::size_t size) {
     return larger;
 }
 
-// It drops the pages of every free block, and only afterwards can those be told from blocks that
-// were handed out again.
+// malloc_trim drops the pages of every free block. Only afterwards can such a block be told from
+// one that malloc has handed out again.
 int trim(std::size_t pad, int (*malloc_trim)(std::size_t)) {
     const PinTable& table = PinTable::get();
     if (!table.is_hit_by(all_addresses)) {
         return malloc_trim(pad);
     }
     Rescue rescue;
-    std::optional<Standstill> standstill(std::in_place);
+    std::optional<ReentrantPause> pause(std::in_place);
     {
         const MemoryLock lock;
         std::uintptr_t done = 0;
@@ -211,14 +211,14 @@ int trim(std::size_t pad, int (*malloc_trim)(std::size_t)) {
                               const AddressRange pages =
                                   kernel::pages_around(extent.range()).within({done, UINTPTR_MAX});
                               if (extent.state.freed_in != nullptr &&
-                                  extent.state.refuge == nullptr && !pages.empty()) {
+                                  extent.state.kept_in == nullptr && !pages.empty()) {
                                   done = pages.end;
                                   rescue.prepare(Area{pages}, Loss::later);
                               }
                           });
     }
     if (rescue.empty()) {
-        standstill.reset();
+        pause.reset();
         return malloc_trim(pad);
     }
     const int result = malloc_trim(pad);
@@ -227,7 +227,7 @@ int trim(std::size_t pad, int (*malloc_trim)(std::size_t)) {
 }
 
 void release_held_blocks() {
-    while (void* block = take_needless_block()) {
+    while (void* block = take_releasable_block()) {
         __libc_free(block);
     }
 }
@@ -235,7 +235,7 @@ void release_held_blocks() {
 // The checker would report the device's accesses, though it cannot see a NIC's.
 void before_poisoning(AddressRange block) {
     if (PinTable::get().is_hit_by(block)) {
-        const Standstill standstill;
+        const ReentrantPause pause;
         const MemoryLock lock;
         PinTable::get().change(block, [](auto& state, auto&) { state.is_poisoned = true; });
     }

@@ -19,7 +19,7 @@ constexpr std::chrono::milliseconds one_wait{2};
 constexpr unsigned most_waits = 2000;
 
 // Has the pointer of a thread that is in the allocator, or 0.
-struct alignas(64) Seat {
+struct alignas(64) AllocatorSlot {
     static constexpr std::uintptr_t detained = 1;
     std::atomic<std::uintptr_t> thread = 0;
 };
@@ -27,7 +27,7 @@ struct alignas(64) Seat {
 struct Members {
     std::mutex mutex;  // held for the whole of a pause
     Pause::Member* first = nullptr;
-    std::array<Seat, 61> seats;
+    std::array<AllocatorSlot, 61> slots;
 };
 constinit Members members;
 
@@ -58,34 +58,34 @@ Pause::Member::~Member() {
     }
 }
 
-bool Pause::Member::detain_holder() {
+bool Pause::Member::keep_holder_in_allocator() {
     const void* holder = holder_(lock_);
     const auto thread = reinterpret_cast<std::uintptr_t>(holder);
     const bool is_detained =
-        thread != 0 && std::ranges::any_of(members.seats, [=](Seat& seat) {
+        thread != 0 && std::ranges::any_of(members.slots, [=](AllocatorSlot& slot) {
             std::uintptr_t found = thread;
-            return seat.thread.compare_exchange_strong(found, thread | Seat::detained) ||
-                   found == (thread | Seat::detained);
+            return slot.thread.compare_exchange_strong(found, thread | AllocatorSlot::detained) ||
+                   found == (thread | AllocatorSlot::detained);
         });
     return is_detained && holder_(lock_) == holder;
 }
 
-// A thread that finds no seat is waited for like any other.
+// A thread that finds no slot is waited for like any other.
 Pause::InAllocator::InAllocator() {
     const std::uintptr_t thread = calling_thread();
-    for (std::size_t step = 0; seat_ == nullptr && step < members.seats.size(); ++step) {
-        auto& seat = members.seats[(thread + step) % members.seats.size()].thread;
-        if (std::uintptr_t nobody = 0; seat.compare_exchange_strong(nobody, thread)) {
-            seat_ = &seat;
+    for (std::size_t step = 0; slot_ == nullptr && step < members.slots.size(); ++step) {
+        auto& slot = members.slots[(thread + step) % members.slots.size()].thread;
+        if (std::uintptr_t nobody = 0; slot.compare_exchange_strong(nobody, thread)) {
+            slot_ = &slot;
         }
     }
 }
 
 Pause::InAllocator::~InAllocator() {
     if (std::uintptr_t thread = calling_thread();
-        seat_ != nullptr && !seat_->compare_exchange_strong(thread, 0)) {
+        slot_ != nullptr && !slot_->compare_exchange_strong(thread, 0)) {
         const std::lock_guard guard(members.mutex);
-        *seat_ = 0;
+        *slot_ = 0;
     }
 }
 
@@ -104,7 +104,7 @@ Pause::Pause() {
 Pause::~Pause() {
     release_members();
     for (Member* member = members.first; member != nullptr; member = member->next_) {
-        member->refusals_ = 0;
+        member->timeouts_ = 0;
     }
     members.mutex.unlock();
 }
@@ -112,12 +112,12 @@ Pause::~Pause() {
 bool Pause::take_members() {
     for (Member* member = members.first; member != nullptr; member = member->next_) {
         if (member->holder_(member->lock_) == this_thread() ||
-            (member->refusals_ > 0 && member->detain_holder())) {
+            (member->timeouts_ > 0 && member->keep_holder_in_allocator())) {
             continue;
         }
         member->is_taken_ = member->try_lock_for_(member->lock_, one_wait);
-        member->refusals_ = member->is_taken_ ? 0 : member->refusals_ + 1;
-        if (!member->is_taken_ && member->refusals_ < most_waits) {
+        member->timeouts_ = member->is_taken_ ? 0 : member->timeouts_ + 1;
+        if (!member->is_taken_ && member->timeouts_ < most_waits) {
             return false;
         }
     }
@@ -125,9 +125,9 @@ bool Pause::take_members() {
 }
 
 void Pause::release_members() {
-    for (Seat& seat : members.seats) {
-        if ((seat.thread & Seat::detained) != 0) {
-            seat.thread &= ~Seat::detained;
+    for (AllocatorSlot& slot : members.slots) {
+        if ((slot.thread & AllocatorSlot::detained) != 0) {
+            slot.thread &= ~AllocatorSlot::detained;
         }
     }
     for (Member* member = members.first; member != nullptr; member = member->next_) {

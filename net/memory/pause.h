@@ -13,8 +13,7 @@ namespace urxe {
 // even a member. So it never waits for ever:
 // - It holds no member for long while it waits for another.
 // - It needs no member whose holder is in the allocator, and keeps that thread there instead.
-// - In the end it goes on without one that is never released, whose holder is blocked and in no
-// copy.
+// - After about four seconds it goes on without a member: that holder is blocked, not copying.
 class Pause {
 public:
     // Makes a lock a member for as long as this lives. A forked child begins with no members.
@@ -37,7 +36,7 @@ public:
     private:
         friend class Pause;
         void join();
-        bool detain_holder();
+        bool keep_holder_in_allocator();
 
         void* lock_;
         bool (*try_lock_for_)(void*, std::chrono::nanoseconds);
@@ -45,7 +44,7 @@ public:
         const void* (*holder_)(void*);  // its thread pointer
         Member* next_ = nullptr;
         bool is_taken_ = false;
-        unsigned refusals_ = 0;
+        unsigned timeouts_ = 0;
     };
 
     // Marks a call of the program's allocator by a thread that may hold a member.
@@ -57,7 +56,7 @@ public:
         ~InAllocator();
 
     private:
-        std::atomic<std::uintptr_t>* seat_ = nullptr;
+        std::atomic<std::uintptr_t>* slot_ = nullptr;
     };
 
     Pause();

@@ -23,8 +23,8 @@ void tell_observer() {
 }
 
 void count_user(const Extent::State& state) {
-    if (state.refuge != nullptr) {
-        ++state.refuge->users;
+    if (state.kept_in != nullptr) {
+        ++state.kept_in->users;
     }
     if (state.freed_in != nullptr) {
         ++state.freed_in->freed_extents;
@@ -83,7 +83,7 @@ AddressRange PinTable::span_in(AddressRange range) const {
     if (first == nullptr) {
         return {};
     }
-    return kernel::pages_around({first->range().begin, tree_.reach_from_below(range.end)})
+    return kernel::pages_around({first->range().begin, tree_.highest_end_below(range.end)})
         .within(range);
 }
 
@@ -91,7 +91,7 @@ AddressRange PinTable::first_run_in(AddressRange range) const {
     const AddressRange span = span_in(range);
     AddressRange run{span.begin, span.begin};
     while (run.end < span.end) {
-        const auto reach = kernel::page_up(tree_.reach_from_below(run.end + kernel::page_size()));
+        const auto reach = kernel::page_up(tree_.highest_end_below(run.end + kernel::page_size()));
         if (reach <= run.end) {
             break;
         }
@@ -100,10 +100,10 @@ AddressRange PinTable::first_run_in(AddressRange range) const {
     return run.within(span);
 }
 
-void PinTable::move(AddressRange range, std::uintptr_t address, Refuge* refuge) {
+void PinTable::move(AddressRange range, std::uintptr_t address, KeptMapping* kept) {
     for_each_in(range, [&](Extent& extent) {
         Extent::State state = extent.state;
-        state.refuge = refuge;
+        state.kept_in = kept;
         replace(extent, range, address, state);
     });
 }
@@ -117,13 +117,13 @@ void PinTable::mark_freed(Extent& extent, Arena& arena) {
     ++arena.freed_extents;
 }
 
-void PinTable::leave(Refuge& refuge, AddressRange left) {
-    if (--refuge.users == 0) {
-        kernel::unmap(refuge.range);
-        refuges_.give_back(refuge);
-    } else if (refuge.is_settled) {
+void PinTable::leave(KeptMapping& kept, AddressRange left) {
+    if (--kept.users == 0) {
+        kernel::unmap(kept.range);
+        kept_mappings_.give_back(kept);
+    } else if (kept.is_final) {
         // Not unmapped, which could split it into more mappings than a process may have.
-        advise_unpinned(kernel::pages_around(left).within(refuge.range), MADV_DONTNEED);
+        advise_unpinned(kernel::pages_around(left).within(kept.range), MADV_DONTNEED);
     }
 }
 
@@ -180,8 +180,8 @@ void PinTable::place(Extent& extent, AddressRange range, const Extent::State& st
 }
 
 void PinTable::release(const Extent::State& state, AddressRange range) {
-    if (state.refuge != nullptr) {
-        leave(*state.refuge, range);
+    if (state.kept_in != nullptr) {
+        leave(*state.kept_in, range);
     }
     if (Arena* arena = state.freed_in) {
         --arena->freed_extents;

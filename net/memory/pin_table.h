@@ -1,9 +1,9 @@
 // Every pin of the process, and where its bytes are now. See docs/memory.md.
 #pragma once
 
+#include "net/memory/free_list.h"
 #include "net/memory/mappings.h"
 #include "net/memory/range_tree.h"
-#include "net/memory/stock.h"
 
 #include <boost/intrusive/set.hpp>
 
@@ -12,10 +12,10 @@ namespace urxe {
 class PinnedPages;
 
 // A mapping of urxe's own, with pages that the program has given up. It goes with its last user.
-struct Refuge {
+struct KeptMapping {
     AddressRange range;
     std::size_t users = 1;
-    bool is_settled = false;  // false while its pages may yet have to go back
+    bool is_final = false;  // false while a failed call may yet undo the rescue
 };
 
 // An arena of glibc's malloc in which a pinned block was freed. See heap.h.
@@ -27,15 +27,15 @@ struct Arena {
     Arena* next = nullptr;
 };
 
-// Bytes of one region that lie side by side, and have fared alike.
+// Bytes of one region that lie side by side, and are in the same state.
 struct Extent
     : RangeTree::Node,
       boost::intrusive::set_base_hook<boost::intrusive::link_mode<boost::intrusive::normal_link>,
                                       boost::intrusive::optimize_size<true>> {
     struct State {
-        Refuge* refuge = nullptr;
+        KeptMapping* kept_in = nullptr;
         Arena* freed_in = nullptr;
-        // Why loads and stores cannot be used, outside a refuge.
+        // Why loads and stores cannot be used, outside a KeptMapping.
         bool lacks_rights = false;
         bool has_key = false;      // a protection key
         bool is_poisoned = false;  // by a memory checker
@@ -44,7 +44,7 @@ struct Extent
 
         bool operator==(const State&) const = default;
         [[nodiscard]] bool is_plain() const {
-            return !is_lost && (refuge != nullptr || !(lacks_rights || has_key || is_poisoned));
+            return !is_lost && (kept_in != nullptr || !(lacks_rights || has_key || is_poisoned));
         }
     };
 
@@ -64,7 +64,7 @@ public:
     bool write(std::uintptr_t address, Bytes source) const override;
     bool update(std::uintptr_t address, WordUpdate update, std::uint64_t& before) const override;
 
-    [[nodiscard]] bool is_content_with(int rights) const { return (rights & rights_) == rights_; }
+    [[nodiscard]] bool has_enough_rights(int rights) const { return (rights & rights_) == rights_; }
 
 private:
     friend class PinTable;
@@ -123,14 +123,14 @@ public:
         });
     }
     // The bytes of `range` now begin at `address`, outside of it.
-    void move(AddressRange range, std::uintptr_t address, Refuge* refuge);
+    void move(AddressRange range, std::uintptr_t address, KeptMapping* kept);
     // Needs no pause.
     static void mark_freed(Extent& extent, Arena& arena);
 
     // Null if there is no memory. Its maker is its first user.
-    Refuge* make_refuge() { return refuges_.make({}); }
-    // `left` is the part that the user had.
-    void leave(Refuge& refuge, AddressRange left);
+    KeptMapping* make_kept_mapping() { return kept_mappings_.make({}); }
+    // Drops one user, who had the part `left`.
+    void leave(KeptMapping& kept, AddressRange left);
     // Calls madvise for the pages in `range` that have no pinned byte.
     void advise_unpinned(AddressRange range, int advice) const;
 
@@ -153,9 +153,9 @@ private:
 
     RangeTree tree_;
     std::atomic<std::uint64_t> files_ = 0;
-    Stock<Extent> extents_;
-    Stock<Refuge> refuges_;
-    Stock<Arena> arenas_;
+    FreeList<Extent> extents_;
+    FreeList<KeptMapping> kept_mappings_;
+    FreeList<Arena> arenas_;
     Arena* first_arena_ = nullptr;
 };
 

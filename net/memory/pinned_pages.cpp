@@ -6,13 +6,13 @@
 namespace urxe {
 
 PinnedPages::~PinnedPages() {
-    bool was_freed = false;
+    bool has_freed_blocks = false;
     {
         const MemoryLock lock;
-        was_freed = PinTable::get().first_arena() != nullptr;
+        has_freed_blocks = PinTable::get().first_arena() != nullptr;
         PinTable::get().remove(*this);
     }
-    if (was_freed) {
+    if (has_freed_blocks) {
         heap::release_held_blocks();
     }
 }

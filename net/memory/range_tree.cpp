@@ -43,7 +43,7 @@ RangeTree::Node* RangeTree::first_in(AddressRange range) const {
     return nullptr;
 }
 
-std::uintptr_t RangeTree::reach_from_below(std::uintptr_t address) const {
+std::uintptr_t RangeTree::highest_end_below(std::uintptr_t address) const {
     std::uintptr_t reach = 0;
     for (const Node* node = root_; node != nullptr;) {
         const Node* left = node->left_;

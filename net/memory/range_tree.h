@@ -48,7 +48,7 @@ public:
     // harm, as long as erased nodes stay nodes.
     [[nodiscard]] Node* first_in(AddressRange range) const;
     // The highest end of those that begin below `address`, or 0.
-    [[nodiscard]] std::uintptr_t reach_from_below(std::uintptr_t address) const;
+    [[nodiscard]] std::uintptr_t highest_end_below(std::uintptr_t address) const;
 
     // `visit` may change the tree. It meets what it puts further on in the range, too.
     void for_each_in(AddressRange range, auto visit) const {

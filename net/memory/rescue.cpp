@@ -13,10 +13,11 @@ namespace {
 // many mappings.
 constexpr std::size_t least_moved = std::size_t{128} * 1024;
 
-constinit std::atomic<const void*> standing_thread = nullptr;
+constinit std::atomic<const void*> pausing_thread = nullptr;
 
-// Refuges lie far from the program's mappings, if there is room: a program expects a hole that it
-// made to stay one. Each is as far into a huge page as its origin, so that those move whole.
+// Kept mappings lie far from the program's mappings, if there is room: a program expects a hole
+// that it made to stay one. Each is as far into a huge page as its origin, so that those move
+// whole.
 std::uintptr_t place_for(AddressRange origin) {
     using kernel::gigantic_page, kernel::huge_page;
     constexpr std::uintptr_t width = 32 * gigantic_page;
@@ -77,14 +78,14 @@ AddressRange reserve_for(AddressRange origin, AddressRange avoided) {
     return begin != 0 ? AddressRange{begin, begin + size} : AddressRange();
 }
 
-// Gives a refuge all the rights that its file allows and no protection key, and keeps it from
+// Gives a kept mapping all the rights that its file allows and no protection key, and keeps it from
 // children and from mlockall.
-bool open_up(AddressRange refuge) {
-    kernel::advise(refuge, MADV_DONTFORK);
-    ::syscall(SYS_munlock, refuge.begin, refuge.size());
+bool make_accessible(AddressRange kept) {
+    kernel::advise(kept, MADV_DONTFORK);
+    ::syscall(SYS_munlock, kept.begin, kept.size());
     for (const int rights : {PROT_READ | PROT_WRITE, PROT_READ}) {
-        if (::syscall(SYS_pkey_mprotect, refuge.begin, refuge.size(), long{rights}, 0L) == 0 ||
-            kernel::protect(refuge, rights)) {
+        if (::syscall(SYS_pkey_mprotect, kept.begin, kept.size(), long{rights}, 0L) == 0 ||
+            kernel::protect(kept, rights)) {
             return true;
         }
     }
@@ -93,7 +94,7 @@ bool open_up(AddressRange refuge) {
 
 // An old size of 0 makes a second mapping of the same pages.
 bool share_pages(const Area& area, AddressRange to) {
-    return kernel::remap({area.range.begin, area.range.begin}, to) && open_up(to);
+    return kernel::remap({area.range.begin, area.range.begin}, to) && make_accessible(to);
 }
 
 // This leaves empty pages behind, and no hole that another thread could take. It would take the
@@ -102,7 +103,7 @@ bool move_pages(const Area& area, AddressRange to) {
     if (kernel::is_locked(area.range) || !kernel::remap(area.range, to, MREMAP_DONTUNMAP)) {
         return false;
     }
-    open_up(to);
+    make_accessible(to);
     return true;
 }
 
@@ -112,13 +113,13 @@ bool move_mapping(const Area& area, AddressRange to) {
         return false;
     }
     kernel::map(area.range.begin, area.range.size(), PROT_READ, MAP_FIXED_NOREPLACE);
-    open_up(to);
+    make_accessible(to);
     return true;
 }
 
 bool copy_pages(const Area& area, AddressRange to) {
     const PinTable& table = PinTable::get();
-    bool is_copied = open_up(to);
+    bool is_copied = make_accessible(to);
     for (AddressRange rest = area.range, run;
          is_copied && !(run = table.first_run_in(rest)).empty(); rest.begin = run.end) {
         std::byte* target = pointer_to(to.begin + (run.begin - area.range.begin));
@@ -140,28 +141,28 @@ bool is_dropped(std::uintptr_t page) {
 
 }  // namespace
 
-Standstill::Standstill() {
+ReentrantPause::ReentrantPause() {
     if (!is_on_this_thread()) {
         pause_.emplace();
-        standing_thread = this_thread();
+        pausing_thread = this_thread();
     }
 }
 
-Standstill::~Standstill() {
+ReentrantPause::~ReentrantPause() {
     if (pause_) {
-        standing_thread = nullptr;
+        pausing_thread = nullptr;
     }
 }
 
-bool Standstill::is_on_this_thread() {
-    return standing_thread == this_thread();
+bool ReentrantPause::is_on_this_thread() {
+    return pausing_thread == this_thread();
 }
 
-constinit Stock<Rescue::Part> Rescue::parts;
+constinit FreeList<Rescue::Part> Rescue::parts;
 
 void Rescue::forget_in_children() {
     pthread_atfork(nullptr, nullptr, [] {
-        standing_thread = nullptr;
+        pausing_thread = nullptr;
         parts = {};
     });
 }
@@ -173,8 +174,8 @@ Rescue::~Rescue() {
     const MemoryLock lock;
     while (Part* part = first_) {
         first_ = part->next;
-        part->refuge->is_settled = true;
-        PinTable::get().leave(*part->refuge, part->refuge->range);
+        part->kept->is_final = true;
+        PinTable::get().leave(*part->kept, part->kept->range);
         parts.give_back(*part);
     }
 }
@@ -186,10 +187,10 @@ void Rescue::prepare(AddressRange pages, Loss loss) {
         return;
     }
     if (loss == Loss::mapping) {
-        // The program maps over a refuge, taking it for a hole. What is left is not ours to unmap.
+        // The program maps over a kept mapping, taking it for a hole. urxe must not unmap that.
         table.for_each_in(pages, [](const Extent& extent) {
-            if (extent.state.refuge != nullptr && extent.state.refuge->is_settled) {
-                extent.state.refuge->range = {};
+            if (extent.state.kept_in != nullptr && extent.state.kept_in->is_final) {
+                extent.state.kept_in->range = {};
             }
         });
     }
@@ -227,21 +228,21 @@ void Rescue::prepare(const Area& area, Loss loss, bool is_guessed) {
     }
 }
 
-void Rescue::prepare_in_common(const Area& area, AddressRange offsets, Refuge*& common) {
+void Rescue::prepare_in_common(const Area& area, AddressRange offsets, KeptMapping*& common) {
     const MemoryLock lock;
     Part* part = make_part(area, Method::copied);
     if (part != nullptr) {
         if (common == nullptr) {
-            part->refuge->range = reserve_for(offsets, avoided_);
+            part->kept->range = reserve_for(offsets, avoided_);
         } else {
-            PinTable::get().leave(*std::exchange(part->refuge, common), {});
+            PinTable::get().leave(*std::exchange(part->kept, common), {});
             ++common->users;
         }
-        const AddressRange room = part->refuge->range;
+        const AddressRange room = part->kept->range;
         part->place = room.begin + (area.offset - offsets.begin);
         const AddressRange copy{part->place, part->place + area.range.size()};
-        if (keep_if(!room.empty() && open_up(room) && copy_pages(area, copy), *part)) {
-            common = part->refuge;
+        if (keep_if(!room.empty() && make_accessible(room) && copy_pages(area, copy), *part)) {
+            common = part->kept;
             return;
         }
     }
@@ -249,13 +250,13 @@ void Rescue::prepare_in_common(const Area& area, AddressRange offsets, Refuge*& 
 }
 
 Rescue::Part* Rescue::make_part(const Area& area, Method method) {
-    Refuge* refuge = PinTable::get().make_refuge();
-    if (refuge == nullptr) {
+    KeptMapping* kept = PinTable::get().make_kept_mapping();
+    if (kept == nullptr) {
         return nullptr;
     }
-    Part* part = parts.make({.origin = area, .method = method, .refuge = refuge, .next = first_});
+    Part* part = parts.make({.origin = area, .method = method, .kept = kept, .next = first_});
     if (part == nullptr) {
-        PinTable::get().leave(*refuge, {});
+        PinTable::get().leave(*kept, {});
     }
     return part;
 }
@@ -264,7 +265,7 @@ bool Rescue::keep_if(bool is_filled, Part& part) {
     if (is_filled) {
         first_ = &part;
     } else {
-        PinTable::get().leave(*part.refuge, {});
+        PinTable::get().leave(*part.kept, {});
         parts.give_back(part);
     }
     return is_filled;
@@ -275,7 +276,7 @@ bool Rescue::take(const Area& area, Method method, bool (*how)(const Area&, Addr
     if (part == nullptr) {
         return false;
     }
-    const AddressRange room = part->refuge->range = reserve_for(area.range, avoided_);
+    const AddressRange room = part->kept->range = reserve_for(area.range, avoided_);
     part->place = room.begin;
     return keep_if(!room.empty() && how(area, room), *part);
 }
@@ -299,15 +300,15 @@ bool Rescue::attach_again(const Area& area) {
     }
     const AddressRange rest{static_cast<std::uintptr_t>(address), UINTPTR_MAX};
     const auto segment = Mappings::Reader(*PinTable::get().mappings(), rest).next();
-    part->refuge->range = segment.value_or(Area()).range;
+    part->kept->range = segment.value_or(Area()).range;
     part->place = rest.begin + area.offset;
-    return keep_if(segment && open_up(segment->range), *part);
+    return keep_if(segment && make_accessible(segment->range), *part);
 }
 
 void Rescue::finish() {
     const MemoryLock lock;
     for (const Part* part = first_; part != nullptr; part = part->next) {
-        PinTable::get().move(part->origin.range, part->place, part->refuge);
+        PinTable::get().move(part->origin.range, part->place, part->kept);
     }
 }
 
@@ -319,8 +320,7 @@ void Rescue::finish_where_dropped() {
         while (!(rest = table.span_in(rest)).empty()) {
             const AddressRange page{rest.begin, rest.begin + kernel::page_size()};
             if (is_dropped(page.begin)) {
-                table.move(page, part->place + (page.begin - part->origin.range.begin),
-                           part->refuge);
+                table.move(page, part->place + (page.begin - part->origin.range.begin), part->kept);
             }
             rest.begin = page.end;
         }
@@ -332,25 +332,25 @@ void Rescue::undo() {
     PinTable& table = PinTable::get();
     for (const Part* part = first_; part != nullptr; part = part->next) {
         const AddressRange origin = part->origin.range;
-        const AddressRange refuge{part->place, part->place + origin.size()};
+        const AddressRange kept{part->place, part->place + origin.size()};
         if (!kernel::is_mapped(origin)) {
             continue;  // the call failed only after it had done this much
         }
         if (part->method == Method::moved) {
-            if (!kernel::remap(refuge, origin)) {
+            if (!kernel::remap(kept, origin)) {
                 continue;
             }
-            part->refuge->range = {};
+            part->kept->range = {};
             kernel::protect(origin, part->origin.rights);
             kernel::advise(origin, MADV_DOFORK);
         } else if (part->method == Method::copied) {
-            for (AddressRange rest = refuge, run; !(run = table.first_run_in(rest)).empty();
+            for (AddressRange rest = kept, run; !(run = table.first_run_in(rest)).empty();
                  rest.begin = run.end) {
-                write_by_force(*table.mappings(), origin.begin + (run.begin - refuge.begin),
+                write_by_force(*table.mappings(), origin.begin + (run.begin - kept.begin),
                                {pointer_to(run.begin), run.size()});
             }
         }
-        table.move(refuge, origin.begin, nullptr);
+        table.move(kept, origin.begin, nullptr);
     }
 }
 

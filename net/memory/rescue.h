@@ -1,4 +1,4 @@
-// Takes pinned pages to a refuge before the program's call destroys them.
+// Takes pinned pages to a KeptMapping before a call of the program destroys them.
 #pragma once
 
 #include "net/memory/pause.h"
@@ -7,12 +7,12 @@
 namespace urxe {
 
 // A Pause that may nest, and that no signal handler interrupts. It comes before the MemoryLock.
-class Standstill {
+class ReentrantPause {
 public:
-    Standstill();
-    Standstill(const Standstill&) = delete;
-    Standstill& operator=(const Standstill&) = delete;
-    ~Standstill();
+    ReentrantPause();
+    ReentrantPause(const ReentrantPause&) = delete;
+    ReentrantPause& operator=(const ReentrantPause&) = delete;
+    ~ReentrantPause();
 
     static bool is_on_this_thread();
 
@@ -27,32 +27,32 @@ enum class Loss : std::uint8_t {
     access,    // all its pages go out of reach, by a call that must find it as it is
     contents,  // it stays mapped, and its private pages are dropped
     rights,    // its pages stay, and shared ones can no longer be written by force
-    later,     // it is still in use for a moment, or may not be lost at all
+    later,     // it is still in use for a moment, or may not be lost at all, so it is copied
 };
 
-// Its calls need a Standstill. That must last from `prepare` to `finish`.
+// Its calls need a ReentrantPause. That must last from `prepare` to `finish`.
 class Rescue {
 public:
-    // No refuge will lie in `avoided`, where the call would hit it.
+    // No KeptMapping will lie in `avoided`, where the call would hit it.
     explicit Rescue(AddressRange avoided = {}) : avoided_(avoided) {}
     Rescue(const Rescue&) = delete;
     Rescue& operator=(const Rescue&) = delete;
     ~Rescue();
 
-    // Puts the pinned pages, or copies of them, in refuges.
+    // Puts the pinned pages, or copies of them, in kept mappings.
     void prepare(AddressRange pages, Loss loss);
-    // An area that is guessed may be shared, though it does not say so.
+    // `is_guessed` is that of Mappings::Reader: the area may then be shared, and not say so.
     void prepare(const Area& area, Loss loss, bool is_guessed = false);
     // Copies of shared mappings of one file, in which each of its pages is there once. `offsets`
     // spans all that is pinned of them, and `common` is null for the first.
-    void prepare_in_common(const Area& area, AddressRange offsets, Refuge*& common);
+    void prepare_in_common(const Area& area, AddressRange offsets, KeptMapping*& common);
     [[nodiscard]] bool empty() const { return first_ == nullptr; }
 
-    // Has the regions use the refuges.
+    // Points the regions at the kept mappings.
     void finish();
     // The same, for just the pages that the call turns out to have dropped.
     void finish_where_dropped();
-    // After `finish`, and a call that failed. The Standstill may be a later one.
+    // After `finish`, and a call that failed. The ReentrantPause may be a later one.
     void undo();
 
 private:
@@ -61,7 +61,7 @@ private:
         Area origin;
         Method method = Method::copied;
         std::uintptr_t place = 0;  // of its first byte
-        Refuge* refuge = nullptr;
+        KeptMapping* kept = nullptr;
         Part* next = nullptr;
     };
 
@@ -73,22 +73,22 @@ private:
 
     [[gnu::constructor]] static void forget_in_children();
 
-    static Stock<Part> parts;
+    static FreeList<Part> parts;
     AddressRange avoided_;
     Part* first_ = nullptr;
 };
 
-// Makes a call that takes what `prepare(rescue)` has named, and says whether it did. No lock is
-// held meanwhile: a registration cache may be watching it, and wait for a thread in a verb.
+// `call` destroys the pages that `prepare(rescue)` has named, or returns false. No lock is held
+// during it: a registration cache may be watching it, and wait for a thread in a verb.
 void rescue_around(AddressRange avoided, auto prepare, auto call) {
     Rescue rescue(avoided);
     {
-        const Standstill standstill;
+        const ReentrantPause pause;
         prepare(rescue);
         rescue.finish();
     }
     if (!call()) {
-        const Standstill standstill;
+        const ReentrantPause pause;
         rescue.undo();
     }
 }

@@ -86,9 +86,9 @@ void watch_mremap(Call& call) {
         (flags & MREMAP_FIXED) != 0 ? pages_at(call.word(4), size) : AddressRange();
     const bool may_move = (flags & MREMAP_MAYMOVE) != 0 && PinTable::get().is_hit_by(staying);
 
-    std::optional<Standstill> standstill;
+    std::optional<ReentrantPause> pause;
     if (may_move) {
-        standstill.emplace();
+        pause.emplace();
     }
     const AddressRange tail =
         staying.empty() ? AddressRange() : AddressRange{staying.end, before.end};
@@ -124,7 +124,7 @@ void watch_mprotect(Call& call, int key) {
         return;
     }
     Rescue rescue;
-    const Standstill standstill;
+    const ReentrantPause pause;
     if ((rights & PROT_WRITE) == 0 || key > 0) {
         rescue.prepare(pages, Loss::rights);
         rescue.finish();
@@ -133,7 +133,7 @@ void watch_mprotect(Call& call, int key) {
     const bool is_done = call.make();
     const MemoryLock lock;
     PinTable::get().change(pages, [&](Extent::State& state, const PinnedPages& pin) {
-        const bool is_enough = pin.is_content_with((rights & PROT_WRITE) != 0 ? ~0 : rights);
+        const bool is_enough = pin.has_enough_rights((rights & PROT_WRITE) != 0 ? ~0 : rights);
         state.lacks_rights = !is_enough || (state.lacks_rights && !is_done);
         state.has_key = key > 0 || (state.has_key && (key != 0 || !is_done));
     });
@@ -142,10 +142,10 @@ void watch_mprotect(Call& call, int key) {
 // The data paths stand still until it is known whether the call took the pages.
 void watch_cutting(Call& call, auto prepare) {
     Rescue rescue;
-    std::optional<Standstill> standstill(std::in_place);
+    std::optional<ReentrantPause> pause(std::in_place);
     prepare(rescue);
     if (rescue.empty()) {
-        standstill.reset();
+        pause.reset();
         call.let_pass();
     } else if (call.make()) {
         rescue.finish();
@@ -325,8 +325,9 @@ Watch watch_for(long number) {
 
 long watch_system_call(const SystemCall& system_call) {
     const Watch watch = watch_for(system_call.number);
-    // Under a standstill, this is a library's patch of libc passing on the call that is watched.
-    if (watch == nullptr || Standstill::is_on_this_thread() || !MemoryLock::is_program_calling()) {
+    // Under a pause, this is a library's patch of libc passing on the call that is watched.
+    if (watch == nullptr || ReentrantPause::is_on_this_thread() ||
+        !MemoryLock::is_program_calling()) {
         return system_call.is_optional ? 0 : system_call.make(system_call.context);
     }
     Call call(system_call);

@@ -1,4 +1,4 @@
-// What the shim reports while the process has pins. It includes this, so this needs only libc.
+// What the shim reports while the process has pins. The shim includes this, so it needs only libc.
 #pragma once
 
 #include <array>

@@ -40,7 +40,7 @@ protected:
 
     void set_pd(Pd& pd) { pd_ = Ref(pd); }
     void set_tag(std::uint8_t tag) { tag_ = tag; }
-    // Kills the current key. The same tag returns only after 254 others.
+    // Makes the current key invalid. The tag goes round from 1 to 254.
     void advance_tag();
     void set_grant(const std::optional<Grant>& grant) { grant_ = grant; }
 

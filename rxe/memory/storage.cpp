@@ -58,7 +58,7 @@ Result<Storage> Storage::pinned(AddressSpace& memory, std::span<const AddressRan
 
 Storage Storage::on_demand(AddressSpace& memory, std::uintptr_t address) {
     Storage storage;
-    storage.demanded_ = &memory;
+    storage.on_demand_ = &memory;
     storage.address_ = address;
     return storage;
 }
@@ -126,8 +126,8 @@ Result<std::uint64_t> Storage::update(std::uint64_t offset, WordUpdate update) c
                     "the region maps that address to {:#x}, which is not aligned to 8 bytes",
                     run.address);
     }
-    if (demanded_ != nullptr) [[unlikely]] {
-        URXE_TRY(demanded_->check(run.address, size, true));
+    if (on_demand_ != nullptr) [[unlikely]] {
+        URXE_TRY(on_demand_->check(run.address, size, true));
     } else if (!run.is_plain) [[unlikely]] {
         std::uint64_t before = 0;
         return pin_->update(run.address, update, before)
@@ -138,12 +138,13 @@ Result<std::uint64_t> Storage::update(std::uint64_t offset, WordUpdate update) c
 }
 
 Status Storage::read_slowly(std::uintptr_t address, MutableBytes target) const {
-    const bool is_read = pin_ ? pin_->read(address, target) : demanded_->read(address, target);
+    const bool is_read = pin_ ? pin_->read(address, target) : on_demand_->read(address, target);
     return is_read ? Status() : out_of_reach(address, target.size(), "readable");
 }
 
 Status Storage::write_slowly(std::uintptr_t address, Bytes source) const {
-    const bool is_written = pin_ ? pin_->write(address, source) : demanded_->write(address, source);
+    const bool is_written =
+        pin_ ? pin_->write(address, source) : on_demand_->write(address, source);
     return is_written ? Status() : out_of_reach(address, source.size(), "writable");
 }
 

@@ -16,7 +16,7 @@
 
 namespace urxe {
 
-// Collects the payload of one burst. It is valid until the device's lock is released.
+// Collects the payload of one burst. It is valid until the shard's lock is released.
 class Gather {
 public:
     // `scratch` has room for a burst, and receives the bytes that cannot be viewed in place.
@@ -72,7 +72,7 @@ public:
     [[nodiscard]] Result<std::uint64_t> update(std::uint64_t offset, WordUpdate update) const;
 
 private:
-    [[nodiscard]] bool is_null() const { return !pin_ && demanded_ == nullptr; }
+    [[nodiscard]] bool is_null() const { return !pin_ && on_demand_ == nullptr; }
     [[nodiscard]] std::uintptr_t plain_address() const { return pin_ ? pin_->plain_address() : 0; }
     // The bytes that lie side by side at `offset`, at most `length` of them.
     [[nodiscard]] Pin::Run run_at(std::uint64_t offset, std::uint32_t length) const;
@@ -83,7 +83,7 @@ private:
 
     std::unique_ptr<Pin> pin_;
     // Only for memory on demand.
-    AddressSpace* demanded_ = nullptr;
+    AddressSpace* on_demand_ = nullptr;
     std::uintptr_t address_ = 0;
 };
 

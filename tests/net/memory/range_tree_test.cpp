@@ -40,7 +40,7 @@ TEST_CASE("The tree finds just the ranges that a search of all of them would") {
         tree.for_each_in(wanted, [&](const auto& node) { found.push_back(node.range().begin); });
         const RangeTree::Node* first = tree.first_in(wanted);
         const bool is_right =
-            std::ranges::equal(found, expected) && tree.reach_from_below(wanted.end) == reach &&
+            std::ranges::equal(found, expected) && tree.highest_end_below(wanted.end) == reach &&
             (first != nullptr ? first->range().begin : 0) == (found.empty() ? 0 : found[0]);
         wrong += is_right ? 0 : 1;
     }

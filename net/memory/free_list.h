@@ -10,7 +10,7 @@ namespace urxe {
 // A record that is given back stays a `T` for good, so a reader without the lock meets nothing
 // else.
 template <class T>
-class Stock {
+class FreeList {
 public:
     // Null if there is no memory.
     T* make(const T& value) {
