@@ -26,8 +26,8 @@ void add_to_thread_count(int change) {
     }
 }
 
-// Where either is not allowed, the thread keeps its maker's.
-void set_free(pthread_t thread) {
+// SCHED_OTHER, on any processor. Where either is not allowed, the thread keeps its maker's.
+void reset_scheduling(pthread_t thread) {
     const sched_param ordinary{};
     pthread_setschedparam(thread, SCHED_OTHER, &ordinary);
     cpu_set_t all;
@@ -53,8 +53,8 @@ Status BackgroundThread::start(const char* name, std::function<void()> body) {
     }
     thread_ = thread;
     add_to_thread_count(-1);
-    add_follower(thread);
-    set_free(thread);
+    register_own_thread(thread);
+    reset_scheduling(thread);
     while (has_begun_ == 0) {
         futex_wait(has_begun_, 0, FutexScope::process);
     }
@@ -67,7 +67,7 @@ void* BackgroundThread::run(void* self) {
     thread.has_begun_ = 1;
     futex_wake(thread.has_begun_, FutexScope::process);
     thread.body_();
-    stop_following();
+    unregister_own_thread();
     add_to_thread_count(1);
     return nullptr;
 }

@@ -28,7 +28,7 @@ private:
     FutexWord has_begun_ = 0;
 };
 
-// Not counting those. True if it is not known.
+// Not counting urxe's own. True if it is not known.
 bool program_has_several_threads();
 
 }  // namespace urxe

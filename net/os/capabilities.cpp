@@ -23,22 +23,22 @@ constexpr int setxid_signal = __SIGRTMIN + 1;
 
 using SignalHandler = void (*)(int, siginfo_t*, void*);
 constinit std::atomic<SignalHandler> glibc_handler = nullptr;
-constinit std::array<std::atomic<pid_t>, 1024> followers{};
+constinit std::array<std::atomic<pid_t>, 1024> own_threads{};
 
-[[gnu::constructor]] void forget_followers_in_children() {
-    pthread_atfork(nullptr, nullptr, [] { std::ranges::fill(followers, 0); });
+[[gnu::constructor]] void forget_own_threads_in_children() {
+    pthread_atfork(nullptr, nullptr, [] { std::ranges::fill(own_threads, 0); });
 }
 
-void replace_follower(pid_t former, pid_t thread) {
-    for (std::atomic<pid_t>& follower : followers) {
-        if (pid_t expected = former; follower.compare_exchange_strong(expected, thread)) {
+void replace_own_thread(pid_t former, pid_t thread) {
+    for (std::atomic<pid_t>& slot : own_threads) {
+        if (pid_t expected = former; slot.compare_exchange_strong(expected, thread)) {
             return;
         }
     }
 }
 
-void follow(pid_t leader, bool keeps_capabilities) {
-    __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, leader};
+void copy_capabilities_of(pid_t thread, bool keeps_capabilities) {
+    __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, thread};
     std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
     if (::syscall(SYS_capget, &header, sets.data()) == 0) {
         header.pid = 0;
@@ -54,7 +54,7 @@ void on_setxid_signal(int number, siginfo_t* info, void* context) {
         return;
     }
     const ErrnoKept errno_kept;
-    follow(info->si_pid, info->si_value.sival_int != 0);
+    copy_capabilities_of(info->si_pid, info->si_value.sival_int != 0);
 }
 
 // By number, since glibc's `sigaction` refuses this signal.
@@ -80,25 +80,25 @@ bool share_setxid_signal() {
 
 // The kernel's number for a thread's clock is made from its id, which glibc does not tell
 // otherwise.
-void add_follower(pthread_t thread) {
+void register_own_thread(pthread_t thread) {
     if (clockid_t clock = 0; pthread_getcpuclockid(thread, &clock) == 0) {
-        replace_follower(0, ~(clock >> 3));
+        replace_own_thread(0, ~(clock >> 3));
     }
 }
 
-void stop_following() {
-    replace_follower(gettid(), 0);
+void unregister_own_thread() {
+    replace_own_thread(gettid(), 0);
 }
 
-void lead_followers() {
+void copy_capabilities_to_own_threads() {
     const ErrnoKept errno_kept;
     siginfo_t info{};
     info.si_code = SI_QUEUE;
     info.si_pid = gettid();
     info.si_value.sival_int =
         ::prctl(PR_GET_SECUREBITS) & (SECBIT_KEEP_CAPS | SECBIT_NO_SETUID_FIXUP);
-    for (const std::atomic<pid_t>& follower : followers) {
-        if (const pid_t thread = follower; thread != 0 && share_setxid_signal()) {
+    for (const std::atomic<pid_t>& slot : own_threads) {
+        if (const pid_t thread = slot; thread != 0 && share_setxid_signal()) {
             ::syscall(SYS_rt_tgsigqueueinfo, getpid(), thread, setxid_signal, &info);
         }
     }

@@ -8,12 +8,12 @@
 
 namespace urxe {
 
-// From `add_follower` until that thread calls `stop_following`.
-void add_follower(pthread_t thread);
-void stop_following();
+// Each of urxe's threads is registered by its maker, and unregisters itself.
+void register_own_thread(pthread_t thread);
+void unregister_own_thread();
 
-// Each follower takes this thread's capabilities, before it takes part in any later `setuid`. Safe
-// in a signal handler.
-void lead_followers();
+// Each registered thread takes the caller's capabilities, before it takes part in any later
+// `setuid`. Safe in a signal handler.
+void copy_capabilities_to_own_threads();
 
 }  // namespace urxe

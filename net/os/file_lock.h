@@ -5,7 +5,7 @@
 
 namespace urxe {
 
-// A record lock: it also parts processes that share the descriptor, but not the threads of one.
+// A record lock: it excludes other processes, even on a shared descriptor, but not other threads.
 class FileLock {
 public:
     // False if another process has kept it for seconds. Later calls then try only once, until one

@@ -3,7 +3,7 @@
 namespace urxe {
 namespace {
 
-void relax() {
+void cpu_relax() {
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
@@ -23,7 +23,7 @@ bool FutexLock::wait_for_lock(Time deadline) {
     ++waiters_;
     bool taken = false;
     for (unsigned spin = 0; spin < spins && !taken; ++spin) {
-        relax();
+        cpu_relax();
         taken = state_.load(std::memory_order_relaxed) == free && try_lock();
     }
     while (!taken) {

@@ -35,8 +35,7 @@ public:
         }
     }
 
-    // For hooks that can run inside a verb or a signal handler.
-    // Its thread pointer, or null.
+    // For hooks inside a verb or a signal handler: the holder's `this_thread`, or null.
     [[nodiscard]] const void* holder() const { return owner_.load(std::memory_order_relaxed); }
     [[nodiscard]] bool is_held_by_this_thread() const { return holder() == this_thread(); }
 

@@ -1,4 +1,4 @@
-// State of which a process has one, which lasts to its last instruction.
+// One instance of a type in each process. It is never destroyed, so it is usable during exit.
 #pragma once
 
 #include <pthread.h>
@@ -8,8 +8,8 @@
 
 namespace urxe {
 
-// A forked child starts without it, since another thread may have been changing it. There the
-// parent's is told to `abandon`, if it can be, and is never destroyed.
+// A forked child starts without it, since another thread may have been changing it. The
+// child calls `abandon` on its copy of the parent's, if T has that.
 template <class T>
 class PerProcess {
 public:

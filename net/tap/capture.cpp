@@ -52,8 +52,8 @@ struct EthernetHeader {
     wire::Be16 type;
 };
 
-// The file's lock does not part a process's threads, nor its devices.
-struct CaptureTurns {
+// The file's lock excludes only other processes. This one is for threads, of all devices.
+struct CaptureLock {
     FutexLock lock;
 };
 
@@ -185,7 +185,7 @@ Status Capture::append_within_bounds(Bytes records) {
     if (!bounds_.most_bytes) {
         return append(file_, records);
     }
-    const std::scoped_lock lock(PerProcess<CaptureTurns>::get().lock);
+    const std::scoped_lock lock(PerProcess<CaptureLock>::get().lock);
     if (!file_lock_.acquire(file_)) {
         return {};  // these are lost to a process that is stopped
     }

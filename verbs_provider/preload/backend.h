@@ -47,7 +47,7 @@ struct Backend {
     // The process is about to change its user, root folder or namespaces.
     void (*before_identity_change)();
     // See net/os/capabilities.h.
-    void (*lead_followers)();
+    void (*copy_capabilities)();
 
     // Returns a descriptor, which belongs to the program. `flags` are those of open(2).
     int (*open)(const char* node, int flags);

@@ -12,13 +12,13 @@ namespace {
 
 [[gnu::noinline]] void refresh_counters() {
     const ErrnoKept errno_kept;
-    if (const Backend* backend = in_borrowed_memory() ? nullptr : load_backend()) {
+    if (const Backend* backend = in_vfork_child() ? nullptr : load_backend()) {
         backend->refresh_counters();
     }
 }
 
-// stdio reads past the hook on read. And it would go back within its buffer, unless that is
-// dropped.
+// stdio's own reads bypass the hook on read. A seek may also stay within the stream's buffer, so
+// that is dropped.
 void before_stream_seek(FILE* stream) {
     if (role_of(stream->_fileno) == FdRole::counter) [[unlikely]] {
         refresh_counters();
@@ -29,7 +29,7 @@ void before_stream_seek(FILE* stream) {
 }  // namespace
 
 void watch_counter(int fd) {
-    if (fd >= 0 && !in_borrowed_memory()) {
+    if (fd >= 0 && !in_vfork_child()) {
         assign(fd, FdRole::counter);
         refresh_counters();
     }

@@ -24,7 +24,7 @@ namespace {
 // with those that its exec will close.
 bool is_reserved(int fd) {
     const FdRole role = role_of(fd);
-    return role == FdRole::spare || (role == FdRole::reserved && !in_borrowed_memory());
+    return role == FdRole::spare || (role == FdRole::reserved && !in_vfork_child());
 }
 
 // Gives `copy`, the result of some kind of dup, the role of `fd`.
@@ -37,7 +37,7 @@ int follow_duplicate(int fd, int copy) {
     if (role == FdRole::counter) {
         watch_counter(copy);
     }
-    if (!is_served(role) || in_borrowed_memory()) {
+    if (!is_served(role) || in_vfork_child()) {
         return copy;
     }
     if (assign(copy, role) && active_backend()->duplicate(fd, copy)) {

@@ -73,7 +73,7 @@ bool assign(int fd, FdRole role) {
 // The mark goes last. Closing takes a while, and another thread's command must get EBADF meanwhile,
 // and not reach the timer behind the descriptor.
 void forget(int fd) {
-    if (!is_tracked(fd) || marks[fd] == 0 || in_borrowed_memory()) {
+    if (!is_tracked(fd) || marks[fd] == 0 || in_vfork_child()) {
         return;
     }
     if (is_served(role_in(marks[fd]))) {

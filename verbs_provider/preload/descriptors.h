@@ -33,7 +33,7 @@ void forget(int fd);
 // The first descriptor from `fd` on that has a role, or -1.
 int next_with_role(unsigned fd);
 
-// See FdGuard in net/fd.h.
+// See FdGuard in net/os/fd.h.
 int reserve(int fd);
 void unreserve(int fd);
 

@@ -17,7 +17,7 @@
 namespace urxe::preload {
 namespace {
 
-using Path = std::array<char, PATH_MAX>;
+using PathBuffer = std::array<char, PATH_MAX>;
 
 // For glibc, this is a handle too.
 void* object_at(const void* address) {
@@ -52,7 +52,7 @@ private:
 };
 
 // The loader will search on behalf of the shim, so this looks where only the caller would.
-const char* locate(const char* name, const void* caller, Path& path) {
+const char* locate(const char* name, const void* caller, PathBuffer& path) {
     const SearchPath theirs(object_at(caller));
     const SearchPath ours(object_at(&next));
     unsigned end = std::strchr(name, '/') == nullptr ? theirs.size() : 0;
@@ -70,10 +70,10 @@ const char* locate(const char* name, const void* caller, Path& path) {
 }
 
 // A new reference to the library that was loaded after this one, or null.
-void* open_following(void* library, Path& path) {
+void* open_following(void* library, PathBuffer& path) {
     struct Step {
         link_map* object;
-        Path& path;
+        PathBuffer& path;
     } step = {nullptr, path};
     ::dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&step.object));
     // Only for the lock on the list.
@@ -109,7 +109,7 @@ void* choose_hooked(const char* name, void* argument) {
 }
 
 [[gnu::noinline]] void* open_deep(const char* name, int flags, const void* caller) {
-    Path path{};
+    PathBuffer path{};
     if (void* loaded = next.dlopen(name, flags | RTLD_NOLOAD)) {
         return loaded;
     }

@@ -1,5 +1,5 @@
-// The ways out of a program that run no destructor, where urxe may still owe a peer an
-// acknowledgement, and the ways into the next one, which gets the same devices.
+// _exit, exec and their like run no destructor, though urxe may still owe a peer an ACK. A program
+// that is started by exec, posix_spawn, system or popen gets the same devices.
 #include "verbs_provider/preload/inheritance.h"
 #include "verbs_provider/preload/libc.h"
 #include "verbs_provider/preload/loader.h"
@@ -15,7 +15,7 @@ namespace urxe::preload {
 namespace {
 
 void before_ending(int status = 0) {
-    if (const Backend* backend = active_backend(); backend != nullptr && !in_borrowed_memory()) {
+    if (const Backend* backend = active_backend(); backend != nullptr && !in_vfork_child()) {
         backend->before_ending(status != 0);
     }
 }

@@ -1,5 +1,6 @@
-// After such a change, liburxe.so and the broker may be out of reach. So the one is loaded, and the
-// other connected to, just before it. urxe's threads must be able to make the change too.
+// Calls that change the process's user, root folder or namespaces. Afterwards liburxe.so and the
+// broker may be out of reach, so the shim first loads the library and has it connect. urxe's
+// threads must be able to make the change too.
 #include "verbs_provider/preload/identity_hooks.h"
 
 #include "net/os/errno_kept.h"
@@ -17,14 +18,14 @@ namespace {
 
 void before_change() {
     const ErrnoKept errno_kept;
-    if (const Backend* backend = in_borrowed_memory() ? nullptr : load_backend()) {
+    if (const Backend* backend = in_vfork_child() ? nullptr : load_backend()) {
         backend->before_identity_change();
     }
 }
 
 void share_capabilities() {
-    if (const Backend* backend = in_borrowed_memory() ? nullptr : active_backend()) {
-        backend->lead_followers();
+    if (const Backend* backend = in_vfork_child() ? nullptr : active_backend()) {
+        backend->copy_capabilities();
     }
 }
 

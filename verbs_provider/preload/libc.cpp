@@ -36,7 +36,7 @@ void* find_next(const char* name) {
     return ::dlsym(RTLD_NEXT, name);
 }
 
-bool in_borrowed_memory() {
+bool in_vfork_child() {
     const pid_t known = owner;
     return known != 0 && known != ::getpid();
 }

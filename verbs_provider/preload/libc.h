@@ -55,7 +55,7 @@ private:
     std::atomic<Function*> function_ = nullptr;
 };
 
-using Words = char* const*;
+using Words = char* const*;  // an argv or an environment
 using EntryFilter = int (*)(const dirent*);
 using EntryOrder = int (*)(const dirent**, const dirent**);
 using GlobErrorHandler = int (*)(const char*, int);
@@ -169,7 +169,7 @@ struct Libc {
 extern constinit Libc next;
 
 // Whether this is a vfork child, which borrows its parent's memory and must leave it as it is.
-bool in_borrowed_memory();
+bool in_vfork_child();
 
 // Ends a program that was built with _FORTIFY_SOURCE, if it is about to overrun a buffer.
 void check_room(std::size_t needed, std::size_t room);

@@ -12,7 +12,7 @@ namespace urxe::preload {
 namespace {
 
 // Destructors also run at exit, where nothing is unmapped.
-[[gnu::tls_model("initial-exec")]] thread_local unsigned closings = 0;
+[[gnu::tls_model("initial-exec")]] thread_local unsigned dlclose_depth = 0;
 
 struct Image {
     std::uintptr_t inside = 0;
@@ -41,9 +41,9 @@ int find_image(dl_phdr_info* library, std::size_t /*size*/, void* wanted) {
 }  // namespace
 
 URXE_HOOK(int, dlclose, (void* library)) {
-    ++closings;
+    ++dlclose_depth;
     const int result = next.dlclose(library);
-    --closings;
+    --dlclose_depth;
     return result;
 }
 
@@ -51,7 +51,7 @@ URXE_HOOK(void, __cxa_finalize, (void* library)) {
     next.__cxa_finalize(library);
     const MemoryWatcher* watcher = memory_watcher.load(std::memory_order_acquire);
     Image image{reinterpret_cast<std::uintptr_t>(library)};
-    if (watcher != nullptr && closings > 0 && ::dl_iterate_phdr(find_image, &image) != 0) {
+    if (watcher != nullptr && dlclose_depth > 0 && ::dl_iterate_phdr(find_image, &image) != 0) {
         watcher->before_losing(reinterpret_cast<void*>(image.begin), image.end - image.begin);
     }
 }

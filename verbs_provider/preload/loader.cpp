@@ -74,7 +74,7 @@ iovec piece(const char* text) {
 
 }  // namespace
 
-// Threads may race here: both steps give the same result each time.
+// Threads may race here: each step gives the same result each time.
 const Backend* load_backend() {
     if (loaded != nullptr || load_failed) {
         return loaded;
