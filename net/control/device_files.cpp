@@ -6,7 +6,7 @@ namespace urxe::broker {
 namespace {
 
 // A record lock on the byte with the process's number.
-struct flock signature_of(ClientId process, short type) {
+struct flock liveness_lock(ClientId process, short type) {
     return {
         .l_type = type, .l_whence = SEEK_SET, .l_start = static_cast<off_t>(process), .l_len = 1};
 }
@@ -21,8 +21,8 @@ DeviceFiles DeviceFiles::lend() const {
     return lent;
 }
 
-Status DeviceFiles::sign() const {
-    struct flock lock = signature_of(process, F_RDLCK);
+Status DeviceFiles::mark_alive() const {
+    struct flock lock = liveness_lock(process, F_RDLCK);
     return fcntl(journal.received.get(), F_SETLK, &lock) == 0
                ? Status()
                : fail_errno("cannot lock a part of the device's journal");
@@ -38,8 +38,8 @@ bool is_in_use(const Fd& journal) {
     return pread(journal.get(), &word, sizeof word, 0) == sizeof word && word == journal_in_use;
 }
 
-bool is_signed_by(const Fd& journal, ClientId process) {
-    struct flock lock = signature_of(process, F_WRLCK);
+bool is_marked_alive(const Fd& journal, ClientId process) {
+    struct flock lock = liveness_lock(process, F_WRLCK);
     return fcntl(journal.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 

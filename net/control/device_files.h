@@ -16,10 +16,10 @@ struct DeviceFiles {
     // A socket whose name stays taken, which tells a new broker that there are survivors.
     std::optional<LentFd> marker;
 
-    // For a message.
+    // A view of the same descriptors, to put into a message.
     [[nodiscard]] DeviceFiles lend() const;
-    // Shows a new broker that the process lives, even while it is stopped.
-    [[nodiscard]] Status sign() const;
+    // By a record lock. It shows a new broker that the process lives, even if it is stopped.
+    [[nodiscard]] Status mark_alive() const;
     // Whether a new broker could go on with the device.
     [[nodiscard]] bool can_be_resumed() const;
 };
@@ -28,7 +28,7 @@ struct DeviceFiles {
 inline constexpr std::uint64_t journal_in_use = 0x6c6e'726a'6578'7275;
 
 bool is_in_use(const Fd& journal);
-// Whether `process` has signed, and has neither ended nor left.
-bool is_signed_by(const Fd& journal, ClientId process);
+// Whether `process` has called `mark_alive`, and has neither ended nor left.
+bool is_marked_alive(const Fd& journal, ClientId process);
 
 }  // namespace urxe::broker

@@ -67,7 +67,7 @@ Result<Greeted> greet(Fd socket, Role role, const DeviceOptions& options, const 
     return Greeted{std::move(connection), std::move(*answer)};
 }
 
-bool may_pass(const Error& error, int attempt) {
+bool is_worth_retrying(const Error& error, int attempt) {
     switch (error.code) {
         case ECONNREFUSED:  // the name is bound, and nobody listens yet
         case EAGAIN:        // the backlog is full, or the broker waits for a survivor
@@ -148,7 +148,7 @@ private:
                         "`urxe run` gives it a device of its own",
                         identity_.owner);
         }
-        // Under `urxe run` the keeper is about to do it, and has less to lose by it.
+        // Under `urxe run` the keeper is about to start one, which spares the program that work.
         if (survivor_ != nullptr && role_ == Role::session && !identity_.secret.empty() &&
             deferrals_++ < max_deferrals) {
             return fail(EAGAIN, "the device has no broker yet");
@@ -185,7 +185,7 @@ Result<Greeted> dial(Role role, const DeviceOptions& options, IfAbsent if_absent
         if (greeted) {
             return greeted;
         }
-        if (!may_pass(greeted.error(), attempt)) {
+        if (!is_worth_retrying(greeted.error(), attempt)) {
             if (greeted.error().code == ECONNREFUSED) {
                 greeted.error().reason +=
                     "; another program holds that name: use `urxe run --private`";

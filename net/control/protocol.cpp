@@ -5,8 +5,8 @@
 namespace urxe::broker {
 namespace {
 
-constexpr unsigned revision =
-    9;  // raise it with any change to a message, a record or a shared page
+// Raise it with any change to a message, a record or a shared page.
+constexpr unsigned revision = 9;
 
 }  // namespace
 

@@ -50,8 +50,8 @@ struct Connect {
     Fd socket;
 };
 
-// From a session. One that is out of descriptors loses any reply that has some, so asking again
-// must take no more than asking once.
+// From a session. One that is out of descriptors loses any reply that has some, so a request that
+// is repeated must not allocate a second time.
 
 // -> ShareOpened. Replaces a share of the same number.
 struct OpenShare {
@@ -151,7 +151,7 @@ struct LastProgress {
     TargetProgress progress;
     std::uint64_t turn = 0;
 };
-// A survivor has said all that only it knew.
+// A survivor has sent all of its LastProgress.
 struct Resumed {};
 // -> Done. For a channel that is open, it only sets the signal right.
 struct OpenCmChannel {

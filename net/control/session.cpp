@@ -25,8 +25,8 @@ Session::State::State(DeviceOptions chosen, std::unique_ptr<BrokerSocket> socket
     requests->set_recovery([this] { return find_broker(); });
 }
 
-// A program that closed the socket closed this too, and may have reused its number.
-void Session::State::let_go(Fd& file) const {
+// A program that has closed the socket has closed this file too, and may have reused its number.
+void Session::State::close_file(Fd& file) const {
     if (file && !requests->is_open()) {
         std::ignore = file.release();
     }
@@ -35,16 +35,16 @@ void Session::State::let_go(Fd& file) const {
 
 void Session::State::close_journal() {
     for (Fd* file : {&files.journal.received, &capture, &next_events, &retry_timer}) {
-        let_go(*file);
+        close_file(*file);
     }
     if (files.marker) {
-        let_go(files.marker->received);
+        close_file(files.marker->received);
     }
 }
 
 void Session::State::close() {
     close_journal();
-    let_go(files.segment.received);
+    close_file(files.segment.received);
     requests->close();
     events.close();
 }
@@ -55,7 +55,7 @@ Result<std::unique_ptr<Session>> Session::open(const DeviceOptions& options) {
         URXE_TRY(greeted);
         auto opened = BrokerSocket::expect<reply::SessionOpened>(std::move(greeted->answer));
         URXE_TRY(opened);
-        URXE_TRY(opened->files.sign());
+        URXE_TRY(opened->files.mark_alive());
         // If the broker died before that, the next one may have taken this process for dead.
         if (greeted->socket->has_input()) {
             continue;
@@ -304,7 +304,7 @@ std::optional<Event> Session::next_event() {
         if (std::exchange(state_->has_given_event, false)) {
             return std::nullopt;
         }
-        const Status followed = state_->follow_events();
+        const Status followed = state_->reconnect_events();
         if (followed) {
             return state_->retry_pause.count() == 0 ? next_event() : std::nullopt;
         }

@@ -41,7 +41,7 @@ public:
     [[nodiscard]] const Port& initial_port() const;
     // The device's shared memory. This process has no other descriptor of it.
     [[nodiscard]] const Fd& segment() const;
-    // Is told of each wait for the broker, also those of accounts. Null for nobody.
+    // `waiter` is told of each wait for the broker, also those of accounts. It may be null.
     void set_waiter(Waiter* waiter);
 
     // In the page that the broker reads. Valid as long as the session.
@@ -89,7 +89,7 @@ public:
     // Asks, without waiting, what the owner of a QP of this device says about it.
     void inquire(Qpn qp, Duration asked_at = {});
     void report(std::uint32_t ticket, std::span<const QpReport> reports);
-    // Due before the report on all QPs. The session adds its rdma_cm channels.
+    // Must come before the report on all QPs. The session adds its rdma_cm channels.
     void report(std::uint32_t ticket, Snapshot snapshot);
 
     // Has the broker add to a capture the packets that only it sees.

@@ -35,7 +35,7 @@ Status Session::State::find_broker() {
         }
         auto resumed = BrokerSocket::expect<reply::SessionResumed>(std::move(greeted->answer));
         URXE_TRY(resumed);
-        if (restate(*greeted->socket)) {
+        if (resend_state(*greeted->socket)) {
             requests->continue_on(greeted->socket->descriptor());
             next_events = std::move(resumed->events);
             if (retry_timer) {
@@ -46,8 +46,8 @@ Status Session::State::find_broker() {
     }
 }
 
-// Fails only if this broker dies too. What it refuses is lost, which is better than all.
-Status Session::State::restate(BrokerSocket& socket) const {
+// Fails only if this broker dies too. If it refuses a part, the rest still goes on.
+Status Session::State::resend_state(BrokerSocket& socket) const {
     const auto ask = [&](Request request) {
         const Result<reply::Done> done = socket.call(std::move(request));
         if (!done && done.error().code != ENODEV) {
@@ -72,7 +72,7 @@ Status Session::State::restate(BrokerSocket& socket) const {
     return {};
 }
 
-Status Session::State::follow_events() {
+Status Session::State::reconnect_events() {
     using namespace std::chrono_literals;
     if (!next_events) {
         itimerspec left{};

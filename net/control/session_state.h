@@ -21,16 +21,17 @@ struct Session::State {
     void close();
     // Closes what only a member of the device needs.
     void close_journal();
-    void let_go(Fd& file) const;
+    void close_file(Fd& file) const;
 
     // session_recovery.cpp
 
     // Joins the broker that follows one that has died, and starts it if need be. ENODEV if the
     // device has ended.
     Status find_broker();
-    Status restate(BrokerSocket& socket) const;
+    // Tells a new broker what the journal lacks.
+    Status resend_state(BrokerSocket& socket) const;
     // The event socket has ended. Fails if the device has too.
-    Status follow_events();
+    Status reconnect_events();
 
     DeviceOptions options;
     std::unique_ptr<BrokerSocket> requests;

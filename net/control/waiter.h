@@ -1,4 +1,4 @@
-// Whoever holds locks that must not stay held while the broker is waited for.
+// Lets the caller of a session release its locks while the session waits for the broker.
 #pragma once
 
 namespace urxe::broker {

@@ -7,7 +7,7 @@ namespace {
 using State = Connection::State;
 
 // 4.3 s, which is what Linux waits without an MRA: a shorter one would use up its retries sooner.
-constexpr std::uint8_t postponement = 20;
+constexpr std::uint8_t postponing_mra_timeout = 20;
 
 bool is_open_request(const Connection& connection) {
     const State state = connection.state();
@@ -72,7 +72,7 @@ void Agent::postpone(CommId id) {
     std::ignore = change(id, [&](Connection& connection) {
         if (connection.state() == State::req_received) {
             reply({connection.route(), connection.transaction()},
-                  Mra{id, connection.remote_id(), Subject::req, postponement});
+                  Mra{id, connection.remote_id(), Subject::req, postponing_mra_timeout});
         }
         connection.forget();
     });
@@ -151,18 +151,18 @@ void Agent::unindex(CommId id, const Connection& connection) {
     open_requests_ -= is_open_request(connection) ? 1 : 0;
 }
 
-void Agent::remember_last_word(const Connection& connection) {
-    const auto word = connection.last_word();
-    if (!word) {
+void Agent::remember_final_reply(const Connection& connection) {
+    const auto saved = connection.final_reply();
+    if (!saved) {
         return;
     }
     const Origin origin{connection.route().destination, connection.remote_id()};
-    if (last_words_.insert_or_assign(origin, Mad{connection.transaction(), *word}).second) {
-        last_word_order_.push_back(origin);
+    if (final_replies_.insert_or_assign(origin, Mad{connection.transaction(), *saved}).second) {
+        final_reply_order_.push_back(origin);
     }
-    if (last_word_order_.size() > max_last_words) {
-        last_words_.erase(last_word_order_.front());
-        last_word_order_.pop_front();
+    if (final_reply_order_.size() > max_final_replies) {
+        final_replies_.erase(final_reply_order_.front());
+        final_reply_order_.pop_front();
     }
 }
 

@@ -15,7 +15,7 @@ namespace urxe::cm {
 // What peers can make an agent hold: requests that are neither established nor refused yet, and
 // answers to requests that are over. Further requests are dropped, and come again.
 inline constexpr std::size_t max_open_requests = 16384;
-inline constexpr std::size_t max_last_words = 1024;
+inline constexpr std::size_t max_final_replies = 1024;
 
 class Agent {
 public:
@@ -80,7 +80,7 @@ private:
     Status change(CommId id, Change&& apply);
     void index(CommId id, const Connection& connection);
     void unindex(CommId id, const Connection& connection);
-    void remember_last_word(const Connection& connection);
+    void remember_final_reply(const Connection& connection);
 
     void handle(const Arrival& arrival, const Req& req);
     void handle(const Arrival& arrival, const SidrReq& req);
@@ -108,8 +108,8 @@ private:
     std::size_t open_requests_ = 0;
     std::set<CommId> changed_;
 
-    std::map<Origin, Mad> last_words_;
-    std::deque<Origin> last_word_order_;
+    std::map<Origin, Mad> final_replies_;
+    std::deque<Origin> final_reply_order_;
 };
 
 template <class Change>
@@ -128,7 +128,7 @@ Status Agent::change(CommId id, Change&& apply) {
         status = std::forward<Change>(apply)(connection);
     }
     if (connection.state() == Connection::State::closed) {
-        remember_last_word(connection);
+        remember_final_reply(connection);
         connections_.erase(found);
     } else {
         index(id, connection);

@@ -6,7 +6,7 @@
 namespace urxe::cm {
 namespace {
 
-std::optional<RejectReason> fault_of(const Req& req, const Route& back) {
+std::optional<RejectReason> reason_to_reject(const Req& req, const Route& back) {
     if (req.transport != Transport::rc && req.transport != Transport::uc &&
         req.transport != Transport::xrc) {
         return RejectReason::invalid_transport;
@@ -63,12 +63,13 @@ void Agent::handle(const Arrival& arrival, const Req& req) {
     if (!is_new_request(arrival, req.local_id)) {
         return;
     }
-    auto fault = fault_of(req, arrival.back);
-    if (!fault && end_if_connected({arrival.back.destination, req.ca_guid, req.qpn}, arrival.now)) {
-        fault = RejectReason::stale_connection;
+    auto reason = reason_to_reject(req, arrival.back);
+    if (!reason &&
+        end_if_connected({arrival.back.destination, req.ca_guid, req.qpn}, arrival.now)) {
+        reason = RejectReason::stale_connection;
     }
-    if (fault) {
-        reply(arrival, Rej{.remote_id = req.local_id, .reason = *fault});
+    if (reason) {
+        reply(arrival, Rej{.remote_id = req.local_id, .reason = *reason});
         return;
     }
     Route path = req.path;
@@ -128,10 +129,10 @@ bool Agent::is_new_request(const Arrival& arrival, CommId remote_id) {
         connections_.at(open->second).receive_repeat();
         return false;
     }
-    if (const auto word = last_words_.find(origin);
-        word != last_words_.end() && word->second.transaction == arrival.transaction) {
+    if (const auto saved = final_replies_.find(origin);
+        saved != final_replies_.end() && saved->second.transaction == arrival.transaction) {
         output_.counters->add(Counter::cm_duplicates);
-        reply(arrival, word->second.message);
+        reply(arrival, saved->second.message);
         return false;
     }
     if (open_requests_ >= max_open_requests) {

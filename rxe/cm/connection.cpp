@@ -87,7 +87,7 @@ Status Connection::answer(SidrRep rep) {
     }
     rep.remote_id = remote_id_;
     rep.service_id = std::get<SidrRep>(kept_->message).service_id;
-    say_last(rep);
+    send_final(rep);
     return {};
 }
 
@@ -110,7 +110,7 @@ Status Connection::reject(Rej rej) {
     }
     rej.local_id = id_;
     rej.remote_id = remote_id_;
-    say_last(rej);
+    send_final(rej);
     return {};
 }
 
@@ -162,7 +162,7 @@ void Connection::expire(Time now) {
     if (state_ == State::timewait) {
         report(event::TimewaitOver{});
         enter(State::closed);
-    } else if (kept_ && (now < excused_until_ || retries_++ < retry_limit_)) {
+    } else if (kept_ && (now < mra_until_ || retries_++ < retry_limit_)) {
         output_->counters->add(Counter::cm_retries);
         output_->datagrams.push_back({route_, *kept_});
         deadline_ = now + retry_interval_;
@@ -190,7 +190,7 @@ std::optional<Connection::RemoteQp> Connection::remote_qp() const {
     }
 }
 
-std::optional<Message> Connection::last_word() const {
+std::optional<Message> Connection::final_reply() const {
     if (!passive_ || !kept_) {
         return std::nullopt;
     }
@@ -208,12 +208,12 @@ void Connection::send(const Message& message) {
 void Connection::send_until_answered(State state, const Mad& mad, Time now) {
     kept_ = mad;
     retries_ = 0;
-    excused_until_ = {};
+    mra_until_ = {};
     output_->datagrams.push_back({route_, mad});
     enter(state, now + retry_interval_);
 }
 
-void Connection::say_last(const Message& message) {
+void Connection::send_final(const Message& message) {
     kept_ = Mad{transaction_, message};
     send(message);
     enter(State::closed);

@@ -12,7 +12,8 @@ namespace urxe::cm {
 // A request is sent every 0.54 s, 16 times: a silent peer is given up after 8.6 s.
 inline constexpr std::uint8_t response_timeout = 17;
 inline constexpr std::uint8_t max_retries = 15;
-// What an MRA asks for, and the most that a peer's gets: 69 s. Each repeat is sent another.
+// 69 s: what this end's MRA asks for, and the most that a peer's is granted. Each repeat of a
+// request gets a new MRA.
 inline constexpr std::uint8_t service_timeout = 24;
 
 class Connection {
@@ -82,21 +83,21 @@ public:
     // While the peer's QP counts as connected to this end.
     [[nodiscard]] std::optional<RemoteQp> remote_qp() const;
     // Once a passive end is closed: what a late repeat of its request is to be told, if anything.
-    [[nodiscard]] std::optional<Message> last_word() const;
+    [[nodiscard]] std::optional<Message> final_reply() const;
 
     // All of its state, for whoever saves it.
     auto fields() {
         return std::tie(remote_id_, route_, transaction_, state_, passive_, released_,
                         disconnect_wanted_, transport_, local_qpn_, remote_qpn_, remote_guid_,
-                        kept_, retry_interval_, retry_limit_, retries_, excused_until_,
-                        grace_until_, deadline_);
+                        kept_, retry_interval_, retry_limit_, retries_, mra_until_, grace_until_,
+                        deadline_);
     }
 
 private:
     void send(const Message& message);
     void send_until_answered(State state, const Mad& mad, Time now);
     [[nodiscard]] bool ask_again_in_grace(Time now);
-    void say_last(const Message& message);
+    void send_final(const Message& message);
     void report(decltype(Event::what) what);
     void enter(State state, Time deadline = never);
     void become_established(Time now);
@@ -123,8 +124,8 @@ private:
     Duration retry_interval_ = timeout_of(response_timeout);
     std::uint8_t retry_limit_ = max_retries;
     std::uint8_t retries_ = 0;
-    Time excused_until_;  // by an MRA: until then, silence spends no retry
-    Time grace_until_;    // until then, a peer without a listener is asked again
+    Time mra_until_;    // an MRA has come: until then, silence spends no retry
+    Time grace_until_;  // until then, a peer without a listener is asked again
     Time deadline_ = never;
 };
 

@@ -18,7 +18,7 @@ bool Connection::receive(const Mra& mra, Time now) {
                          (state_ == State::rep_sent && mra.subject == Subject::rep);
     if (awaited) {
         // The request is still repeated meanwhile: nothing else brings back a lost REJ.
-        excused_until_ = now + timeout_of(std::min(mra.service_timeout, service_timeout));
+        mra_until_ = now + timeout_of(std::min(mra.service_timeout, service_timeout));
         retries_ = 0;
     }
     return awaited;
@@ -84,7 +84,7 @@ void Connection::refuse_stale(const Rep& rep) {
                   .subject = Subject::rep,
                   .reason = RejectReason::stale_connection};
     report(rej);
-    say_last(rej);
+    send_final(rej);
 }
 
 bool Connection::receive(const Rtu& /*rtu*/, Time now) {

@@ -42,8 +42,8 @@ Client::~Client() {
     }
 }
 
-// The time taken does not tell how much of a guess was right.
-bool Client::vouches_for(std::string_view secret) const {
+// In constant time, so that the time does not tell how much of a guess was right.
+bool Client::has_secret(std::string_view secret) const {
     if (secret_.empty() || secret.size() != secret_.size()) {
         return false;
     }

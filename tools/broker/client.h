@@ -38,7 +38,7 @@ public:
     [[nodiscard]] std::optional<Role> role() const { return role_; }
     [[nodiscard]] Access access() const { return access_; }
     // Whether this client was admitted, and has this secret.
-    [[nodiscard]] bool vouches_for(std::string_view secret) const;
+    [[nodiscard]] bool has_secret(std::string_view secret) const;
     // A lease outlasts a removed device, but no longer holds one.
     [[nodiscard]] bool holds_device() const { return holds_device_; }
     void lose_device(const std::string& reason);

@@ -13,7 +13,7 @@ class SharedDevice;
 class CmDriver final : private cm::Adapter {
 public:
     CmDriver(EventLoop& loop, SharedDevice& device);
-    // Due once the processes are restored.
+    // Must follow the restoring of the processes.
     Status restore();
 
     void open_channel(ClientId process, cm::ChannelId channel, Fd signal);

@@ -1,4 +1,4 @@
-// The creations that `urxe fault create` has doomed, counted over all processes of the device.
+// The creations that `urxe fault create` makes fail, counted over all processes of the device.
 #pragma once
 
 #include "pool/charge.h"

@@ -41,8 +41,8 @@ public:
 
     [[nodiscard]] const Fd& file() const { return file_; }
 
-    // Changes take effect together, at `commit`. That is due before anything leaves the broker that
-    // depends on them.
+    // Changes take effect together, at `commit`. That must come before anything leaves the broker
+    // that depends on them.
     template <class Record>
     void put(Table table, auto key, Record&& record) {
         encoding::Writer writer;

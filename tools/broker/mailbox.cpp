@@ -17,8 +17,8 @@ std::size_t weight_of(const Packet& packet) {
 void Mailbox::send(Packet packet) {
     weight_ += weight_of(packet);
     waiting_.push_back(std::move(packet));
-    if (weight_ > 2 * congestion) {
-        break_off();
+    if (weight_ > 2 * congested_weight) {
+        shut_down();
     } else if (waiting_.size() == 1) {
         flush();
     }
@@ -34,7 +34,7 @@ void Mailbox::flush() {
                 watch_.when(Readiness::writable, {});
                 retry_.set_after(std::chrono::milliseconds(10));
             } else {
-                break_off();
+                shut_down();
             }
             return;
         }
@@ -44,7 +44,7 @@ void Mailbox::flush() {
     watch_.when(Readiness::writable, {});
 }
 
-void Mailbox::break_off() {
+void Mailbox::shut_down() {
     shutdown(socket_.get(), SHUT_RDWR);
     waiting_.clear();
     weight_ = 0;

@@ -22,16 +22,16 @@ public:
     // fails, it is shut down, which both ends see as a hang-up.
     void send(Packet packet);
 
-    // Whether to drop packets. They give way first, so that a flood leaves room for the rest.
-    [[nodiscard]] bool is_crowded() const { return weight_ > congestion / 4 * 3; }
+    // Packets give way first, so that a flood leaves room for the rest.
+    [[nodiscard]] bool should_drop_packets() const { return weight_ > congested_weight / 4 * 3; }
     // Whether to keep back all that the client can do without.
-    [[nodiscard]] bool is_congested() const { return weight_ > congestion; }
+    [[nodiscard]] bool is_congested() const { return weight_ > congested_weight; }
 
 private:
-    static constexpr std::size_t congestion = std::size_t{32} << 20;
+    static constexpr std::size_t congested_weight = std::size_t{32} << 20;
 
     void flush();
-    void break_off();
+    void shut_down();
 
     Fd socket_;
     Watch watch_;

@@ -24,7 +24,7 @@ namespace {
 
 // The broker outlives the job that happened to start it, so it keeps nothing of that job's: no pipe
 // that CI waits on, no directory that could not be unmounted, no pinning to a core that is busy.
-void shed_inheritance() {
+void detach_from_job() {
     for (const std::string& name : list_directory("/proc/self/fd")) {
         if (const auto descriptor = static_cast<int>(std::strtol(name.c_str(), nullptr, 10));
             descriptor > inherited_listener) {
@@ -73,7 +73,7 @@ sigset_t reset_signals() {
 
 Result<Fd> obtain_listener(const Address& address) {
     if (address.is_bound_by(inherited_listener)) {
-        shed_inheritance();
+        detach_from_job();
         return Fd(inherited_listener);
     }
     Fd listener(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));

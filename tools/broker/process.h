@@ -10,7 +10,7 @@
 
 namespace urxe::broker {
 
-// To the last request that had a serial.
+// The reply to the last request that had a serial.
 struct LastReply {
     std::uint64_t serial = 0;
     std::vector<std::byte> bytes;

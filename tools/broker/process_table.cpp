@@ -265,7 +265,7 @@ bool ProcessTable::fan_out(const event::Datagram& datagram) {
         return false;
     }
     for (const ClientId id : members->second) {
-        if (const Process& member = processes_.at(id); member.events->is_crowded()) {
+        if (const Process& member = processes_.at(id); member.events->should_drop_packets()) {
             counters_.add(Counter::drop_link_full);
         } else {
             member.tell(datagram);

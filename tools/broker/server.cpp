@@ -37,7 +37,7 @@ Server::Server(EventLoop& loop, Fd listener, std::string instance, Result<std::s
     : loop_(loop),
       listener_(std::move(listener)),
       listener_watch_(loop, listener_.get()),
-      spare_descriptor_(duplicate(listener_.get()).value_or(Fd())),
+      reserve_descriptor_(duplicate(listener_.get()).value_or(Fd())),
       instance_(std::move(instance)),
       marker_(claim_marker(listener_)),
       awaits_survivors_until_(marker_ ? Time{} : EventLoop::now() + time_for_survivors),
@@ -61,8 +61,8 @@ void Server::listen() {
 void Server::accept() {
     Fd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
     if (!socket) {
-        if (errno == EMFILE && spare_descriptor_) {
-            turn_away();
+        if (errno == EMFILE && reserve_descriptor_) {
+            refuse_for_lack_of_descriptors();
         } else if (errno != EAGAIN) {  // out of memory: the backlog waits
             listener_watch_.when(Readiness::readable, {});
             accept_pause_.set_after(50ms);
@@ -95,8 +95,8 @@ void Server::add_client(Fd socket, Access access) {
 }
 
 bool Server::knows_secret(std::string_view secret) const {
-    return std::ranges::any_of(
-        clients_, [&](const auto& entry) { return entry.second->vouches_for(secret); });
+    return std::ranges::any_of(clients_,
+                               [&](const auto& entry) { return entry.second->has_secret(secret); });
 }
 
 std::size_t Server::count_admitted() const {
@@ -104,12 +104,12 @@ std::size_t Server::count_admitted() const {
         clients_, [](const auto& entry) { return entry.second->access() != Access::none; });
 }
 
-void Server::turn_away() {
-    spare_descriptor_.reset();
+void Server::refuse_for_lack_of_descriptors() {
+    reserve_descriptor_.reset();
     Fd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
     std::ignore = send_packet(socket.get(), encode<Reply>(refusal({.code = EMFILE})));
     socket.reset();
-    spare_descriptor_ = duplicate(listener_.get()).value_or(Fd());
+    reserve_descriptor_ = duplicate(listener_.get()).value_or(Fd());
 }
 
 Client* Server::find(ClientId id) {
@@ -118,9 +118,9 @@ Client* Server::find(ClientId id) {
 }
 
 void Server::drop(ClientId id) {
-    const bool counted = clients_.at(id)->role() == Role::session;
+    const bool was_session = clients_.at(id)->role() == Role::session;
     clients_.erase(id);
-    if (counted) {
+    if (was_session) {
         tick();  // for the script that reads the counters right after its program
     }
     review_lifetime();

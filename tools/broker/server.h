@@ -42,7 +42,7 @@ public:
 private:
     void listen();
     void accept();
-    void turn_away();
+    void refuse_for_lack_of_descriptors();
     Status receive_survivor(request::Hello& hello);
     Status await_survivors();
     Status take_over(const DeviceFiles& files);
@@ -56,7 +56,7 @@ private:
     EventLoop& loop_;
     Fd listener_;
     Watch listener_watch_;
-    Fd spare_descriptor_;  // makes room to tell a newcomer that there is none
+    Fd reserve_descriptor_;  // makes room to tell a newcomer that there is none
     std::string instance_;
     Fd marker_;
     // Until then a newcomer waits for the survivors that hold the marker.
@@ -71,7 +71,7 @@ private:
     std::uint32_t clients_seen_ = 0;
     std::unique_ptr<SharedDevice> device_;
     std::map<ClientId, std::unique_ptr<Client>> clients_;
-    std::deque<ClientId> latest_strangers_;
+    std::deque<ClientId> latest_strangers_;  // other users' connections, oldest first
 };
 
 }  // namespace urxe::broker

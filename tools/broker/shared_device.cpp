@@ -52,7 +52,7 @@ Status check_attachable(const DeviceOptions& options, const Attachment& attachme
 
 }  // namespace
 
-Result<std::unique_ptr<SharedDevice>> SharedDevice::bring_up(const Surroundings& around,
+Result<std::unique_ptr<SharedDevice>> SharedDevice::bring_up(const BrokerParts& broker,
                                                              const DeviceOptions& options) {
     auto journal = Journal::create(options.instance);
     URXE_TRY(journal);
@@ -60,13 +60,13 @@ Result<std::unique_ptr<SharedDevice>> SharedDevice::bring_up(const Surroundings&
     URXE_TRY(counters);
     auto segment = shm::Allocator::create();
     URXE_TRY(segment);
-    auto device = std::make_unique<SharedDevice>(around, options, std::move(*journal),
+    auto device = std::make_unique<SharedDevice>(broker, options, std::move(*journal),
                                                  std::move(*counters), std::move(*segment));
     URXE_TRY(device->attach());
     return device;
 }
 
-Result<std::unique_ptr<SharedDevice>> SharedDevice::take_over(const Surroundings& around,
+Result<std::unique_ptr<SharedDevice>> SharedDevice::take_over(const BrokerParts& broker,
                                                               const std::string& instance,
                                                               const DeviceFiles& files) {
     auto journal = duplicate(files.journal.received.get()).and_then(Journal::adopt);
@@ -81,20 +81,20 @@ Result<std::unique_ptr<SharedDevice>> SharedDevice::take_over(const Surroundings
     URXE_TRY(counters);
     auto segment = duplicate(files.segment.received.get()).and_then(shm::Allocator::adopt);
     URXE_TRY(segment);
-    auto device = std::make_unique<SharedDevice>(around, saved.options, std::move(*journal),
+    auto device = std::make_unique<SharedDevice>(broker, saved.options, std::move(*journal),
                                                  std::move(*counters), std::move(*segment));
     URXE_TRY(device->reattach(saved));
     return device;
 }
 
-SharedDevice::SharedDevice(const Surroundings& around, DeviceOptions options,
+SharedDevice::SharedDevice(const BrokerParts& broker, DeviceOptions options,
                            std::unique_ptr<Journal> journal, Journal::Page counters,
                            std::unique_ptr<shm::Allocator> segment)
-    : loop_(around.loop),
-      groups_(around.groups),
+    : loop_(broker.loop),
+      groups_(broker.groups),
       options_(std::move(options)),
       info_{.guid = make_guid(options_.instance),
-            .sysfs_root = around.sysfs_root,
+            .sysfs_root = broker.sysfs_root,
             .verbs_node = choose_verbs_node(options_.name),
             .name = options_.name,
             .index = make_index()},
@@ -170,7 +170,7 @@ Status SharedDevice::reattach(const record::Settings& saved) {
 bool SharedDevice::review_absentees() {
     bool has_any = false;
     for (const ClientId id : process_table_->absentees()) {
-        if (is_signed_by(journal_->file(), id)) {
+        if (is_marked_alive(journal_->file(), id)) {
             has_any = true;
         } else {
             remove_process(id);

@@ -14,21 +14,21 @@ namespace urxe::broker {
 
 class SharedDevice final : private Receiver {
 public:
-    struct Surroundings {
+    // What it uses of the broker, which outlives it.
+    struct BrokerParts {
         EventLoop& loop;
         Groups& groups;
         std::string sysfs_root;
     };
-    static Result<std::unique_ptr<SharedDevice>> bring_up(const Surroundings& around,
+    static Result<std::unique_ptr<SharedDevice>> bring_up(const BrokerParts& broker,
                                                           const DeviceOptions& options);
     // Goes on with the device of a broker that has died. Its processes are absent until they come.
-    static Result<std::unique_ptr<SharedDevice>> take_over(const Surroundings& around,
+    static Result<std::unique_ptr<SharedDevice>> take_over(const BrokerParts& broker,
                                                            const std::string& instance,
                                                            const DeviceFiles& files);
 
-    SharedDevice(const Surroundings& around, DeviceOptions options,
-                 std::unique_ptr<Journal> journal, Journal::Page counters,
-                 std::unique_ptr<shm::Allocator> segment);
+    SharedDevice(const BrokerParts& broker, DeviceOptions options, std::unique_ptr<Journal> journal,
+                 Journal::Page counters, std::unique_ptr<shm::Allocator> segment);
 
     [[nodiscard]] const DeviceInfo& info() const { return info_; }
     [[nodiscard]] const Port& port() const { return port_; }
@@ -38,7 +38,7 @@ public:
     [[nodiscard]] const std::vector<Gid>& carried_addresses() const { return carried_; }
     // Sends one UD packet to the QP1 of another device.
     void send_management(const Route& route, const Burst& datagram);
-    // Each packet that the broker sends comes by here once.
+    // Captures a packet that the broker sends, once. False if the port or a partition stops it.
     bool passes_port(const Route& route, const Burst& burst);
 
     [[nodiscard]] const DeviceOptions& options() const { return options_; }
@@ -59,7 +59,7 @@ public:
     void remove_process(ClientId id);
     // Removes the absent processes that have ended. Says whether any are left.
     bool review_absentees();
-    // Whatever its interface does.
+    // For `urxe fault`. The port stays down whatever its interface does.
     void hold_port_down(bool down);
     [[nodiscard]] const Partitions& partitions() const { return partitions_; }
     Status partition(const Gid& one, const Gid& other);
@@ -89,7 +89,7 @@ private:
     void give_sockets_for(std::vector<GidEntry>& addresses);
     void announce_partitions();
     // shared_device_packets.cpp
-    bool is_way_open(const Route& route, const Burst& burst);
+    bool can_pass(const Route& route, const Burst& burst);
     bool admits(const Route& route, const Burst& burst);
     void receive(const Route& route, const Burst& burst) override;
     void send_last_ack(const LastAck& ack);

@@ -21,7 +21,7 @@ bool is_on_other_loopback_network(const Gid& sender, const Port& port) {
 
 }  // namespace
 
-bool SharedDevice::is_way_open(const Route& route, const Burst& burst) {
+bool SharedDevice::can_pass(const Route& route, const Burst& burst) {
     if (!port_.active) {
         counters_.add(Counter::drop_port_down);
         return false;
@@ -34,7 +34,7 @@ bool SharedDevice::is_way_open(const Route& route, const Burst& burst) {
 }
 
 bool SharedDevice::passes_port(const Route& route, const Burst& burst) {
-    if (!is_way_open(route, burst)) {
+    if (!can_pass(route, burst)) {
         return false;
     }
     captures_.record(route, burst);
@@ -44,7 +44,7 @@ bool SharedDevice::passes_port(const Route& route, const Burst& burst) {
 // For a packet from another device.
 bool SharedDevice::admits(const Route& route, const Burst& burst) {
     if ((route.destination.is_multicast() && is_on_other_loopback_network(route.source, port_)) ||
-        !is_way_open(route, burst)) {
+        !can_pass(route, burst)) {
         return false;
     }
     captures_.record_received(route, burst);

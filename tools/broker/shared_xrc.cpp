@@ -6,12 +6,12 @@ namespace urxe::broker {
 
 Status SharedXrc::restore() {
     URXE_TRY(domains_.restore());
-    for (const std::uint64_t key : around_.journal.keys(Table::xrc_targets)) {
+    for (const std::uint64_t key : shared_.journal.keys(Table::xrc_targets)) {
         const Qpn number(static_cast<std::uint32_t>(key));
         if (number.block() != broker_block || number <= gsi_qpn) {
             return Journal::damaged();
         }
-        URXE_TRY(targets_.try_emplace(number, around_, DomainId{}, number).first->second.restore());
+        URXE_TRY(targets_.try_emplace(number, shared_, DomainId{}, number).first->second.restore());
         numbers_tried_ = number.value();
     }
     return {};
@@ -33,7 +33,7 @@ Result<Qpn> SharedXrc::create(DomainId domain) {
     }
     for (;;) {
         const Qpn number(first + (numbers_tried_++ % count));
-        if (targets_.try_emplace(number, around_, domain, number).second) {
+        if (targets_.try_emplace(number, shared_, domain, number).second) {
             return number;
         }
     }
@@ -91,9 +91,9 @@ QpReport SharedXrc::report(Qpn number) {
 void SharedXrc::receive(const Route& route, const Burst& burst) {
     XrcTarget* target = find(burst.header.destination);
     if (target == nullptr) {
-        around_.counters.add(Counter::drop_no_peer, burst.header.packets);
+        shared_.counters.add(Counter::drop_no_peer, burst.header.packets);
     } else if (!is_relayable(burst)) {
-        around_.counters.add(Counter::drop_wrong_service, burst.header.packets);
+        shared_.counters.add(Counter::drop_wrong_service, burst.header.packets);
     } else {
         cut_for_relay(burst, [&](const Burst& part) {
             target->receive(event::Datagram::copy_of(route, part));

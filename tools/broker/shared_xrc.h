@@ -8,8 +8,8 @@ namespace urxe::broker {
 class SharedXrc {
 public:
     SharedXrc(ProcessTable& process_table, Journal& journal, Counters& counters)
-        : domains_(journal), around_{process_table, domains_, journal, counters} {}
-    // Due once the processes are restored.
+        : domains_(journal), shared_{process_table, domains_, journal, counters} {}
+    // Must follow the restoring of the processes.
     Status restore();
     // The process has come back, and has repeated its progress.
     void resume_after(ClientId process);
@@ -19,7 +19,7 @@ public:
     // Makes a target, unless the request names one.
     Result<Qpn> hold(ClientId process, const request::HoldTarget& request);
     void release(ClientId process, const request::ReleaseTarget& request);
-    // Due while the process table still has the process.
+    // The process table must still have the process.
     void forget(ClientId process);
 
     [[nodiscard]] XrcTarget* find(Qpn number);
@@ -33,7 +33,7 @@ private:
     Result<Qpn> create(DomainId domain);
 
     XrcDomains domains_;
-    XrcTarget::Surroundings around_;
+    XrcTarget::Shared shared_;
     std::map<Qpn, XrcTarget> targets_;
     std::uint32_t numbers_tried_ = 0;
 };

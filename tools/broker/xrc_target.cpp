@@ -23,20 +23,20 @@ bool XrcTarget::is_held_by(ClientId process) const {
 
 void XrcTarget::save() {
     if (is_held()) {
-        around_.journal.put(Table::xrc_targets, number_.value(), *this);
+        shared_.journal.put(Table::xrc_targets, number_.value(), *this);
     } else {
-        around_.journal.erase(Table::xrc_targets, number_.value());
+        shared_.journal.erase(Table::xrc_targets, number_.value());
     }
 }
 
 Status XrcTarget::restore() {
-    URXE_TRY(around_.journal.get(Table::xrc_targets, number_.value(), *this));
-    const auto is_known = [this](ClientId id) { return around_.process_table.find(id) != nullptr; };
+    URXE_TRY(shared_.journal.get(Table::xrc_targets, number_.value(), *this));
+    const auto is_known = [this](ClientId id) { return shared_.process_table.find(id) != nullptr; };
     if (!is_held() || !std::ranges::all_of(holders_, is_known, &Holder::first) ||
         !std::ranges::all_of(stand_ins_, is_known)) {
         return Journal::damaged();
     }
-    around_.connections = std::max(around_.connections, connection_);
+    shared_.connections = std::max(shared_.connections, connection_);
     awaits_executor_ = outstanding_ > 0;
     return {};
 }
@@ -107,7 +107,7 @@ Status XrcTarget::modify(const request::ModifyTarget& change, const Port& port,
 void XrcTarget::enter(ibv_qp_state next) {
     const ibv_qp_state previous = std::exchange(attributes_.qp_state, next);
     if (next == IBV_QPS_RTR) {
-        connection_ = ++around_.connections;
+        connection_ = ++shared_.connections;
         established_ = false;
         sequencing_ = {.expected = Psn(attributes_.rq_psn)};
     } else if (next == IBV_QPS_RTS) {
@@ -129,7 +129,7 @@ void XrcTarget::enter(ibv_qp_state next) {
 
 void XrcTarget::disconnect() {
     for (const ClientId process : std::exchange(stand_ins_, {})) {
-        around_.process_table.process(process).tell(event::TargetDisconnected{number_});
+        shared_.process_table.process(process).tell(event::TargetDisconnected{number_});
     }
     while (!waiting_.empty()) {
         take_waiting();
@@ -169,18 +169,18 @@ void XrcTarget::fail_with(ibv_event_type type) {
 
 void XrcTarget::raise(ibv_event_type type) const {
     for (const auto& [process, placeholder] : holders_) {
-        around_.process_table.process(process).tell(event::TargetEvent{number_, placeholder, type});
+        shared_.process_table.process(process).tell(event::TargetEvent{number_, placeholder, type});
     }
 }
 
 void XrcTarget::receive(event::Datagram request) {
     if (!is_connected()) {
-        around_.counters.add(Counter::drop_qp_state, request.header.packets);
+        shared_.counters.add(Counter::drop_qp_state, request.header.packets);
     } else if (waiting_.size() == most_waiting_requests ||
-               (!waiting_.empty() && around_.waiting_bytes > most_waiting_bytes)) {
-        around_.counters.add(Counter::drop_link_full, request.header.packets);
+               (!waiting_.empty() && shared_.waiting_bytes > most_waiting_bytes)) {
+        shared_.counters.add(Counter::drop_link_full, request.header.packets);
     } else {
-        around_.waiting_bytes += footprint(request);
+        shared_.waiting_bytes += footprint(request);
         waiting_.push_back(std::move(request));
         forward_waiting();
     }
@@ -188,21 +188,21 @@ void XrcTarget::receive(event::Datagram request) {
 
 // Where no process of the domain can have the SRQ, any holder will do to refuse the request.
 ClientId XrcTarget::executor_of(const Header& request) const {
-    const Process* owner = around_.process_table.owner_of(Qpn(request.srqn).block());
-    return owner != nullptr && around_.domains.is_open(owner->id, domain_)
+    const Process* owner = shared_.process_table.owner_of(Qpn(request.srqn).block());
+    return owner != nullptr && shared_.domains.is_open(owner->id, domain_)
                ? owner->id
                : holders_.begin()->first;
 }
 
 void XrcTarget::forward_waiting() {
     while (!awaits_executor_ && !waiting_.empty() && outstanding_ < most_outstanding_requests) {
-        const Process& next = around_.process_table.process(executor_of(waiting_.front().header));
+        const Process& next = shared_.process_table.process(executor_of(waiting_.front().header));
         if (outstanding_ > 0 && next.id != executor_) {
             return;
         }
         event::Datagram request = take_waiting();
-        if (next.events->is_crowded()) {
-            around_.counters.add(Counter::drop_link_full, request.header.packets);
+        if (next.events->should_drop_packets()) {
+            shared_.counters.add(Counter::drop_link_full, request.header.packets);
             continue;
         }
         executor_ = next.id;
@@ -211,7 +211,7 @@ void XrcTarget::forward_waiting() {
         if (sequencing) {
             ++turn_;
             save();
-            around_.journal.commit();
+            shared_.journal.commit();
         }
         next.tell(event::TargetRequest{domain_, connection_, attributes_, route_, sequencing,
                                        std::move(request), turn_});
@@ -221,7 +221,7 @@ void XrcTarget::forward_waiting() {
 event::Datagram XrcTarget::take_waiting() {
     event::Datagram request = std::move(waiting_.front());
     waiting_.pop_front();
-    around_.waiting_bytes -= footprint(request);
+    shared_.waiting_bytes -= footprint(request);
     return request;
 }
 

@@ -10,7 +10,7 @@ namespace urxe::broker {
 class XrcTarget {
 public:
     // What all targets of a device have in common.
-    struct Surroundings {
+    struct Shared {
         ProcessTable& process_table;
         const XrcDomains& domains;
         Journal& journal;
@@ -21,8 +21,8 @@ public:
     // A handle: a process, and the number of the placeholder QP that it has for it.
     using Holder = std::pair<ClientId, Qpn>;
 
-    XrcTarget(Surroundings& around, DomainId domain, Qpn number)
-        : around_(around), domain_(domain), number_(number) {}
+    XrcTarget(Shared& shared, DomainId domain, Qpn number)
+        : shared_(shared), domain_(domain), number_(number) {}
 
     [[nodiscard]] DomainId domain() const { return domain_; }
 
@@ -68,14 +68,14 @@ private:
     void forward_waiting();
     event::Datagram take_waiting();
 
-    Surroundings& around_;
+    Shared& shared_;
     DomainId domain_;
     Qpn number_;
     std::set<Holder> holders_;
     ibv_qp_attr attributes_{};
     Route route_;
 
-    std::uint64_t connection_ = 0;  // tells a stand-in's late word from that about this connection
+    std::uint64_t connection_ = 0;  // in each report of a stand-in, so that a late one is ignored
     bool established_ = false;
     Sequencing sequencing_;  // out of date while requests are outstanding
     std::set<ClientId> stand_ins_;

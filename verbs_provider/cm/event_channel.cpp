@@ -202,7 +202,7 @@ Status EventChannel::destroy_id(const cm::Command& command) {
     constexpr int most_milliseconds = 200;
     const CancellationDeferred deferred;
     for (int waited = 0; reader_ != nullptr && reader_ != this_thread(); ++waited) {
-        if (Status status = ask({.spares_events = true}, command);
+        if (Status status = ask({.fails_if_events = true}, command);
             status || status.error().code != EBUSY) {
             return status;
         }

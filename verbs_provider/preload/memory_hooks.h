@@ -13,7 +13,7 @@ namespace urxe::preload {
 extern std::atomic<const MemoryWatcher*> memory_watcher;
 extern std::atomic<bool> has_used_keys;
 
-// Due before the first pin.
+// Must come before the first pin.
 void find_allocator();
 
 // The end of the hook on `syscall`.

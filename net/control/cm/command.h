@@ -19,9 +19,9 @@ struct Request {
     ChannelId former_channel{};     // what the descriptor in a MIGRATE_ID stands for
     std::uint32_t option = 0;       // what the pointer in a SET_OPTION points to
     std::uint32_t free_handle = 0;  // for the ID or the membership that the command may make
-    bool spares_events = false;     // a DESTROY_ID gets EBUSY while the ID has unread events
+    bool fails_if_events = false;   // a DESTROY_ID gets EBUSY while the ID has unread events
     std::vector<std::byte> command;
-    bool unbinds = false;  // takes a bind back, in place of making it
+    bool unbinds = false;  // a BIND_IP undoes the last bind instead
     FaultSpec faults;      // the process's own, for its CM packets
 };
 

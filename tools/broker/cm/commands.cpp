@@ -207,7 +207,7 @@ Status ProcessIds::create_id(const Call& call) {
 
 Status ProcessIds::destroy_id(const Call& call) {
     return with_id<rdma_ucm_destroy_id>(call, [&](Id& id, const auto& body) -> Status {
-        if (call.request.spares_events && call.channel.count(id) > 0) {
+        if (call.request.fails_if_events && call.channel.count(id) > 0) {
             return Failure(Error{.code = EBUSY});
         }
         erase(body.id);

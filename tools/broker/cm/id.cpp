@@ -45,7 +45,7 @@ Status Id::resume(PendingEvents* channel) {
     if (state_ == State::connecting) {
         manager_->adopt(connection_, *this);
     }
-    if (has_server_) {
+    if (is_server_counted_) {
         remember_server();
     }
     return {};
@@ -118,7 +118,7 @@ Status Id::bind(const SocketAddress& address) {
         address.is_wildcard() ? Gid{} : carrier_of(manager_->adapter(), address);
     URXE_TRY(carrier);
     binding_.address = address;
-    binding_.awaited_until = now() + time_to_listen;
+    binding_.may_listen_until = now() + time_to_listen;
     URXE_TRY(manager_->ports().bind(binding_));
     endpoint_.local = binding_.address;
     // A loopback address that the device lacks does not name it, or libfabric would offer that

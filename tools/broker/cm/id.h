@@ -60,8 +60,9 @@ public:
     void note_change() { manager_->changes().ids[key_] = this; }
     auto fields() {
         return std::tie(handle_, uid_, state_, binding_.space, binding_.address, binding_.reuse,
-                        binding_.family_only, binding_.listening, binding_.awaited_until, endpoint_,
-                        type_of_service_, backlog_, connection_, has_server_, memberships_);
+                        binding_.family_only, binding_.listening, binding_.may_listen_until,
+                        endpoint_, type_of_service_, backlog_, connection_, is_server_counted_,
+                        memberships_);
     }
     // Takes up its port and its connection again. A request that waits has no channel.
     Status resume(PendingEvents* channel);
@@ -115,7 +116,7 @@ private:
     std::uint8_t type_of_service_ = 0;
     std::uint32_t backlog_ = 0;
     CommId connection_{};
-    bool has_server_ = false;  // is counted among the manager's servers
+    bool is_server_counted_ = false;  // its peer is in the manager's `servers`
     std::set<std::uint32_t> memberships_;
 };
 

@@ -98,11 +98,11 @@ Manager::Servers::key_type Id::server() const {
 
 void Id::remember_server() {
     manager_->servers().insert(server());
-    has_server_ = true;
+    is_server_counted_ = true;
 }
 
 void Id::forget_server() {
-    if (std::exchange(has_server_, false)) {
+    if (std::exchange(is_server_counted_, false)) {
         manager_->servers().extract(server());
     }
 }
@@ -118,10 +118,10 @@ Duration Id::grace() const {
 Result<CommId> Id::send_request(const rdma_ucm_conn_param& parameters, Ece ece) {
     auto transport = transport_of(endpoint_.qp_type);
     URXE_TRY(transport);
-    const Terms terms{.receive_psn = manager_->random_psn(),
-                      .responder_resources = parameters.responder_resources,
-                      .initiator_depth = parameters.initiator_depth,
-                      .retry_count = std::min(parameters.retry_count, max_retry_count)};
+    const QpParameters terms{.receive_psn = manager_->random_psn(),
+                             .responder_resources = parameters.responder_resources,
+                             .initiator_depth = parameters.initiator_depth,
+                             .retry_count = std::min(parameters.retry_count, max_retry_count)};
     Req req{.service_id = service_id(),
             .transport = *transport,
             .qpn = Qpn(parameters.qp_num),
@@ -155,7 +155,7 @@ Status Id::fill_request(MutableBytes field, const rdma_ucm_conn_param& parameter
 }
 
 Status Id::send_reply(const rdma_ucm_conn_param& parameters, Ece ece) {
-    Terms terms = endpoint_.terms.value_or(Terms{});
+    QpParameters terms = endpoint_.terms.value_or(QpParameters{});
     terms.responder_resources = parameters.responder_resources;
     terms.initiator_depth = parameters.initiator_depth;
     Rep rep{.starting_psn = terms.receive_psn,

@@ -24,7 +24,7 @@ EventRecord offer(EventType type, const auto& message, Qpn qpn, Bytes private_da
     return record;
 }
 
-void adopt_offer(Terms& terms, const auto& message, Qpn qpn) {
+void adopt_offer(QpParameters& terms, const auto& message, Qpn qpn) {
     terms.remote_qpn = qpn;
     terms.send_psn = message.starting_psn;
     terms.responder_resources = message.initiator_depth;
@@ -85,7 +85,7 @@ std::unique_ptr<Id> Id::make_child(const Event& event, const IpHeader& header) c
 
 void Id::admit(const Event& event, const IpHeader& header, const Req& req) {
     auto child = make_child(event, header);
-    Terms terms{.receive_psn = manager_->random_psn(), .retry_count = req.retry_count};
+    QpParameters terms{.receive_psn = manager_->random_psn(), .retry_count = req.retry_count};
     adopt_offer(terms, req, req.qpn);
     child->endpoint_.terms = terms;
     child->endpoint_.mtu = req.mtu;

@@ -17,7 +17,7 @@ public:
     Manager(Adapter& adapter, Counters& counters, std::uint32_t seed);
 
     void receive(const Route& route, Bytes mad);
-    // Runs timers, hands the agent's events to their IDs, and sends. Due after anything else.
+    // Runs timers, hands the agent's events to their IDs, and sends. Call it after any other.
     void advance();
     [[nodiscard]] Time deadline() const { return agent_.deadline(); }
     // The process whose connection sends this MAD, if it still has the ID.

@@ -52,7 +52,7 @@ public:
     [[nodiscard]] const Events& events() const { return events_; }
 
     void set_signal(Signal signal);
-    // Also due when the program may have cleared the signal, by waiting for it.
+    // Also needed when the program may have cleared the signal, by waiting for it.
     void update_signal() const;
 
     // A line for the program's log that belongs to no event. It leaves with the next reply.

@@ -63,7 +63,7 @@ Id* PortTable::listener(ServicePort service, const Gid& destination) const {
 bool PortTable::awaits_listener(ServicePort service, Time now) const {
     const auto [first, end] = bindings_.equal_range(service);
     return std::any_of(first, end, [&](const auto& entry) {
-        return !entry.second->listening && now < entry.second->awaited_until;
+        return !entry.second->listening && now < entry.second->may_listen_until;
     });
 }
 

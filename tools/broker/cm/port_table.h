@@ -18,7 +18,7 @@ struct Binding {
     bool reuse = false;        // RDMA_OPTION_ID_REUSEADDR
     bool family_only = false;  // RDMA_OPTION_ID_AFONLY: "::" leaves IPv4 to others
     bool listening = false;
-    Time awaited_until;  // it was bound so lately that it may be about to listen
+    Time may_listen_until;  // until then a request waits for it, and is not refused
 };
 
 class PortTable {

@@ -21,7 +21,7 @@ void add_init(ib_uverbs_qp_attr& attributes, const Endpoint& endpoint) {
     }
 }
 
-void add_rtr(ib_uverbs_qp_attr& attributes, const Endpoint& endpoint, const Terms& terms) {
+void add_rtr(ib_uverbs_qp_attr& attributes, const Endpoint& endpoint, const QpParameters& terms) {
     attributes.qp_attr_mask |= IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
     attributes.path_mtu = endpoint.mtu;
     attributes.dest_qp_num = terms.remote_qpn.value_or(Qpn()).value();
@@ -32,7 +32,7 @@ void add_rtr(ib_uverbs_qp_attr& attributes, const Endpoint& endpoint, const Term
     }
 }
 
-void add_rts(ib_uverbs_qp_attr& attributes, const Endpoint& endpoint, const Terms& terms) {
+void add_rts(ib_uverbs_qp_attr& attributes, const Endpoint& endpoint, const QpParameters& terms) {
     attributes.qp_attr_mask |= IBV_QP_SQ_PSN;
     attributes.sq_psn = terms.send_psn.value();
     if (endpoint.qp_type != IBV_QPT_UC) {

@@ -17,7 +17,7 @@ TEST_CASE_METHOD(OneHost, "commands out of turn are refused, with the state that
 TEST_CASE_METHOD(OneHost, "a destroy can leave an ID alone until its events have been read") {
     const std::uint32_t id = client.create();
     REQUIRE(client.resolve(id, "127.0.0.1") == 0);
-    client.request.spares_events = true;
+    client.request.fails_if_events = true;
     CHECK(client.destroy(id) == EBUSY);
     client.expect(EventType::address_resolved);
     CHECK(client.destroy(id) == 0);
