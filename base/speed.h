@@ -1,9 +1,9 @@
 // Marks for the data path, which is written as many small functions that return errors.
 #pragma once
 
-// All that this function calls is inlined into it, as far as the compiler sees it...
+// All that this function calls is inlined into it, but for functions with the next two marks.
 #define URXE_HOT [[gnu::flatten]]
-// ...but for these, which are large, or only some traffic needs...
+// Never inlined: it is large, or only some traffic needs it.
 #define URXE_APART [[gnu::noinline]]
-// ...and these, which only a failure needs.
+// Never inlined: only a failure needs it.
 #define URXE_COLD [[gnu::noinline, gnu::cold]]

@@ -83,19 +83,19 @@ void Ledger::set_limits(const LimitsByPath& limits) {
     for (const auto& [path, values] : limits) {
         groups_[path].limits = values;
     }
-    settle();
+    after_change();
 }
 
 void Ledger::set_defaults(const std::string& path, const Limits& defaults) {
     sample_peaks();
     groups_[path].defaults = defaults;
-    settle();
+    after_change();
 }
 
 void Ledger::clear_defaults(const std::string& path) {
     if (const auto group = groups_.find(path); group != groups_.end()) {
         group->second.defaults.reset();
-        settle();
+        after_change();
     }
 }
 
@@ -221,7 +221,7 @@ void Ledger::mark_if_limited(const Entry& entry) {
         groups_above(entry.path), [](auto group) { return group->second.has_limit(); }));
 }
 
-void Ledger::settle() {
+void Ledger::after_change() {
     drop_unused_groups();
     for (const Entry& entry : entries_) {
         mark_if_limited(entry);

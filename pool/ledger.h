@@ -94,7 +94,7 @@ private:
     void drop_unused_groups();
     void mark_if_limited(const Entry& entry);
     // Both of those, for all entries.
-    void settle();
+    void after_change();
 
     Groups groups_;
     std::list<Entry> entries_;

@@ -33,7 +33,7 @@ inline constexpr std::uint64_t unlimited = std::numeric_limits<std::uint64_t>::m
 struct Limits {
     PerKey<std::optional<std::uint64_t>> values;
 
-    // "qp=4 mr_mem=64M hca_object=max", parted by blanks or commas, or a line of the kernel's
+    // "qp=4 mr_mem=64M hca_object=max", separated by blanks or commas, or a line of the kernel's
     // rdma.max, which starts with the device's name. A bad key or value is refused by name.
     static Result<Limits> parse(std::string_view text);
 

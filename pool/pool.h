@@ -12,7 +12,7 @@
 
 namespace urxe {
 
-// All of a pool that does not depend on its type.
+// The part of a pool that does not depend on its objects' type.
 class PoolBase {
 public:
     [[nodiscard]] std::size_t size() const { return slabs_.size(); }

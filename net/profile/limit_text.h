@@ -19,7 +19,7 @@ const CapInfo* find_cap(std::string_view name);
 // Decimal, or hexadecimal after "0x".
 std::optional<std::uint64_t> parse_cap_number(std::string_view text);
 
-// Parted by commas or blanks. A bad key or value is refused by name.
+// Separated by commas or blanks. A bad key or value is refused by name.
 Result<CapValues> parse_caps(std::string_view text);
 
 // Those that differ from the device's own, each with a comma after it.

@@ -1,4 +1,4 @@
-// Decides what befalls each packet. The same spec and seed give the same decisions.
+// Decides which faults each packet gets. The same spec and seed give the same decisions.
 #pragma once
 
 #include "net/tap/fault_spec.h"

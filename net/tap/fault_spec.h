@@ -13,7 +13,7 @@
 namespace urxe {
 
 struct FaultSpec {
-    // The percentage of packets that each of these befalls.
+    // The percentage of packets that get each of these faults.
     double loss = 0;
     double dup = 0;
     double reorder = 0;
@@ -22,7 +22,7 @@ struct FaultSpec {
     Duration delay{};  // of every packet
     std::uint64_t seed = 0;
     std::uint64_t rate = 0;  // of the link, in bits a second; 0 for no limit
-    Gid peer;                // only packets to this address suffer; zero for all
+    Gid peer;                // only packets to this address get faults; zero for all
 
     // An empty text, or "none", asks for no faults.
     static Result<FaultSpec> parse(std::string_view text);

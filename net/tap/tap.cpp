@@ -63,13 +63,13 @@ bool Tap::stops(const Route& route, const Burst& burst) {
     return is_stopped;
 }
 
-Fate Tap::judge() {
+Fate Tap::roll_and_count() {
     const Fate fate = dice_.roll();
     if (fate.lost) {
         counters_.add(Counter::fault_lost);
         return {.lost = true};
     }
-    // It is dropped here, in the receiver's stead: shared memory has no ICRC, and over IPv4 a
+    // It is dropped here, in place of the receiver: shared memory has no ICRC, and over IPv4 a
     // receiver would miss one in 65,536.
     if (fate.corrupted) {
         counters_.add(Counter::drop_icrc);
@@ -88,7 +88,7 @@ void Tap::send_with_faults(DelayLine& line, const Route& route, const Burst& bur
         }
     };
     for (std::uint32_t index = 0; index < burst.header.packets; ++index) {
-        const Fate fate = judge();
+        const Fate fate = roll_and_count();
         if (fate == Fate{}) {
             continue;
         }

@@ -55,7 +55,7 @@ public:
 private:
     enum class Order : bool { kept, overtaken };
 
-    Fate judge();
+    Fate roll_and_count();
     void send_with_faults(DelayLine& line, const Route& route, const Burst& burst);
     void send_in_order(DelayLine& line, const Route& route, const Burst& burst);
     void keep(DelayLine& line, Route route, const Burst& burst, Order order);

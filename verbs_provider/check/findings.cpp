@@ -39,16 +39,16 @@ Suppressions read_suppressions() {
 
 struct Reported {
     using Key = std::tuple<FindingKind, Severity, std::string_view, CallSite>;
-    struct Tally {
+    struct Occurrences {
         std::size_t count = 0;
-        std::size_t count_shown = 0;  // 0 if it was not
+        std::size_t count_shown = 0;  // 0 if it was not shown
         std::string place;
     };
 
     const Suppressions suppressions = read_suppressions();
     // Not held while symbols are looked up: that unmaps memory, and so waits for the engine's lock.
     FutexLock lock;
-    std::map<Key, Tally> tallies;
+    std::map<Key, Occurrences> occurrences;
     std::size_t unsuppressed = 0;
 };
 
@@ -86,9 +86,9 @@ std::string suppression_text(FindingKind kind, const std::vector<Frame>& frames)
 void report_or_throw(const Finding& finding) {
     Reported& reported = PerProcess<Reported>::get();
     std::unique_lock lock(reported.lock);
-    Reported::Tally& tally =
-        reported.tallies[{finding.kind, finding.severity, finding.type, finding.site}];
-    if (std::exchange(tally.count, tally.count + finding.count) != 0) {
+    Reported::Occurrences& seen =
+        reported.occurrences[{finding.kind, finding.severity, finding.type, finding.site}];
+    if (std::exchange(seen.count, seen.count + finding.count) != 0) {
         return;
     }
     lock.unlock();
@@ -105,8 +105,8 @@ void report_or_throw(const Finding& finding) {
     if (++reported.unsuppressed > most_findings_shown) {
         return;
     }
-    tally.count_shown = finding.count;
-    tally.place = place_of(frames);
+    seen.count_shown = finding.count;
+    seen.place = place_of(frames);
     lock.unlock();
     print(finding.severity,
           fmt::format("{}{}{}{}", finding.text, stack_text(finding.site_role, frames),
@@ -156,10 +156,10 @@ void report_counts() noexcept {
         return;
     }
     const std::scoped_lock lock(std::adopt_lock, reported->lock);
-    for (const auto& [key, tally] : reported->tallies) {
-        if (tally.count_shown != 0 && tally.count > tally.count_shown) {
+    for (const auto& [key, seen] : reported->occurrences) {
+        if (seen.count_shown != 0 && seen.count > seen.count_shown) {
             const FindingKind kind = std::get<FindingKind>(key);
-            log::error("check: {} times in all: {} at {}", tally.count, name_of(kind), tally.place);
+            log::error("check: {} times in all: {} at {}", seen.count, name_of(kind), seen.place);
         }
     }
     if (reported->unsuppressed > most_findings_shown) {

@@ -40,7 +40,7 @@ bool is_suppressed(FindingKind kind, const std::vector<Frame>& frames);
 // The innermost frame that is the program's or a library's own doing, as in "made in PLACE".
 std::string place_of(const std::vector<Frame>& frames);
 
-// At exit: says how often each finding came that came again.
+// At exit: gives the count of each finding that came more than once.
 void report_counts() noexcept;
 
 }  // namespace urxe::provider::check

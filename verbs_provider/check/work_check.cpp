@@ -81,11 +81,10 @@ void WorkCheck::add(Qp& qp, const QpSpec& spec) {
             if (std::cmp_greater(cq.needed, cq.entries) && !std::exchange(cq.reported, true)) {
                 report({.kind = FindingKind::small_cq,
                         .severity = Severity::warning,
-                        .text =
-                            fmt::format("a CQ of {} entries is too small for its QPs: with QP {} "
-                                        "their queues hold {} "
-                                        "requests, and all of those complete when they are flushed",
-                                        cq.entries, qp.number(), cq.needed)});
+                        .text = fmt::format(
+                            "a CQ of {} entries is too small for its QPs: with QP {} their queues "
+                            "hold {} requests, and all of those complete when they are flushed",
+                            cq.entries, qp.number(), cq.needed)});
             }
         }
     }

@@ -42,8 +42,8 @@ private:
     struct QpState {
         Qp* qp;
         std::uint32_t number;
-        std::array<std::pair<const Object*, std::uint64_t>, 2>
-            cq_shares;  // the entries that it needs in each CQ
+        // The entries that it needs in each CQ.
+        std::array<std::pair<const Object*, std::uint64_t>, 2> cq_shares;
         std::deque<Sent> sent;
         bool reported_full_queue = false;
     };

@@ -1,7 +1,7 @@
 #include "verbs_provider/cm/device_channel.h"
 
 #include "net/os/event_signal.h"
-#include "verbs_provider/cm/program_memory.h"
+#include "verbs_provider/cm/command_fields.h"
 
 #include <algorithm>
 #include <iterator>

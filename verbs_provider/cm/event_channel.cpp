@@ -6,8 +6,8 @@
 #include "net/os/log.h"
 #include "net/os/per_process.h"
 #include "net/os/this_thread.h"
+#include "verbs_provider/cm/command_fields.h"
 #include "verbs_provider/cm/joint_descriptor.h"
-#include "verbs_provider/cm/program_memory.h"
 #include "verbs_provider/trace/trace.h"
 #include "verbs_provider/verbs/probes.h"
 
@@ -163,7 +163,7 @@ Status EventChannel::run(int fd, const cm::Command& command) {
     switch (command.number) {
         case RDMA_USER_CM_CMD_GET_EVENT: return get_event(fd, command);
         case RDMA_USER_CM_CMD_DESTROY_ID:
-            return destroy_id(command).map([this] { await_readers_return(); });
+            return destroy_id(command).map([this] { wait_for_reader_to_block(); });
         case RDMA_USER_CM_CMD_MIGRATE_ID: {
             const auto former_fd = static_cast<int>(command.as<rdma_ucm_migrate_id>().fd);
             const auto former = std::dynamic_pointer_cast<EventChannel>(find_node_file(former_fd));
@@ -217,7 +217,7 @@ Status EventChannel::destroy_id(const cm::Command& command) {
 // Programs close a channel under a thread that reads it for ever, and count on its being back in
 // its read by then. Each trip to the broker can cost that thread its core. So once the last ID has
 // gone, a reader that has just had an event, and only waits for a core, gets a moment.
-void EventChannel::await_readers_return() {
+void EventChannel::wait_for_reader_to_block() {
     constexpr std::chrono::milliseconds moment{100};
     const CancellationDeferred deferred;
     const auto has_ids = [](const DeviceChannel& device) { return device.signal().ids != 0; };

@@ -54,7 +54,7 @@ private:
     Status run(int fd, const cm::Command& command);
     Status get_event(int fd, const cm::Command& command);
     Status destroy_id(const cm::Command& command);
-    void await_readers_return();
+    void wait_for_reader_to_block();
     Status ask(cm::Request request, const cm::Command& command, EventChannel* former = nullptr);
 
     // event_channel_routing.cpp. These need the shared lock.

@@ -1,7 +1,7 @@
 // Which devices an event channel's command goes to.
+#include "verbs_provider/cm/command_fields.h"
 #include "verbs_provider/cm/event_channel.h"
 #include "verbs_provider/cm/placement.h"
-#include "verbs_provider/cm/program_memory.h"
 
 #include <bit>
 #include <vector>
@@ -134,7 +134,7 @@ auto EventChannel::route_unplaced(DeviceSet& devices, const cm::Request& request
     const std::size_t chosen = members[placement->choose(ports)];
     Result<Outcome> placed = run_on(chosen, request, command);
     URXE_TRY(placed);
-    const Written destroy(RDMA_USER_CM_CMD_DESTROY_ID, rdma_ucm_destroy_id{.id = handle});
+    const EncodedCommand destroy(RDMA_USER_CM_CMD_DESTROY_ID, rdma_ucm_destroy_id{.id = handle});
     devices = placed->devices;
     for (const std::size_t device : members) {
         if (device != chosen) {
@@ -150,10 +150,11 @@ Status EventChannel::bind_everywhere(DeviceSet devices, std::uint32_t handle,
                                      cm::SocketAddress address) {
     const auto bind_on = [&](std::size_t device, const cm::Request& request = {}) {
         const rdma_ucm_bind_ip body{.addr = address.to_sockaddr(), .id = handle};
-        return run_own(device, cm::bytes_of(Written(RDMA_USER_CM_CMD_BIND_IP, body)), request);
+        return run_own(device, cm::bytes_of(EncodedCommand(RDMA_USER_CM_CMD_BIND_IP, body)),
+                       request);
     };
-    const Written query(RDMA_USER_CM_CMD_QUERY_ROUTE, rdma_ucm_query{.id = handle},
-                        sizeof(rdma_ucm_query_route_resp));
+    const EncodedCommand query(RDMA_USER_CM_CMD_QUERY_ROUTE, rdma_ucm_query{.id = handle},
+                               sizeof(rdma_ucm_query_route_resp));
     const std::uint16_t wanted = address.port;
     const std::vector<std::size_t> members = members_of(devices);
     for (int attempts_left = wanted == 0 ? 16 : 1;;) {

@@ -1,7 +1,7 @@
 #include "verbs_provider/cm/handle_table.h"
 
 #include "net/os/thread_waits.h"
-#include "verbs_provider/cm/program_memory.h"
+#include "verbs_provider/cm/command_fields.h"
 
 namespace urxe::provider {
 namespace {
@@ -9,7 +9,7 @@ namespace {
 // librdmacm is about to wait for the ID's acknowledgements, on a condition variable that lies
 // shortly behind the rdma_cm_id in its own record, which `uid` points to.
 void expect_acknowledgements(const HandleTable::Entry& id) {
-    constexpr std::size_t public_part = 416;
+    constexpr std::size_t public_part = 416;  // sizeof(rdma_cm_id)
     constexpr std::size_t reach = 128;
     if (id.events != 0) {
         expect_wait(id.uid + public_part, reach, "rdma_ack_cm_event");

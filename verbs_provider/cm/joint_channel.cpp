@@ -2,9 +2,9 @@
 
 #include "net/control/cm/socket_address.h"
 #include "net/os/cancellation.h"
+#include "verbs_provider/cm/command_fields.h"
 #include "verbs_provider/cm/joint_descriptor.h"
 #include "verbs_provider/cm/placement.h"
-#include "verbs_provider/cm/program_memory.h"
 
 #include <fcntl.h>
 
@@ -152,9 +152,10 @@ Status JointChannel::place(const cm::Command& command, std::uint32_t handle, Twi
         // On the port that urxe has chosen, if the program left that open.
         rdma_ucm_query_route_resp route{};
         const rdma_ucm_query query{.response = address_of(route), .id = handle};
-        URXE_TRY(run_own(cm::bytes_of(Written(RDMA_USER_CM_CMD_QUERY_ROUTE, query, sizeof route))));
+        URXE_TRY(run_own(
+            cm::bytes_of(EncodedCommand(RDMA_USER_CM_CMD_QUERY_ROUTE, query, sizeof route))));
         const rdma_ucm_bind_ip bind{.addr = route.src_addr, .id = twin.handle};
-        if (kernel_.write(cm::bytes_of(Written(RDMA_USER_CM_CMD_BIND_IP, bind)))) {
+        if (kernel_.write(cm::bytes_of(EncodedCommand(RDMA_USER_CM_CMD_BIND_IP, bind)))) {
             return {};
         }
     }

@@ -1,6 +1,6 @@
 #include "verbs_provider/cm/kernel_channel.h"
 
-#include "verbs_provider/cm/program_memory.h"
+#include "verbs_provider/cm/command_fields.h"
 
 #include <fcntl.h>
 
@@ -32,7 +32,7 @@ template <class Body>
 Result<std::uint32_t> KernelChannel::ask(std::uint32_t number, Body body) const {
     std::uint32_t response = 0;
     body.response = address_of(response);
-    URXE_TRY(write(cm::bytes_of(Written(number, body, sizeof response))));
+    URXE_TRY(write(cm::bytes_of(EncodedCommand(number, body, sizeof response))));
     return response;
 }
 
@@ -61,7 +61,8 @@ bool KernelChannel::has_address(cm::SocketAddress address) const {
     }
     address.port = 0;
     const rdma_ucm_bind_ip bind{.addr = address.to_sockaddr(), .id = *probe};
-    const bool bound = write(cm::bytes_of(Written(RDMA_USER_CM_CMD_BIND_IP, bind))).has_value();
+    const bool bound =
+        write(cm::bytes_of(EncodedCommand(RDMA_USER_CM_CMD_BIND_IP, bind))).has_value();
     std::ignore = destroy_id(*probe);
     return bound;
 }

@@ -2,7 +2,7 @@
 
 #include "net/control/cm/socket_address.h"
 #include "rxe/verbs.h"
-#include "verbs_provider/cm/program_memory.h"
+#include "verbs_provider/cm/command_fields.h"
 #include "verbs_provider/trace/show.h"
 
 #include <array>

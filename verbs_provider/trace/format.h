@@ -26,7 +26,7 @@ std::string joined(const Fields& fields);
 // A JSON string, without what is not UTF-8.
 std::string in_quotes(std::string_view text);
 
-// The comma that parts it from the last event, and an event whose object is left open.
+// The comma that separates it from the last event, and an event whose object is left open.
 std::string open_event(std::string_view name, char phase, pid_t process, pid_t track, Time time);
 // The member "args", whose object is left open too.
 std::string open_arguments(const Fields& fields);

@@ -40,7 +40,8 @@ public:
     Turn& operator=(const Turn&) = delete;
     ~Turn();
 
-    // Takes the time now. Before a call that others can react to, it keeps cause ahead of effect.
+    // Locks the file and takes the time now. If that comes before a call that others can react to,
+    // the call's record precedes theirs.
     void begin();
     void write(const Call& call);
     // Null unless the trace is JSON.

@@ -14,8 +14,8 @@ T* pointer_to(std::uint64_t address) {
 
 // A command as librdmacm would write it.
 template <class Body>
-struct Written {
-    Written(std::uint32_t number, const Body& filled, std::size_t room = 0)
+struct EncodedCommand {
+    EncodedCommand(std::uint32_t number, const Body& filled, std::size_t room = 0)
         : header{number, sizeof filled, static_cast<std::uint16_t>(room)}, body(filled) {}
 
     rdma_ucm_cmd_hdr header;
