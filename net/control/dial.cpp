@@ -148,7 +148,7 @@ private:
                         "`urxe run` gives it a device of its own",
                         identity_.owner);
         }
-        // Under `urxe run` the keeper is about to start one, which spares the program that work.
+        // Under `urxe run` the keeper is about to start one, so a session waits a little.
         if (survivor_ != nullptr && role_ == Role::session && !identity_.secret.empty() &&
             deferrals_++ < max_deferrals) {
             return fail(EAGAIN, "the device has no broker yet");

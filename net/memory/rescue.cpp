@@ -15,9 +15,8 @@ constexpr std::size_t least_moved = std::size_t{128} * 1024;
 
 constinit std::atomic<const void*> pausing_thread = nullptr;
 
-// Kept mappings lie far from the program's mappings, if there is room: a program expects a hole
-// that it made to stay one. Each is as far into a huge page as its origin, so that those move
-// whole.
+// Kept mappings lie far from the program's, if there is room: a program expects a hole that it made
+// to stay one. Each is as far into a huge page as its origin, so that those move whole.
 std::uintptr_t place_for(AddressRange origin) {
     using kernel::gigantic_page, kernel::huge_page;
     constexpr std::uintptr_t width = 32 * gigantic_page;

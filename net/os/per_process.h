@@ -8,8 +8,8 @@
 
 namespace urxe {
 
-// A forked child starts without it, since another thread may have been changing it. The
-// child calls `abandon` on its copy of the parent's, if T has that.
+// A forked child starts without it, since another thread may have been changing it. The child
+// calls `abandon` on its copy of the parent's, if T has that.
 template <class T>
 class PerProcess {
 public:

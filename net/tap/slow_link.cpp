@@ -11,8 +11,8 @@ constexpr std::uint64_t header_bytes = 18 + 20 + 8 + 12 + 4;  // Ethernet, IP, U
 // Far deeper than a switch's, since a sender that waits for a core must find it still busy.
 constexpr Duration time_per_sender = std::chrono::milliseconds(20);
 constexpr Duration queue_time = std::chrono::milliseconds(40);
-constexpr std::uint64_t largest_burst =
-    std::uint64_t{96} * 1024;  // with headers; on top of queue_time
+// With its headers. The queue holds one such beyond `queue_time`.
+constexpr std::uint64_t largest_burst = std::uint64_t{96} * 1024;
 
 constexpr Duration time_at_once = std::chrono::microseconds(500);
 

@@ -30,7 +30,7 @@ struct Endpoint {
     Route path;            // its source is zero until the ID is bound to the device
     std::uint8_t mtu = 0;  // an ibv_mtu, or zero until the route is resolved
     std::uint8_t ack_timeout = default_ack_timeout;
-    std::optional<QpParameters> terms;  // from the REQ on
+    std::optional<QpParameters> negotiated;  // from the REQ on
 
     [[nodiscard]] bool is_on_device() const { return !path.source.is_zero(); }
 };

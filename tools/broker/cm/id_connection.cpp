@@ -118,28 +118,28 @@ Duration Id::grace() const {
 Result<CommId> Id::send_request(const rdma_ucm_conn_param& parameters, Ece ece) {
     auto transport = transport_of(endpoint_.qp_type);
     URXE_TRY(transport);
-    const QpParameters terms{.receive_psn = manager_->random_psn(),
-                             .responder_resources = parameters.responder_resources,
-                             .initiator_depth = parameters.initiator_depth,
-                             .retry_count = std::min(parameters.retry_count, max_retry_count)};
+    const QpParameters negotiated{.receive_psn = manager_->random_psn(),
+                                  .responder_resources = parameters.responder_resources,
+                                  .initiator_depth = parameters.initiator_depth,
+                                  .retry_count = std::min(parameters.retry_count, max_retry_count)};
     Req req{.service_id = service_id(),
             .transport = *transport,
             .qpn = Qpn(parameters.qp_num),
-            .starting_psn = terms.receive_psn,
-            .initiator_depth = terms.initiator_depth,
+            .starting_psn = negotiated.receive_psn,
+            .initiator_depth = negotiated.initiator_depth,
             .flow_control = parameters.flow_control != 0,
             .mtu = endpoint_.mtu,
             .ack_timeout = endpoint_.ack_timeout,
             .ece = ece};
     // An XRC initiator receives no requests.
     if (*transport != Transport::xrc) {
-        req.responder_resources = terms.responder_resources;
-        req.retry_count = terms.retry_count;
+        req.responder_resources = negotiated.responder_resources;
+        req.retry_count = negotiated.retry_count;
         req.rnr_retry_count = std::min(parameters.rnr_retry_count, max_retry_count);
         req.srq = parameters.srq != 0;
     }
     URXE_TRY(fill_request(req.private_data, parameters));
-    endpoint_.terms = terms;
+    endpoint_.negotiated = negotiated;
     return manager_->agent().connect(endpoint_.path, req, now(), grace());
 }
 
@@ -155,11 +155,11 @@ Status Id::fill_request(MutableBytes field, const rdma_ucm_conn_param& parameter
 }
 
 Status Id::send_reply(const rdma_ucm_conn_param& parameters, Ece ece) {
-    QpParameters terms = endpoint_.terms.value_or(QpParameters{});
-    terms.responder_resources = parameters.responder_resources;
-    terms.initiator_depth = parameters.initiator_depth;
-    Rep rep{.starting_psn = terms.receive_psn,
-            .responder_resources = terms.responder_resources,
+    QpParameters negotiated = endpoint_.negotiated.value_or(QpParameters{});
+    negotiated.responder_resources = parameters.responder_resources;
+    negotiated.initiator_depth = parameters.initiator_depth;
+    Rep rep{.starting_psn = negotiated.receive_psn,
+            .responder_resources = negotiated.responder_resources,
             .target_ack_delay = target_ack_delay,
             .rnr_retry_count = std::min(parameters.rnr_retry_count, max_retry_count),
             .ece = ece};
@@ -168,13 +168,13 @@ Status Id::send_reply(const rdma_ucm_conn_param& parameters, Ece ece) {
         rep.srq = true;
     } else {
         rep.qpn = Qpn(parameters.qp_num);
-        rep.initiator_depth = terms.initiator_depth;
+        rep.initiator_depth = negotiated.initiator_depth;
         rep.flow_control = parameters.flow_control != 0;
         rep.srq = parameters.srq != 0;
     }
     URXE_TRY(fill(rep.private_data, private_data_of(parameters)));
     URXE_TRY(manager_->agent().accept(connection_, rep, now()));
-    endpoint_.terms = terms;
+    endpoint_.negotiated = negotiated;
     return {};
 }
 

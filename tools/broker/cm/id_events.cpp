@@ -24,12 +24,12 @@ EventRecord offer(EventType type, const auto& message, Qpn qpn, Bytes private_da
     return record;
 }
 
-void adopt_offer(QpParameters& terms, const auto& message, Qpn qpn) {
-    terms.remote_qpn = qpn;
-    terms.send_psn = message.starting_psn;
-    terms.responder_resources = message.initiator_depth;
-    terms.initiator_depth = message.responder_resources;
-    terms.rnr_retry_count = message.rnr_retry_count;
+void adopt_offer(QpParameters& negotiated, const auto& message, Qpn qpn) {
+    negotiated.remote_qpn = qpn;
+    negotiated.send_psn = message.starting_psn;
+    negotiated.responder_resources = message.initiator_depth;
+    negotiated.initiator_depth = message.responder_resources;
+    negotiated.rnr_retry_count = message.rnr_retry_count;
 }
 
 // A program's own refusal, and a requester that gave up, need no explanation.
@@ -85,9 +85,9 @@ std::unique_ptr<Id> Id::make_child(const Event& event, const IpHeader& header) c
 
 void Id::admit(const Event& event, const IpHeader& header, const Req& req) {
     auto child = make_child(event, header);
-    QpParameters terms{.receive_psn = manager_->random_psn(), .retry_count = req.retry_count};
-    adopt_offer(terms, req, req.qpn);
-    child->endpoint_.terms = terms;
+    QpParameters negotiated{.receive_psn = manager_->random_psn(), .retry_count = req.retry_count};
+    adopt_offer(negotiated, req, req.qpn);
+    child->endpoint_.negotiated = negotiated;
     child->endpoint_.mtu = req.mtu;
     child->endpoint_.ack_timeout = req.ack_timeout;
 
@@ -117,8 +117,8 @@ void Id::receive(const Event& event) {
 
 void Id::on(const Rep& rep) {
     const Qpn qpn = endpoint_.qp_type == IBV_QPT_XRC_SEND ? rep.xrc_qpn : rep.qpn;
-    if (endpoint_.terms) {
-        adopt_offer(*endpoint_.terms, rep, qpn);
+    if (endpoint_.negotiated) {
+        adopt_offer(*endpoint_.negotiated, rep, qpn);
     }
     remember_server();
     post(offer(EventType::connect_response, rep, qpn, rep.private_data));

@@ -27,11 +27,12 @@ CmIdReport::State shown_state(const Connection* connection) {
 }  // namespace
 
 CmIdReport Id::report() const {
-    CmIdReport report{.local = endpoint_.local,
-                      .remote = endpoint_.remote,
-                      .peer_qp = endpoint_.terms ? endpoint_.terms->remote_qpn : std::nullopt,
-                      .handle = handle_,
-                      .port_space = binding_.space};
+    CmIdReport report{
+        .local = endpoint_.local,
+        .remote = endpoint_.remote,
+        .peer_qp = endpoint_.negotiated ? endpoint_.negotiated->remote_qpn : std::nullopt,
+        .handle = handle_,
+        .port_space = binding_.space};
     switch (state_) {
         case State::idle: break;
         case State::bound: report.state = CmIdReport::State::bound; break;
