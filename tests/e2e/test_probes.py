@@ -28,6 +28,12 @@ class Probes(TestCase):
     def test_a_smaller_request_ends_the_matter(self) -> None:
         self.assertEqual(self.stderr("smaller_then_exit_1"), "")
 
+    def test_a_refusal_by_a_profile_is_explained_only_if_the_program_fails(self) -> None:
+        self.device = self.host.device("--profile", "qedr")
+        self.assertEqual(self.stderr("exit_0"), "")
+        self.assertEqual(self.stderr("smaller_then_exit_1"), "")
+        self.assertIn("the profile qedr has max_cqe", self.stderr("exit_1"))
+
     def test_an_object_in_use_is_not_blamed_for_a_later_signal(self) -> None:
         self.assertNotIn("urxe", self.stderr("busy_then_killed"))
 

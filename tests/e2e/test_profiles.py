@@ -56,19 +56,19 @@ class Profiles(TestCase):
                          "urxe: of the profile nic.txt:small0, urxe cannot offer: AUTO_PATH_MIG\n")
 
     def test_each_size_holds_and_its_refusal_names_the_profile(self) -> None:
-        trial = self.host.device("--profile", self.nic()).run(STRICT, "queues")
+        trial = self.host.device("--profile", self.nic(), "--log", "info").run(STRICT, "queues")
         for limit in ("max_qp_wr 1000", "max_sge 4", "max_cqe 5000", "max_srq_sge 3",
                       "active_mtu 1024", "max_qp_rd_atom 2", "max_qp_init_rd_atom 4"):
             self.assertIn(f"the profile nic.txt:small0 has {limit}", trial.stderr)
 
     def test_features_that_the_nic_lacks_are_refused(self) -> None:
-        trial = self.host.device("--profile", "e810").run(STRICT, "features")
+        trial = self.host.device("--profile", "e810", "--log", "info").run(STRICT, "features")
         self.assertIn("the profile e810 has atomic_cap 0", trial.stderr)
 
     def test_there_is_no_inline_room_beyond_the_grant(self) -> None:
         config = self.folder / "config.toml"
         config.write_text('[profile]\nnic = "qedr"\nmax_inline_data = 40\n')
-        trial = self.host.device("--config", config).run(STRICT, "inline")
+        trial = self.host.device("--config", config, "--log", "info").run(STRICT, "inline")
         self.assertIn("the profile qedr grants no more", trial.stderr)
 
     def test_a_message_is_no_longer_than_the_port_allows(self) -> None:
@@ -79,7 +79,8 @@ class Profiles(TestCase):
 
     def test_registered_pages_count_against_the_limit_on_locked_memory(self) -> None:
         drop = ("setpriv", "--bounding-set=-ipc_lock") if os.geteuid() == 0 else ()
-        trial = self.host.device("--profile", "connectx").run(*drop, STRICT, "memlock")
+        trial = self.host.device("--profile", "connectx", "--log", "info").run(
+            *drop, STRICT, "memlock")
         self.assertIn("the profile connectx holds it to RLIMIT_MEMLOCK", trial.stderr)
 
     def test_a_count_holds_for_all_processes_and_through_a_new_broker(self) -> None:

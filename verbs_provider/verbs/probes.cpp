@@ -46,7 +46,8 @@ public:
         update_copy();
     }
 
-    // A missing object can crash a program much later, but one that is still there cannot.
+    // An object that could not be made can crash the program much later. One that could not be
+    // destroyed (EBUSY) cannot, so that refusal explains no crash once the program has gone on.
     void note_success(std::string_view verb) {
         bool has_changed = forget(verb);
         for (Held& held : held_) {
@@ -63,7 +64,7 @@ public:
         are_held = !held_.empty();
     }
 
-    // This neither allocates nor frees.
+    // Neither allocates nor frees, since it may run in a signal handler.
     void settle(bool has_failed) {
         for (Held& held : held_) {
             if (has_failed && !held.line.empty()) {
@@ -138,8 +139,7 @@ void settle_at_exit(int status, void* /*unused*/) {
 }  // namespace
 
 bool may_be_one(std::string_view verb, const Error& error) {
-    if (error.reason.find("urxe fault") != std::string::npos ||
-        error.reason.find("the profile ") != std::string::npos) {
+    if (error.reason.find("urxe fault") != std::string::npos) {
         return false;  // the user has asked for this failure, and wants to see where it lands
     }
     const auto is_in_name = [&](const char* word) { return verb.find(word) != verb.npos; };
