@@ -6,7 +6,7 @@ namespace urxe::broker {
 namespace {
 
 // Raise it with any change to a message, a record or a shared page.
-constexpr unsigned revision = 9;
+constexpr unsigned revision = 10;
 
 }  // namespace
 

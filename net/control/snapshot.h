@@ -6,6 +6,7 @@
 #include "net/control/cm/socket_address.h"
 #include "net/os/thread_waits.h"
 #include "pool/kind.h"
+#include "rxe/gid.h"
 #include "rxe/types.h"
 
 #include <cstdint>
@@ -57,6 +58,13 @@ struct SendReport {
     bool was_refused = false;  // by an RNR NAK
 };
 
+// Where a UD QP has sent a datagram.
+struct DestinationReport {
+    Gid source;
+    Gid gid;
+    Qpn qp;
+};
+
 // What a QP's own report leaves out.
 struct QueuesReport {
     Qpn qp;
@@ -71,6 +79,7 @@ struct QueuesReport {
     std::uint64_t packets_outstanding = 0;
     std::uint8_t timeout = 0;
     std::optional<SendReport> oldest_send;
+    std::vector<DestinationReport> destinations;  // of a UD QP's latest requests, each once
 };
 
 // A context, or a PD, CQ, MR, SRQ or QP, for `rdma resource`.

@@ -33,11 +33,19 @@ HANGS = {
     "not_listening": ("no_cm_event", "BOUND"),
     "disconnect_unread": ("peer_failed", "error state"),
     "cq_event_unacknowledged": ("event_not_acknowledged", "ibv_ack_cq_events"),
+    "async_event_unacknowledged": ("event_not_acknowledged", "ibv_ack_async_event"),
     "cm_event_unacknowledged": ("event_not_acknowledged", "rdma_ack_cm_event"),
 }
 
+# The same for those of which a part is out of sight.
+GUESSES = {
+    "both_receive_datagrams": ("mutual_wait", "for it in turn"),
+    "datagram_to_nobody": ("peer_gone", "has sent a datagram"),
+    "peer_at_tcp_barrier": ("mutual_wait", "for it in turn"),
+}
+
 HEALTHY = {"idle_listener": "idle", "idle_server": "idle", "idle_poller": "idle",
-           "idle_without_main": "idle", "busy": "busy"}
+           "idle_without_main": "idle", "idle_datagram_server": "idle", "busy": "busy"}
 
 
 class Why(TestCase):
@@ -65,14 +73,21 @@ class Why(TestCase):
                     seen[case] = summary(case, process)
         self.assertEqual(seen, wanted)
 
-    def test_each_program_that_hangs_gets_its_cause_as_the_only_fact(self) -> None:
+    def expect_causes(self, cases: Mapping[str, tuple[str, str]], verdict: str,
+                      certainty: str) -> None:
         def summary(case: str, process: Any) -> Any:
-            words = HANGS[case][1]
+            words = cases[case][1]
             return process["verdict"], [
                 (finding["cause"], words if words in finding["text"] else finding["text"])
-                for finding in process["findings"] if finding["certainty"] == "fact"]
+                for finding in process["findings"] if finding["certainty"] == certainty]
 
-        self.expect({case: ("stuck", [fact]) for case, fact in HANGS.items()}, summary)
+        self.expect({case: (verdict, [cause]) for case, cause in cases.items()}, summary)
+
+    def test_each_program_that_hangs_gets_its_cause_as_the_only_fact(self) -> None:
+        self.expect_causes(HANGS, "stuck", "fact")
+
+    def test_a_hang_over_datagrams_or_at_a_tcp_barrier_gets_its_cause_as_a_guess(self) -> None:
+        self.expect_causes(GUESSES, "maybe stuck", "guess")
 
     def test_healthy_programs_get_no_finding(self) -> None:
         self.expect({case: (verdict, []) for case, verdict in HEALTHY.items()},

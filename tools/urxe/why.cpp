@@ -1,18 +1,19 @@
 // `urxe why`: what each process waits for, and why that does not come.
-#include "net/control/refusals_file.h"
 #include "net/os/files.h"
 #include "tools/urxe/commands.h"
 #include "tools/urxe/inspect/device.h"
 #include "tools/urxe/inspect/json.h"
+#include "tools/urxe/inspect/proc.h"
 #include "tools/urxe/why/diagnosis.h"
 
 #include <algorithm>
 #include <charconv>
 #include <chrono>
-#include <cstdlib>
-#include <filesystem>
+#include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -36,18 +37,6 @@ Result<std::int32_t> parse_pid(const std::string& text) {
     return pid;
 }
 
-// So that the id of a script, or of mpirun, stands for what it has started.
-bool is_or_descends_from(std::int32_t pid, std::int32_t ancestor) {
-    constexpr std::string_view key = "\nPPid:";
-    while (pid > 0 && pid != ancestor) {
-        const std::string status =
-            broker::read_file(fmt::format("/proc/{}/status", pid)).value_or("");
-        const std::size_t place = status.find(key);
-        pid = place != std::string::npos ? std::atoi(&status[place + key.size()]) : 0;
-    }
-    return pid == ancestor;
-}
-
 // Takes another look, and says whether the device is running.
 Result<bool> look(const std::string& instance, why::Observation& observation) {
     Result<std::optional<RunningDevice>> found = find_device(instance);
@@ -61,13 +50,14 @@ Result<bool> look(const std::string& instance, why::Observation& observation) {
         return false;
     }
     URXE_TRY(processes);
+    observation.counters_before = observation.device.counters;
     observation.device = std::move(device->report);
     observation.before = std::exchange(observation.after, std::move(*processes));
     return true;
 }
 
-// The command's own devices, and those that their peers may be on. One of those others may belong
-// to another installation, or be ending, which is no reason to fail.
+// Looks twice at the command's own devices, and at those that their peers may be on. An error from
+// the latter is ignored: such a device may belong to another installation, or be ending.
 Result<std::vector<why::Observation>> observe() {
     const Instances own = own_instances();
     std::map<std::string, why::Observation> seen;
@@ -97,19 +87,17 @@ Result<std::vector<why::Observation>> observe() {
     return observations;
 }
 
-// From /proc, so that a process that is stopped shows them too.
-std::string held_refusals(std::int32_t pid) {
-    const std::string folder = fmt::format("/proc/{}/fd/", pid);
-    const std::string wanted = fmt::format("/memfd:{} (deleted)", refusals_file_name);
-    for (const std::string& name : broker::list_directory(folder)) {
-        if (std::error_code error; std::filesystem::read_symlink(folder + name, error) == wanted) {
-            return broker::read_file(folder + name).value_or("");
+std::set<std::int32_t> pids_on(const std::vector<why::Observation>& devices) {
+    std::set<std::int32_t> pids;
+    for (const why::Observation& device : devices) {
+        for (const broker::ProcessStatus& status : device.after) {
+            pids.insert(status.process.pid);
         }
     }
-    return {};
+    return pids;
 }
 
-// The program may have missed one that looked like a probe, and hang for that.
+// A program that has overlooked a refusal may hang because of it.
 void add_refusals(why::Diagnosis& diagnosis) {
     const std::string lines = held_refusals(diagnosis.pid);
     for (std::string_view rest = lines; !rest.empty();) {
@@ -138,7 +126,7 @@ void print_threads(const std::vector<why::ThreadActivity>& threads) {
     }
 }
 
-// A thousand QPs may have one cause.
+// Only the first few of each cause, since a thousand QPs may have the same one.
 void print_findings(const std::vector<why::Finding>& findings) {
     constexpr std::size_t most_of_a_cause = 3;
     std::map<std::string_view, std::size_t> counts;
@@ -181,7 +169,8 @@ Result<int> explain_waits(const WhyRequest& request) {
     URXE_TRY(pid);
     const auto devices = observe();
     URXE_TRY(devices);
-    std::vector<why::Diagnosis> diagnoses = why::diagnose(*devices);
+    std::vector<why::Diagnosis> diagnoses =
+        why::diagnose(*devices, find_tcp_peers(pids_on(*devices)));
     if (request.pid) {
         std::erase_if(diagnoses, [&](const why::Diagnosis& diagnosis) {
             return !is_or_descends_from(diagnosis.pid, *pid);

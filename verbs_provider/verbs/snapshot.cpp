@@ -8,7 +8,11 @@
 #include "verbs_provider/verbs/srq.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <map>
+#include <set>
+#include <utility>
+#include <variant>
 #include <vector>
 
 namespace urxe::provider {
@@ -71,6 +75,22 @@ broker::SrqReport report_on(const Srq& srq) {
             .cq = handle_number(srq.cq())};
 }
 
+// A request stays in its slot until that is used again, so the data path need keep no record.
+std::vector<broker::DestinationReport> latest_destinations(const SendQueue& sends) {
+    constexpr std::uint32_t most_requests = 4096;
+    const std::uint32_t count = std::min({sends.tail(), sends.capacity(), most_requests});
+    std::set<std::pair<Gid, Qpn>> seen;
+    std::vector<broker::DestinationReport> destinations;
+    for (std::uint32_t age = 1; age <= count; ++age) {
+        const auto* address = std::get_if<DatagramAddress>(&sends[sends.tail() - age].details);
+        if (address != nullptr && seen.emplace(address->route.destination, address->qp).second) {
+            destinations.push_back(
+                {address->route.source, address->route.destination, address->qp});
+        }
+    }
+    return destinations;
+}
+
 broker::QueuesReport report_on(Qp& qp) {
     SendQueue& sends = qp.send_queue();
     const CompletionSource& completions = sends.completions();
@@ -85,6 +105,9 @@ broker::QueuesReport report_on(Qp& qp) {
         .unsignalled = completions.unpolled == 0 ? sends.head() - completions.released : 0,
         .unpolled_receives = qp.unpolled_receives(),
         .timeout = qp.attributes().timeout};
+    if (qp.type() == IBV_QPT_UD) {
+        report.destinations = latest_destinations(sends);
+    }
     if (!sends.empty()) {
         const SendWqe& oldest = sends.front();
         report.packets_outstanding = sends[sends.tail() - 1].end_packet() - oldest.first_packet;

@@ -14,12 +14,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum { QKEY = 0x11 };
+
 static struct ibv_context* context;
 static struct ibv_pd* pd;
 static struct ibv_comp_channel* channel;
 static struct ibv_cq* cq;
 static struct ibv_mr* mr;
-static char buffer[64];
+static char buffer[128];
 
 static pid_t child;           /* 0 in the child */
 static int other_socket = -1; /* to the other process */
@@ -77,7 +79,7 @@ static void post(struct ibv_qp* qp, enum ibv_wr_opcode opcode, unsigned flags) {
 }
 
 static void post_receive(struct ibv_qp* qp) {
-    struct ibv_sge target = {(uintptr_t)buffer + 32, 32, mr->lkey};
+    struct ibv_sge target = {(uintptr_t)buffer + 64, 64, mr->lkey};
     struct ibv_recv_wr request = {.sg_list = &target, .num_sge = 1};
     struct ibv_recv_wr* refused = NULL;
     CHECK(ibv_post_recv(qp, &request, &refused) == 0);
@@ -172,6 +174,59 @@ static struct ibv_qp* connect_to_idle_child(bool is_ready, uint32_t psn) {
 
 static void signal_child(int signal) {
     CHECK(kill(child, signal) == 0 && waitpid(child, NULL, WUNTRACED) == child);
+}
+
+/* Each process has a UD QP with two receives. */
+static struct ibv_qp* open_two_for_datagrams(void) {
+    split();
+    open_queues(open_device());
+    struct ibv_qp_init_attr init = qp_with(cq, NULL);
+    init.qp_type = IBV_QPT_UD;
+    struct ibv_qp* qp = ibv_create_qp(pd, &init);
+    const struct ibv_qp_attr attr = {.port_num = 1, .qkey = QKEY};
+    CHECK(qp && enter_state(qp, IBV_QPS_INIT, attr, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY));
+    CHECK(enter_state(qp, IBV_QPS_RTR, attr, 0) &&
+          enter_state(qp, IBV_QPS_RTS, attr, IBV_QP_SQ_PSN));
+    post_receive(qp);
+    post_receive(qp);
+    return qp;
+}
+
+static void send_datagram(struct ibv_qp* qp, uint32_t destination) {
+    struct ibv_ah_attr route = connection_to(destination).ah_attr;
+    CHECK(ibv_query_gid(context, 1, 0, &route.grh.dgid) == 0);
+    struct ibv_send_wr request = {.opcode = IBV_WR_SEND,
+                                  .send_flags = IBV_SEND_SIGNALED,
+                                  .wr.ud = {ibv_create_ah(pd, &route), destination, QKEY}};
+    struct ibv_send_wr* refused = NULL;
+    CHECK(request.wr.ud.ah && ibv_post_send(qp, &request, &refused) == 0);
+    CHECK(next_completion(cq).status == IBV_WC_SUCCESS);
+}
+
+/* The child sends one, and the parent has polled it when this returns. */
+static void pass_datagram(void) {
+    struct ibv_qp* qp = open_two_for_datagrams();
+    const uint32_t peer = swap(qp->qp_num);
+    if (child == 0) {
+        send_datagram(qp, peer);
+    } else {
+        CHECK(next_completion(cq).status == IBV_WC_SUCCESS);
+    }
+}
+
+static int connect_two_by_tcp(void) {
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr* name = (struct sockaddr*)&address;
+    socklen_t size = sizeof address;
+    const int own = socket(AF_INET, SOCK_STREAM, 0);
+    if (child == 0) {
+        address.sin_port = (uint16_t)swap(0);
+        CHECK(connect(own, name, size) == 0);
+        return own;
+    }
+    CHECK(bind(own, name, size) == 0 && listen(own, 1) == 0 && getsockname(own, name, &size) == 0);
+    swap(address.sin_port);
+    return accept(own, NULL, NULL);
 }
 
 /* rdma_cm */
@@ -366,6 +421,31 @@ static void both_receive(void) {
     sleep_on_channel();
 }
 
+static void both_receive_datagrams(void) {
+    pass_datagram();
+    keep_polling();
+}
+
+static void datagram_to_nobody(void) {
+    struct ibv_qp* qp = open_two_for_datagrams();
+    const uint32_t peer = swap(qp->qp_num);
+    if (child == 0) {
+        do_nothing();
+    }
+    send_datagram(qp, peer ^ 1);
+    keep_polling();
+}
+
+static void peer_at_tcp_barrier(void) {
+    post_receive(connect_two(true, 0));
+    const int barrier = connect_two_by_tcp();
+    if (child == 0) {
+        CHECK(read(barrier, buffer, 1) == 0);
+        return;
+    }
+    keep_polling();
+}
+
 static void request_unread(void) {
     request_connection(true);
     child == 0 ? do_nothing() : sleep_on_cm();
@@ -401,6 +481,18 @@ static void cq_event_unacknowledged(void) {
     CHECK(ibv_destroy_qp(qp) == 0);
     announce();
     ibv_destroy_cq(cq);
+}
+
+static void async_event_unacknowledged(void) {
+    struct ibv_qp* qp = open_alone();
+    const struct ibv_qp_attr drained = {.en_sqd_async_notify = 1};
+    CHECK(enter_state(qp, IBV_QPS_SQD, drained, IBV_QP_EN_SQD_ASYNC_NOTIFY));
+    struct ibv_async_event event;
+    do {
+        CHECK(ibv_get_async_event(context, &event) == 0);
+    } while (event.event_type != IBV_EVENT_SQ_DRAINED);
+    announce();
+    ibv_destroy_qp(qp);
 }
 
 static void cm_event_unacknowledged(void) {
@@ -451,6 +543,11 @@ static void idle_poller(void) {
     keep_polling();
 }
 
+static void idle_datagram_server(void) {
+    pass_datagram();
+    child == 0 ? do_nothing() : keep_polling();
+}
+
 static void busy(void) {
     struct ibv_qp* qp = open_alone();
     announce();
@@ -486,16 +583,21 @@ int main(int argc, char** argv) {
         CASE(peer_stopped),
         CASE(peer_gone),
         CASE(both_receive),
+        CASE(both_receive_datagrams),
+        CASE(datagram_to_nobody),
+        CASE(peer_at_tcp_barrier),
         CASE(request_unread),
         CASE(request_unanswered),
         CASE(not_listening),
         CASE(disconnect_unread),
         CASE(cq_event_unacknowledged),
+        CASE(async_event_unacknowledged),
         CASE(cm_event_unacknowledged),
         CASE(idle_listener),
         CASE(idle_server),
         CASE(idle_without_main),
         CASE(idle_poller),
+        CASE(idle_datagram_server),
         CASE(busy),
     };
     for (size_t i = 0; argc == 2 && i < sizeof cases / sizeof *cases; ++i) {

@@ -62,6 +62,10 @@ struct Program : broker::ProcessStatus {
         cq().armed = Armed::for_any;
         wait_on({channel_fd});
     }
+    void send_datagram_to(Program& peer) {
+        qp().type = peer.qp().type = IBV_QPT_UD;
+        queues().destinations.push_back({qp().local_gid, peer.qp().local_gid, peer.qp().number});
+    }
     void add_thread(ThreadWait::Kind kind, const std::vector<std::int32_t>& descriptors = {}) {
         snapshot.threads.push_back({process.pid + 100, kind, false, descriptors});
     }
@@ -351,6 +355,73 @@ TEST_CASE_METHOD(Pair, "A datagram receiver hears of the messages that the devic
     Observation dropping = seen();
     dropping.device.counters.at(static_cast<std::size_t>(Counter::drop_no_receive)) = 1;
     CHECK(summarise(diagnose_one(dropping).at(1)) == "maybe stuck: guess messages_dropped");
+}
+
+TEST_CASE_METHOD(Pair, "Packets that were lost on purpose are a note for an unreliable receiver") {
+    server.qp().type = IBV_QPT_UD;
+    server.await_message();
+    Observation losing = seen();
+    losing.device.counters.at(static_cast<std::size_t>(Counter::fault_lost)) = 1;
+    CHECK(summarise(diagnose_one(losing).at(1)) == "idle: note messages_dropped");
+}
+
+TEST_CASE_METHOD(Pair, "Two ends that have exchanged a datagram may be waiting for each other") {
+    client.qp().type = server.qp().type = IBV_QPT_UD;
+    client.await_message();
+    server.await_message();
+    CHECK(of_server() == "idle");
+    client.send_datagram_to(server);
+    CHECK(of_client() == "maybe stuck: guess mutual_wait");
+    CHECK(of_server() == "maybe stuck: guess mutual_wait");
+
+    Program elsewhere(3, 2);
+    server.send_datagram_to(elsewhere);
+    CHECK(of_client() == "idle");
+    CHECK(of_server() == "idle");
+}
+
+TEST_CASE_METHOD(Pair, "A datagram's missing destination is a guess until one has been received") {
+    client.await_message();
+    client.send_datagram_to(server);
+    CHECK(of_client() == "idle");
+    server.qps.clear();
+    CHECK(of_client() == "maybe stuck: guess peer_gone");
+    client.queues().receives_taken = 1;
+    CHECK(of_client() == "idle");
+    server.stop();
+    CHECK(of_client() == "maybe stuck: guess peer_stopped");
+}
+
+TEST_CASE_METHOD(Pair, "One end may wait for a message while the other waits for it over TCP") {
+    const auto of_both = [&] {
+        const Observation device = seen();
+        const auto both = diagnose(std::span(&device, 1), {{Descriptor{1, socket_fd}, 2}});
+        return summarise(both.at(0)) + ", " + summarise(both.at(1));
+    };
+    client.wait_on({socket_fd});
+    CHECK(of_both() == "idle, idle");
+    server.await_message();
+    CHECK(of_both() == "maybe stuck: guess mutual_wait, maybe stuck: guess mutual_wait");
+    client.wait_on({socket_fd, socket_fd + 1});
+    CHECK(of_both() == "idle, idle");
+    client.wait_on({socket_fd});
+    client.add_thread(ThreadWait::Kind::timer);
+    CHECK(of_both() == "idle, idle");
+}
+
+TEST_CASE_METHOD(Pair, "A long read is under way for as long as its device receives data") {
+    client.post_send();
+    client.queues().oldest_send = {.opcode = "RDMA_READ"};
+    client.queues().packets_outstanding = 8192;
+    CHECK(of_client() == "maybe stuck: guess peer_silent");
+    const auto while_receiving = [&] {
+        Observation device = seen();
+        device.device.counters.at(static_cast<std::size_t>(Counter::rcvd_bytes)) = 4096;
+        return summarise(diagnose_one(device).at(0));
+    };
+    CHECK(while_receiving() == "busy");
+    server.stop();
+    CHECK(while_receiving() == "stuck: fact peer_stopped");
 }
 
 TEST_CASE_METHOD(Pair, "A connection that is half made is explained at both ends") {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 namespace urxe::why {
 namespace {
@@ -24,9 +25,9 @@ public:
         }
         const std::size_t known = process_.findings.size();
         explain_faulty_peers();
-        const bool is_left_by_peer = process_.findings.size() > known;
-        explain_unsignalled(is_left_by_peer);
-        explain_other_cqs(is_left_by_peer);
+        const bool has_faulty_peer = process_.findings.size() > known;
+        explain_unsignalled(has_faulty_peer);
+        explain_other_cqs(has_faulty_peer);
         if (is_hopeless() && process_.findings.size() == known &&
             !process_.has_finding(Certainty::fact)) {
             explain_lack_of_work();
@@ -39,9 +40,9 @@ private:
         return !may_receive_ && process_.is_self_contained && !process_.serves;
     }
 
-    // Of a mistake that is harmless if the thread waits for a message.
-    [[nodiscard]] Certainty certainty_of_mistake(bool is_left_by_peer) const {
-        if (may_receive_ || is_left_by_peer || process_.serves) {
+    // For a mistake that is harmless if the thread is really waiting for a message.
+    [[nodiscard]] Certainty certainty_of_mistake(bool has_faulty_peer) const {
+        if (may_receive_ || has_faulty_peer || process_.serves) {
             return Certainty::note;
         }
         return is_hopeless() ? Certainty::fact : Certainty::guess;
@@ -54,7 +55,9 @@ private:
         if (qp.type != IBV_QPT_RC) {
             explain_drops(qp);
         }
-        if (std::optional<Finding> fault = find_fault_of_peer(qp)) {
+        if (qp.type == IBV_QPT_UD) {
+            follow_datagrams(qp);
+        } else if (std::optional<Finding> fault = find_fault_of_peer(qp)) {
             faults_.push_back(*std::move(fault));
         } else if (!qp.is_peer_in_sight) {
             may_receive_ = process_.awaits_strangers = true;
@@ -64,25 +67,57 @@ private:
         }
     }
 
-    // The counters are the device's, so they say nothing certain about this QP.
+    // A server's clients come and go, so a missing one counts only if the QP has never received.
+    void follow_datagrams(const Qp& qp) {
+        may_receive_ = true;
+        process_.awaits_strangers |= qp.datagram_peers.empty() || qp.has_unseen_datagram_peer;
+        process_.awaited_peers.insert(qp.datagram_peers.begin(), qp.datagram_peers.end());
+        if (qp.missing_destination != nullptr && awaits_first_message(qp)) {
+            process_.findings.push_back(
+                {.cause = "peer_gone",
+                 .certainty = Certainty::guess,
+                 .text = fmt::format("QP {} has received nothing, and has sent a datagram to QP {} "
+                                     "at {}, which does not exist.",
+                                     qp.number, qp.missing_destination->qp,
+                                     qp.missing_destination->gid),
+                 .advice = "Check remote_qpn and the address handle, and that the peer still runs.",
+                 .qp = qp.number});
+        }
+    }
+
+    [[nodiscard]] bool awaits_first_message(const Qp& qp) const {
+        return qp.queues.srq == 0 && qp.queues.receives_taken == 0 && !process_.serves;
+    }
+
+    // The counters are the device's, so they say nothing certain about this QP. A lost packet may
+    // even have been a reliable QP's.
     void explain_drops(const Qp& qp) {
-        for (const Counter counter : {Counter::drop_no_receive, Counter::drop_bad_qkey}) {
+        const Certainty of_refusal = awaits_first_message(qp) ? Certainty::guess : Certainty::note;
+        for (const auto& [counter, certainty] :
+             {std::pair(Counter::drop_no_receive, of_refusal),
+              std::pair(Counter::drop_bad_qkey, of_refusal),
+              std::pair(Counter::drop_invalid_request, of_refusal),
+              std::pair(Counter::drop_link_full, Certainty::note),
+              std::pair(Counter::drop_icrc, Certainty::note),
+              std::pair(Counter::fault_lost, Certainty::note),
+              std::pair(Counter::fault_overflowed, Certainty::note),
+              std::pair(Counter::fault_partitioned, Certainty::note)}) {
             const auto row = static_cast<std::size_t>(counter);
             if (const std::uint64_t count = qp.device->counters.at(row); count > 0) {
-                const bool is_first = qp.queues.srq == 0 && qp.queues.receives_taken == 0;
                 process_.findings.push_back(
                     {.cause = "messages_dropped",
-                     .certainty = is_first && !process_.serves ? Certainty::guess : Certainty::note,
-                     .text =
-                         fmt::format("QP {} is unreliable, and the device has {} {}.", qp.number,
-                                     count_of(count, "packet"), counter_table.at(row).meaning),
+                     .certainty = certainty,
+                     .text = fmt::format("QP {} is unreliable, and the device's {} is {} ({}).",
+                                         qp.number, counter_table.at(row).name, count,
+                                         counter_table.at(row).meaning),
                      .advice = "UC and UD send nothing again.",
                      .qp = qp.number});
             }
         }
     }
 
-    // A server outlives its clients. A peer that is not ready may be about to be.
+    // Only a note for a server, which outlives its clients, and only a guess while something else
+    // may end the wait.
     void explain_faulty_peers() {
         const bool is_sure =
             !may_receive_ && !process_.is_main_independent && wait_.foreign.empty();
@@ -96,7 +131,7 @@ private:
         }
     }
 
-    void explain_unsignalled(bool is_left_by_peer) {
+    void explain_unsignalled(bool has_faulty_peer) {
         for (const Cq* cq : cqs_) {
             for (const Qp* qp : cq->senders) {
                 const std::uint32_t count = qp->queues.unsignalled;
@@ -105,7 +140,7 @@ private:
                 }
                 process_.findings.push_back(
                     {.cause = "unsignalled",
-                     .certainty = certainty_of_mistake(is_left_by_peer),
+                     .certainty = certainty_of_mistake(has_faulty_peer),
                      .text = fmt::format(
                          "QP {} has finished {} since its last completion. {} unsignalled, so "
                          "nothing comes to CQ {}.",
@@ -118,7 +153,7 @@ private:
         }
     }
 
-    void explain_other_cqs(bool is_left_by_peer) {
+    void explain_other_cqs(bool has_faulty_peer) {
         for (const Cq& other : process_.cqs) {
             if (other.is_awaited || !other.had_entries) {
                 continue;
@@ -126,7 +161,7 @@ private:
             const Certainty least = other.holds_receives() ? Certainty::guess : Certainty::note;
             process_.findings.push_back(
                 {.cause = "completions_on_other_cq",
-                 .certainty = std::max(least, certainty_of_mistake(is_left_by_peer)),
+                 .certainty = std::max(least, certainty_of_mistake(has_faulty_peer)),
                  .text = fmt::format("Another CQ has the completions: CQ {} holds {}, of {}, and "
                                      "nobody polls it.",
                                      other.handle, other.entries,

@@ -75,6 +75,9 @@ std::string describe_wait(const Wait& wait) {
     }
     if (!wait.foreign.empty()) {
         awaited.push_back("input on " + list_of("descriptor", wait.foreign));
+        if (wait.tcp_peers.size() == 1) {
+            awaited.back() += ", by TCP from " + (*wait.tcp_peers.begin())->name();
+        }
     }
     std::vector<std::string> parts;
     if (!wait.polled.empty()) {
@@ -119,8 +122,8 @@ Diagnosis conclude(const Process& process) {
 
 }  // namespace
 
-std::vector<Diagnosis> diagnose(std::span<const Observation> devices) {
-    Scene scene = join(devices);
+std::vector<Diagnosis> diagnose(std::span<const Observation> devices, const TcpPeers& tcp_peers) {
+    Scene scene = join(devices, tcp_peers);
     for (const auto rule :
          {explain_sends, explain_connections, explain_notifications, explain_completions}) {
         std::ranges::for_each(scene, rule);

@@ -3,7 +3,9 @@
 
 #include "net/control/control.h"
 
+#include <compare>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -17,9 +19,19 @@ struct Observation {
     broker::DeviceReport device;
     std::vector<broker::ProcessStatus> before;
     std::vector<broker::ProcessStatus> after;
+    broker::CounterTotals counters_before{};  // `device` has those of the second look
 };
 
-// What a finding says was always seen. This tells how sure it is that the process hangs for it.
+struct Descriptor {
+    std::int32_t pid = 0;
+    std::int32_t number = 0;
+
+    auto operator<=>(const Descriptor&) const = default;
+};
+// For a TCP socket, the id of the process that has its other end.
+using TcpPeers = std::map<Descriptor, std::int32_t>;
+
+// A finding only states what was observed. This tells how sure it is that this causes the hang.
 enum class Certainty : std::uint8_t {
     note,   // healthy programs show it too
     guess,  // it depends on what the program means to do
@@ -53,7 +65,8 @@ struct Diagnosis {
 };
 
 // Does no I/O. Gives one for each process, also if that uses several devices, in the order of ids.
-std::vector<Diagnosis> diagnose(std::span<const Observation> devices);
+std::vector<Diagnosis> diagnose(std::span<const Observation> devices,
+                                const TcpPeers& tcp_peers = {});
 
 std::string_view name_of(Certainty certainty);
 std::string_view name_of(Verdict verdict);

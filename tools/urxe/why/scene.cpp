@@ -3,7 +3,9 @@
 #include "tools/urxe/inspect/scope.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <map>
+#include <set>
 #include <tuple>
 #include <utility>
 
@@ -249,14 +251,14 @@ End end_of(const cm::SocketAddress& address) {
 // What is where, on one device.
 struct Directory {
     std::map<Block, Process*> owners;
-    std::map<Qpn, const Qp*> qps;
+    std::map<Qpn, Qp*> qps;
     std::map<End, const CmId*> listeners;
     std::map<std::pair<End, End>, const CmId*> connections;  // by local and remote end
 };
 using Directories = std::map<const broker::DeviceReport*, Directory>;
 
-void enter(const Process& process, Directories& directories) {
-    for (const Qp& qp : process.qps) {
+void enter(Process& process, Directories& directories) {
+    for (Qp& qp : process.qps) {
         directories[qp.device].qps[qp.number] = &qp;
     }
     for (const CmId& id : process.ids) {
@@ -287,8 +289,48 @@ const Directory* find_directory(const Directories& directories, const broker::De
     return found;
 }
 
+void link_datagram_peers(Qp& qp, const Directories& directories) {
+    for (const broker::DestinationReport& destination : qp.queues.destinations) {
+        const Directory* far =
+            destination.gid.is_multicast()
+                ? nullptr
+                : find_directory(directories, qp.device, destination.source, destination.gid);
+        if (far == nullptr) {
+            qp.has_unseen_datagram_peer = true;
+        } else if (Qp* target = find_or_null(far->qps, destination.qp)) {
+            if (target->process != qp.process) {
+                qp.datagram_peers.insert(target->process);
+                target->datagram_peers.insert(qp.process);
+            }
+        } else if (const Process* owner = find_or_null(far->owners, destination.qp.block());
+                   owner != nullptr && !owner->answers) {
+            qp.datagram_peers.insert(owner);
+        } else {
+            qp.has_unseen_datagram_peer = true;
+            qp.missing_destination = &destination;
+        }
+    }
+}
+
+void link_tcp_peers(Process& process, const TcpPeers& tcp_peers,
+                    const std::map<std::int32_t, Process*>& by_pid) {
+    for (Wait& wait : process.waits) {
+        for (const std::int32_t descriptor : wait.foreign) {
+            const auto found = tcp_peers.find({process.pid, descriptor});
+            const Process* peer =
+                found != tcp_peers.end() ? find_or_null(by_pid, found->second) : nullptr;
+            if (peer == nullptr || peer == &process) {
+                wait.tcp_peers.clear();
+                break;
+            }
+            wait.tcp_peers.insert(peer);
+        }
+    }
+}
+
 void link_peers(Process& process, const Directories& directories) {
     for (Qp& qp : process.qps) {
+        link_datagram_peers(qp, directories);
         if (const Directory* far =
                 qp.has_peer() ? find_directory(directories, qp.device, qp.local_gid, qp.peer_gid)
                               : nullptr) {
@@ -361,12 +403,15 @@ bool Process::is_helper(const Wait& wait) const {
     return wait.is_independent() && !is_main_independent && !waits.front().cqs().empty();
 }
 
-Scene join(std::span<const Observation> devices) {
+Scene join(std::span<const Observation> devices, const TcpPeers& tcp_peers) {
     Scene scene;
     std::map<std::int32_t, Process*> by_pid;
     Directories directories;
     for (const Observation& seen : devices) {
         Directory& directory = directories[&seen.device];
+        const auto received = static_cast<std::size_t>(Counter::rcvd_bytes);
+        const bool is_receiving =
+            seen.device.counters.at(received) != seen.counters_before.at(received);
         std::map<broker::ClientId, const ProcessStatus*> before;
         for (const ProcessStatus& status : seen.before) {
             before[status.process.id] = &status;
@@ -376,6 +421,7 @@ Scene join(std::span<const Observation> devices) {
             if (process == nullptr || status.process.pid == 0) {
                 process = &scene.emplace_back(Process{status.process.pid, status.process.command});
             }
+            process->is_device_receiving |= is_receiving;
             add_session(*process, seen.device, find_or_null(before, status.process.id), status);
             for (const Block block : status.process.blocks) {
                 directory.owners[block] = process;
@@ -388,6 +434,7 @@ Scene join(std::span<const Observation> devices) {
     }
     for (Process& process : scene) {
         link_peers(process, directories);
+        link_tcp_peers(process, tcp_peers, by_pid);
     }
     return scene;
 }

@@ -13,6 +13,7 @@ namespace urxe::why {
 
 struct Process;
 
+// In all of these, `has_moved` means that something changed between the two looks.
 struct Qp : QpReport {
     broker::QueuesReport queues;
     Process* process = nullptr;
@@ -23,6 +24,11 @@ struct Qp : QpReport {
     bool is_peer_in_sight = false;    // its address is that of a device that was looked at
     Process* peer_process = nullptr;  // that has the peer's number
     const Qp* peer_qp = nullptr;
+
+    // A UD QP has no peer. The other processes that it has exchanged datagrams with stand for one.
+    std::set<const Process*> datagram_peers;
+    bool has_unseen_datagram_peer = false;  // on another machine, a multicast group, or gone
+    const broker::DestinationReport* missing_destination = nullptr;  // in sight, and no such QP
 
     [[nodiscard]] bool has_peer() const { return type != IBV_QPT_UD && !peer_gid.is_zero(); }
 };
@@ -61,13 +67,15 @@ struct Wait : ThreadWait {
     std::vector<const Cq*> polled;
     std::vector<const Channel*> channels;
     std::vector<std::int32_t> foreign;  // descriptors that are not the device's
+    // If all of those are TCP connections to other processes in the scene: these processes.
+    std::set<const Process*> tcp_peers;
 
     // Those that it polls, and those of its channels.
     [[nodiscard]] std::vector<const Cq*> cqs() const;
     [[nodiscard]] bool is_rdma() const {
         return !polled.empty() || !channels.empty() || !awaited_call.empty();
     }
-    // Whether something other than the device, or another thread, may move it.
+    // Whether it may end without the device and the other threads, as by a timer or a socket.
     [[nodiscard]] bool is_independent() const;
 };
 
@@ -77,6 +85,7 @@ struct Process {
     bool answers = true;
     bool is_stopped = false;
     bool has_moved = false;
+    bool is_device_receiving = false;  // payload arrived between the looks, for any process
 
     std::deque<Qp> qps;
     std::deque<Cq> cqs;
@@ -84,9 +93,12 @@ struct Process {
     std::deque<Channel> channels;
     std::vector<Wait> waits;  // the main thread's first
 
-    bool serves = false;               // a thread waits for connection requests
-    bool is_self_contained = false;    // it stands still, and no thread is independent
-    bool is_main_independent = false;  // unlike helper threads, which libraries start
+    // A thread waits for connection requests.
+    bool serves = false;
+    // It stands still, and no thread is independent: only the device can get it going again.
+    bool is_self_contained = false;
+    // The main thread counts most, since libraries start independent threads of their own.
+    bool is_main_independent = false;
 
     // What the rules find.
     std::vector<Finding> findings;
@@ -103,6 +115,6 @@ struct Process {
 
 // It points into the observations, and within itself.
 using Scene = std::deque<Process>;
-Scene join(std::span<const Observation> devices);
+Scene join(std::span<const Observation> devices, const TcpPeers& tcp_peers);
 
 }  // namespace urxe::why

@@ -2,6 +2,7 @@
 #include "tools/urxe/why/rules.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace urxe::why {
 namespace {
@@ -50,6 +51,12 @@ Finding find_obstacle(const Qp& qp) {
                 : "It is on another device, so only `urxe why` there can tell more."};
 }
 
+// A read is one request however long it is, so its QP looks the same until the last response.
+bool may_be_long_read(const Qp& qp) {
+    return qp.queues.oldest_send->opcode == "RDMA_READ" && qp.queues.packets_outstanding > 1 &&
+           qp.process->is_device_receiving;
+}
+
 void tell_receiver(const Qp& sender) {
     Process& receiver = *sender.peer_process;
     const bool waits = std::ranges::any_of(receiver.cqs, [&](const Cq& cq) {
@@ -70,7 +77,7 @@ bool is_full_of_unsignalled(const Qp& qp) {
            qp.queues.unsignalled == qp.queues.send_capacity;
 }
 
-// Whether the program tries to post, or to make room, cannot be seen.
+// Only a guess: the program may have nothing more to post.
 void explain_full_queue(Process& process, const Qp& qp) {
     process.findings.push_back(
         {.cause = "send_queue_full",
@@ -92,7 +99,12 @@ void explain_sends(Process& process) {
         if (!qp.is_stalled) {
             continue;
         }
-        Finding& finding = process.findings.emplace_back(find_obstacle(qp));
+        Finding obstacle = find_obstacle(qp);
+        if (obstacle.cause == "peer_silent" && may_be_long_read(qp)) {
+            process.has_moved = true;
+            continue;
+        }
+        Finding& finding = process.findings.emplace_back(std::move(obstacle));
         const broker::SendReport& send = *qp.queues.oldest_send;
         const bool is_refused = finding.cause == "peer_no_receives";
         const bool never_fails = qp.has_peer() && qp.type != IBV_QPT_UC && !is_refused &&
