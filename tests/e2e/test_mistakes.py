@@ -156,6 +156,13 @@ class RightPrograms(TestCase):
                 job = device.run(program("mistakes"), name, env=INFO)
                 self.assertRegex(job.stderr, f"check: warning: {warning}")
 
+    def test_a_read_may_land_in_the_buffer_of_a_write_that_its_qp_orders(self) -> None:
+        for link in LINKS:
+            device = self.host.device("--check", "--link", link)
+            for name in ("fenced_write_of_a_read", "read_over_a_write"):
+                with self.subTest(link=link, program=name):
+                    self.assertEqual(device.run(program("mistakes"), name).output, "")
+
     @needs("ucx_info")
     @skipIf(RUNTIME, "UCX and a sanitizer both hook the allocator")
     def test_ucx_looks_at_the_device_without_a_line(self) -> None:

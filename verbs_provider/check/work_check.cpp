@@ -159,6 +159,9 @@ void WorkCheck::staged(Qp& qp, std::uint32_t position) {
     }
     qp.watch_read_depth();
     const SendWqe& wqe = qp.send_queue()[position];
+    if (wqe.is(WorkClass::rd_atomic)) {
+        state.reads_end = position + 1;
+    }
     if (wqe.is(WorkClass::message) && !wqe.sges().empty() &&
         (is_signalled(qp, wqe) || shows_warnings())) {
         if (const auto checksum = checksum_of(qp.device(), wqe.sges())) {
@@ -167,7 +170,8 @@ void WorkCheck::staged(Qp& qp, std::uint32_t position) {
                                   wqe,
                                   {wqe.sges().begin(), wqe.sges().end()},
                                   activity_beside(qp),
-                                  CallSite::here()});
+                                  CallSite::here(),
+                                  wqe.has(IBV_SEND_FENCE) ? qp.send_queue().head() : position});
         }
     }
 }
@@ -189,21 +193,23 @@ void WorkCheck::polled(const ibv_wc& wc) {
         for (; !state.sent.empty() && is_before(state.sent.front().position, released);
              state.sent.pop_front()) {
             if (state.qp->can_send()) {
-                verify(*state.qp, state.sent.front());
+                verify(state, state.sent.front());
             }
         }
     }
     note_possible_answer(wc);
 }
 
-void WorkCheck::verify(const Qp& qp, const Sent& sent) {
+void WorkCheck::verify(const QpState& state, const Sent& sent) {
+    const Qp& qp = *state.qp;
     const auto checksum = checksum_of(qp.device(), sent.sges);
     if (checksum == sent.checksum) {
         return;
     }
     // An answer from the peer may have told the program that the data had arrived, or may
     // itself have landed in the buffer.
-    const bool is_sure = is_signalled(qp, sent.request) && sent.activity == activity_beside(qp);
+    const bool is_sure = is_signalled(qp, sent.request) && sent.activity == activity_beside(qp) &&
+                         !is_before(sent.first_harmless_read, state.reads_end);
     report({.kind = checksum ? FindingKind::changed_buffer : FindingKind::unmapped_buffer,
             .severity = is_sure ? Severity::error : Severity::warning,
             .text = fmt::format("the send buffer of {} was {} before its completion was polled{}",
@@ -217,6 +223,7 @@ void WorkCheck::verify(const Qp& qp, const Sent& sent) {
 void WorkCheck::was_reset(const Qp& qp) {
     if (const auto found = qps_.find(&qp); found != qps_.end()) {
         found->second.sent.clear();
+        found->second.reads_end = 0;
     }
 }
 

@@ -38,6 +38,9 @@ private:
         std::vector<ibv_sge> sges;
         std::uint64_t activity;  // `activity_beside` when it was posted
         CallSite site;
+        // A read or an atomic at this position or later may rightly land in the buffer: behind the
+        // request, or before it if it is fenced.
+        std::uint32_t first_harmless_read;
     };
     struct QpState {
         Qp* qp;
@@ -46,6 +49,7 @@ private:
         std::array<std::pair<const Object*, std::uint64_t>, 2> cq_shares;
         std::deque<Sent> sent;
         bool reported_full_queue = false;
+        std::uint32_t reads_end = 0;  // the position behind its latest read or atomic
     };
     struct CqState {
         int entries = 0;
@@ -53,7 +57,7 @@ private:
         bool reported = false;
     };
 
-    static void verify(const Qp& qp, const Sent& sent);
+    static void verify(const QpState& state, const Sent& sent);
     void check_unused(const Region& region) const;
 
     std::map<const Object*, QpState> qps_;

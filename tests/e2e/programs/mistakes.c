@@ -236,6 +236,40 @@ static void answer_by_write(void) {
     close_loop(&side);
 }
 
+/* The QP orders a write and a read of one buffer, so the read's answer may change that. */
+static void write_and_read(bool is_read_first) {
+    static unsigned char far[64] = {1};
+    struct ibv_mr* mr = ibv_reg_mr(loop.pd, far, sizeof far, IBV_ACCESS_REMOTE_READ);
+    struct ibv_sge data = {(uintptr_t)loop.buffer[0], sizeof far, loop.mr->lkey};
+    struct ibv_send_wr read = {.sg_list = &data,
+                               .num_sge = 1,
+                               .opcode = IBV_WR_RDMA_READ,
+                               .send_flags = is_read_first ? 0 : IBV_SEND_SIGNALED,
+                               .wr.rdma = {(uintptr_t)far, mr->rkey}};
+    struct ibv_send_wr write = {
+        .sg_list = &data,
+        .num_sge = 1,
+        .opcode = IBV_WR_RDMA_WRITE,
+        .send_flags = IBV_SEND_SIGNALED | (is_read_first ? IBV_SEND_FENCE : 0),
+        .wr.rdma = {(uintptr_t)loop.buffer[1], loop.mr->rkey}};
+    struct ibv_send_wr* first = is_read_first ? &read : &write;
+    struct ibv_send_wr* refused = NULL;
+    first->next = is_read_first ? &write : &read;
+    CHECK(ibv_post_send(loop.qp[0], first, &refused) == 0);
+    for (int left = is_read_first ? 1 : 2; left > 0; --left) {
+        CHECK(next_completion(loop.cq).status == IBV_WC_SUCCESS);
+    }
+    CHECK(ibv_dereg_mr(mr) == 0);
+}
+
+static void fenced_write_of_a_read(void) {
+    write_and_read(true);
+}
+
+static void read_over_a_write(void) {
+    write_and_read(false);
+}
+
 /* Its pages stay pinned until the QP and then the region are gone. */
 static void unmapped_receive(void) {
     struct ibv_qp_attr attr = {.qp_state = IBV_QPS_INIT, .port_num = 1};
@@ -263,34 +297,16 @@ int main(int argc, char** argv) {
         const char* name;
         void (*make)(void);
     } mistakes[] = {
-        MISTAKE(missing_attribute),
-        MISTAKE(wrong_key),
-        MISTAKE(missing_right),
-        MISTAKE(beyond_region),
-        MISTAKE(no_such_peer),
-        MISTAKE(peer_not_ready),
-        MISTAKE(different_psns),
-        MISTAKE(different_mtus),
-        MISTAKE(no_receive),
-        MISTAKE(short_receive),
-        MISTAKE(missing_feature),
-        MISTAKE(no_such_gid),
-        MISTAKE(leak_at_close),
-        MISTAKE(leak_at_exit),
-        MISTAKE(leak_everything),
-        MISTAKE(exit_beside_a_thread),
-        MISTAKE(changed_buffer),
-        MISTAKE(changed_buffer_often),
-        MISTAKE(early_deregistration),
-        MISTAKE(early_unmapping),
-        MISTAKE(unacknowledged_event),
-        MISTAKE(never_signalled),
-        MISTAKE(small_cq),
-        MISTAKE(probes),
-        MISTAKE(answer_on_another_qp),
-        MISTAKE(answer_by_write),
-        MISTAKE(unmapped_receive),
-        MISTAKE(none),
+        MISTAKE(missing_attribute),    MISTAKE(wrong_key),        MISTAKE(missing_right),
+        MISTAKE(beyond_region),        MISTAKE(no_such_peer),     MISTAKE(peer_not_ready),
+        MISTAKE(different_psns),       MISTAKE(different_mtus),   MISTAKE(no_receive),
+        MISTAKE(short_receive),        MISTAKE(missing_feature),  MISTAKE(no_such_gid),
+        MISTAKE(leak_at_close),        MISTAKE(leak_at_exit),     MISTAKE(leak_everything),
+        MISTAKE(exit_beside_a_thread), MISTAKE(changed_buffer),   MISTAKE(changed_buffer_often),
+        MISTAKE(early_deregistration), MISTAKE(early_unmapping),  MISTAKE(unacknowledged_event),
+        MISTAKE(never_signalled),      MISTAKE(small_cq),         MISTAKE(probes),
+        MISTAKE(answer_on_another_qp), MISTAKE(answer_by_write),  MISTAKE(fenced_write_of_a_read),
+        MISTAKE(read_over_a_write),    MISTAKE(unmapped_receive), MISTAKE(none),
     };
     for (size_t i = 0; argc == 2 && i < sizeof mistakes / sizeof *mistakes; ++i) {
         if (strcmp(argv[1], mistakes[i].name) == 0) {
