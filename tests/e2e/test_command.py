@@ -221,6 +221,13 @@ class OtherCommands(TestCase):
         self.assertRegex(report, r"ok +rdma-core +release \d+")
         self.assertRegex(report, r"ok +transfer \(udp\)")
 
+    def test_the_transfers_of_doctor_leave_the_users_options_alone(self) -> None:
+        trace = self.folder / "trace.txt"
+        trace.write_text("of an earlier run\n")
+        self.host.run(URXE, "doctor", env={"URXE_TRACE": str(trace), "URXE_LIMIT": "qp=1",
+                                           "URXE_PROFILE": "max_msg_sz=2000"})
+        self.assertEqual(trace.read_text(), "of an earlier run\n")
+
     def test_a_later_rdma_core_is_called_too_new(self) -> None:
         """Its stand-in is this libibverbs, with another number for its private ABI."""
         found = re.search(r"libibverbs\S* => (\S+)", self.host.run("ldd", program("loop")).stdout)

@@ -18,6 +18,7 @@
 
 #include <array>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -37,8 +38,17 @@ bool is_port_free() {
     return ::bind(probe.get(), reinterpret_cast<const sockaddr*>(&any), sizeof any) == 0;
 }
 
-// What the command printed, on one line, if it failed.
-Status run_quietly(const std::vector<std::string>& words) {
+// The user's options are not for the trial: it would fail under a limit, and overwrite a trace.
+void unset_options() {
+    for (const Setting& setting : all_settings()) {
+        if (setting.name != "log") {
+            ::unsetenv(setting.variable().c_str());
+        }
+    }
+}
+
+// If the command fails, the error has what it printed, on one line.
+Status run_trial(const std::vector<std::string>& words) {
     std::array<int, 2> ends{};
     if (::pipe2(ends.data(), O_CLOEXEC) != 0) {
         return fail_errno("cannot make a pipe");
@@ -52,6 +62,7 @@ Status run_quietly(const std::vector<std::string>& words) {
     if (child == 0) {
         ::dup2(writer.get(), STDOUT_FILENO);
         ::dup2(writer.get(), STDERR_FILENO);
+        unset_options();
         ::_exit(exec_program(words));
     }
     writer.reset();
@@ -152,9 +163,8 @@ Finding check_mtu(const DeviceOptions& options) {
 
 Finding check_transfer(const std::string& link) {
     const Status status = installation_prefix().and_then([&](const std::string& prefix) {
-        return run_quietly({prefix + "/bin/urxe", "run", "--config", "/dev/null", "--private",
-                            "--link", link, "--netdev", "", "--cgroup", "", "--fault", "", "--pcap",
-                            "", "--", prefix + "/lib/urxe/loopback"});
+        return run_trial({prefix + "/bin/urxe", "run", "--config", "/dev/null", "--private",
+                          "--link", link, "--", prefix + "/lib/urxe/loopback"});
     });
     if (!status) {
         return {failed, status.error().reason,
