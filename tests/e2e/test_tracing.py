@@ -193,6 +193,15 @@ class Json(Traced):
                     self.assertNotEqual(start["pid"], finish["pid"])
                     self.assertLess(start["ts"], finish["ts"])
 
+    def test_the_slices_of_a_track_nest_as_the_format_demands(self) -> None:
+        for story in ("threads", "spin", "bad_key"):
+            slices = sorted(
+                (event["tid"], round(event["ts"] * 1000), round(event["dur"] * 1000))
+                for event in of_phase(self.events(program("storyteller"), story), "X"))
+            for (track, begin, length), (other, later, span) in zip(slices, slices[1:]):
+                if track == other and begin < later < begin + length:
+                    self.assertLessEqual(later + span, begin + length, story)
+
     def test_it_is_valid_after_a_kill_and_without_any_call(self) -> None:
         events = self.events(program("storyteller"), "crash")
         self.assertEqual((events[-1]["name"], events[-1]["args"]["times"]), ("ibv_poll_cq", 77))

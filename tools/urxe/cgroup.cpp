@@ -16,8 +16,8 @@ struct CgroupArguments {
     bool json = false;
 };
 
-// A running device has the groups of the configuration that it was started with. Without one, show
-// those that `urxe run` would bring.
+// A running device already has the groups of its configuration file. If none is running, this adds
+// those that `urxe run` would read.
 Result<broker::Control> open_ledger() {
     Result<broker::Control> control = broker::Control::connect_or_start(chosen_instance());
     URXE_TRY(control);
@@ -62,6 +62,7 @@ Result<int> show_groups(const CgroupArguments& arguments) {
 }
 
 Result<int> set_limits(const CgroupArguments& arguments) {
+    // A path that reads as limits, or as the device's name, means that the path was left out.
     if (const Result<Limits> stray = Limits::parse(arguments.path);
         stray && (!stray->empty() || arguments.path == default_device_name)) {
         return fail(EINVAL, "the group's path must come before '{}', as in /ci/job qp=4",

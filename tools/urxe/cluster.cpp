@@ -19,7 +19,7 @@ struct ClusterArguments {
     std::string hosts;
     Flags flags;
     std::vector<std::string> words;
-    Fd claim;  // which the keepers inherit
+    Fd claim;  // the socket of `claim_network`; the keepers inherit it, and so keep the claim
 };
 
 Result<unsigned> parse_host_count(std::string_view text) {
@@ -31,7 +31,7 @@ Result<unsigned> parse_host_count(std::string_view text) {
     return count;
 }
 
-// Whoever binds the abstract socket of its name has the network, whichever user that is.
+// Reserves the network against all users, by binding an abstract socket that is named for it.
 bool claim_network(const Fd& socket, const std::string& network) {
     const std::string name = "urxe-cluster/" + network;
     sockaddr_un address{.sun_family = AF_UNIX};

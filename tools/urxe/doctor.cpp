@@ -10,17 +10,17 @@
 namespace urxe::cli {
 namespace {
 
-class Report {
+class Checklist {
 public:
-    void add(std::string_view subject, const Finding& finding) {
+    void add(std::string_view subject, const Outcome& outcome) {
         constexpr auto grades = std::to_array<std::string_view>({"ok", "note", "FAILED"});
-        fmt::print("{:<7}{:<17}{}\n", grades.at(static_cast<std::size_t>(finding.grade)), subject,
-                   finding.text);
-        if (!finding.fix.empty()) {
-            fmt::print("{:<24}fix: {}\n", "", finding.fix);
+        fmt::print("{:<7}{:<17}{}\n", grades.at(static_cast<std::size_t>(outcome.grade)), subject,
+                   outcome.text);
+        if (!outcome.fix.empty()) {
+            fmt::print("{:<24}fix: {}\n", "", outcome.fix);
         }
         std::fflush(stdout);
-        has_failure_ |= finding.grade == Finding::Grade::failed;
+        has_failure_ |= outcome.grade == Outcome::Grade::failed;
     }
 
     [[nodiscard]] int exit_status() const { return has_failure_ ? 1 : 0; }
@@ -30,31 +30,32 @@ private:
 };
 
 int run_checks(const Flags& flags) {
-    Report report;
+    Checklist checklist;
     const Result<Settings> settings = flags.resolve();
     if (!settings) {
-        report.add("settings", {Finding::Grade::failed, settings.error().reason});
-        return report.exit_status();
+        checklist.add("settings", {Outcome::Grade::failed, settings.error().reason});
+        return checklist.exit_status();
     }
-    report.add("settings",
-               {.text = settings->file.empty() ? "no configuration file" : settings->file});
-    // The transfers use private devices, which read no saved limits and meet no other broker.
+    checklist.add("settings",
+                  {.text = settings->file.empty() ? "no configuration file" : settings->file});
+    // The transfers below use private devices. Only the shared one can show damaged saved limits,
+    // or a running broker of another version.
     if (const auto control = broker::Control::connect_or_start(settings->options.device.instance);
         !control) {
-        report.add("broker", {Finding::Grade::failed, control.error().reason});
+        checklist.add("broker", {Outcome::Grade::failed, control.error().reason});
     }
-    report.add("rdma-core", check_rdma_core());
-    report.add("socket buffers", check_socket_buffers());
+    checklist.add("rdma-core", check_rdma_core());
+    checklist.add("socket buffers", check_socket_buffers());
     for (const Options& each :
          settings->options.for_each_device().value_or(std::vector<Options>())) {
-        report.add("UDP port", check_port(each.device));
+        checklist.add("UDP port", check_port(each.device));
         if (each.device.address.empty()) {
-            report.add("MTU", check_mtu(each.device));
+            checklist.add("MTU", check_mtu(each.device));
         }
     }
-    report.add("transfer (auto)", check_transfer("auto"));
-    report.add("transfer (udp)", check_transfer("udp"));
-    return report.exit_status();
+    checklist.add("transfer (auto)", check_transfer("auto"));
+    checklist.add("transfer (udp)", check_transfer("udp"));
+    return checklist.exit_status();
 }
 
 }  // namespace

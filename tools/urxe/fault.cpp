@@ -17,7 +17,7 @@ constexpr const char* forms =
     "SPEC (loss=1%,delay=200us, or none) | partition IP IP | heal | port down | port up | "
     "qp QPN | create TYPE N";
 
-// On those that are running, which must be some.
+// It is an error if none is running.
 Status on_each_device(const Scope& scope, const std::function<Status(Control&)>& act) {
     Result<std::vector<RunningDevice>> devices = find_devices(scope);
     URXE_TRY(devices);
@@ -43,7 +43,7 @@ Status damage_packets(const Scope& scope, const std::string& text) {
                           [&](Control& control) { return control.set_packet_faults(*spec); });
 }
 
-// Either end stops both directions, so one of them may be on another machine, or come later.
+// One device can stop both directions, so the other may be on another machine, or not run yet.
 Status partition(const std::string& first, const std::string& second) {
     Result<Gid> one = parse_host_address(first);
     Result<Gid> other = parse_host_address(second);
@@ -70,7 +70,7 @@ Status heal(const Scope& scope) {
     URXE_TRY(address);
     bool has_device = false;
     for (const std::string& instance : nearby_instances()) {
-        // One that has ended, or is of another version, has no partition from here.
+        // Other errors mean that it has ended, or is of another version: there is nothing to heal.
         Status healed = Control::connect(instance).and_then(
             [&](Control&& control) { return control.heal(*address); });
         if (!healed && healed.error().code == EPERM) {
@@ -89,7 +89,7 @@ Status switch_port(const Scope& scope, const std::string& state) {
     return on_each_device(scope, [&](Control& control) { return control.hold_port_down(is_down); });
 }
 
-// The instance of the device with this QP. A broker knows only which process the number belongs to.
+// The instance of the device with this QP. A process that does not answer may have any QP.
 Result<std::string> find_owner(const Scope& scope, Qpn qp) {
     Result<std::vector<RunningDevice>> devices = find_devices(scope);
     URXE_TRY(devices);

@@ -14,7 +14,7 @@
 namespace urxe::cli {
 namespace {
 
-// What is there already stays.
+// Keeps a link that exists already.
 Status add_link(const std::string& link, const std::string& target) {
     if (::symlink(target.c_str(), link.c_str()) != 0 && errno != EEXIST) {
         return fail_errno("cannot make the link " + link);
@@ -29,8 +29,8 @@ Status link_entries(const std::string& folder, const std::string& source) {
     return {};
 }
 
-// It lies among the first device's files, and goes with them. Several devices are numbered in their
-// order, since each host of a cluster calls its own urxe0.
+// The folder lies among the first device's files, and is removed with them. Several devices get new
+// numbers, since each host of a cluster calls its own urxe0.
 Result<std::string> make_root(const std::vector<RunningDevice>& devices) {
     std::string others;
     for (const RunningDevice& device : std::span(devices).subspan(1)) {
@@ -47,7 +47,7 @@ Result<std::string> make_root(const std::vector<RunningDevice>& devices) {
         URXE_TRY(add_link(fmt::format("{}/{}", folder, name),
                           fmt::format("{}/infiniband/{}", info.sysfs_root, info.name)));
     }
-    // The kernel's, in the spelling that the shim lets pass.
+    // The kernel's own devices. With the "/./", the shim does not answer in their place.
     URXE_TRY(link_entries(folder, "/sys/class/./infiniband"));
     URXE_TRY(link_entries(root + "/class", "/sys/class"));
     URXE_TRY(link_entries(root, "/sys"));

@@ -26,7 +26,7 @@
 namespace urxe::cli {
 namespace {
 
-using enum Finding::Grade;
+using enum Outcome::Grade;
 
 constexpr long ample_socket_buffer = 4 << 20;
 constexpr std::uint32_t smallest_roce_mtu = 256;
@@ -81,7 +81,7 @@ Status run_trial(const std::vector<std::string>& words) {
 
 }  // namespace
 
-Finding check_rdma_core() {
+Outcome check_rdma_core() {
     void* library = ::dlopen("libibverbs.so.1", RTLD_LAZY);
     const link_map* loaded = nullptr;
     if (library == nullptr || ::dlinfo(library, RTLD_DI_LINKMAP, &loaded) != 0) {
@@ -100,17 +100,17 @@ Finding check_rdma_core() {
     if (release < oldest_rdma_core) {
         return {failed, text + " is too old", fix};
     }
-    return release > newest_rdma_core ? Finding{note, text + " is newer than any tested", fix}
-                                      : Finding{ok, text};
+    return release > newest_rdma_core ? Outcome{note, text + " is newer than any tested", fix}
+                                      : Outcome{ok, text};
 }
 
-Finding check_port(const DeviceOptions& options) {
+Outcome check_port(const DeviceOptions& options) {
     if (options.reaches_network()) {
         // Only the device can tell: the port's holder may be this very device, already running.
         const auto lease = broker::Lease::take(options);
-        return lease ? Finding{ok, fmt::format("{} is urxe's on {}", roce_udp_port,
+        return lease ? Outcome{ok, fmt::format("{} is urxe's on {}", roce_udp_port,
                                                options.netdev + options.address)}
-                     : Finding{failed, lease.error().reason};
+                     : Outcome{failed, lease.error().reason};
     }
     if (is_port_free()) {
         return {ok, fmt::format("{} is free", roce_udp_port)};
@@ -121,7 +121,7 @@ Finding check_port(const DeviceOptions& options) {
                         roce_udp_port)};
 }
 
-Finding check_socket_buffers() {
+Outcome check_socket_buffers() {
     long bytes = 0;
     if (!(std::ifstream("/proc/sys/net/core/rmem_max") >> bytes)) {
         return {note, "this network namespace does not show net.core.rmem_max"};
@@ -135,7 +135,7 @@ Finding check_socket_buffers() {
                         ample_socket_buffer)};
 }
 
-Finding check_mtu(const DeviceOptions& options) {
+Outcome check_mtu(const DeviceOptions& options) {
     const std::string name = options.netdev.empty() ? "lo" : options.netdev;
     const Fd probe(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
     ifreq request{};
@@ -152,16 +152,16 @@ Finding check_mtu(const DeviceOptions& options) {
     const std::string text = fmt::format("{} has MTU {}", name, request.ifr_mtu);
     const std::string fix =
         fmt::format("if the whole network takes jumbo frames: sudo ip link set {} mtu 9000", name);
-    // roce_mtu_for gives the smallest MTU even if that does not fit, so this asks about the next
-    // size.
+    // roce_mtu_for never answers less than 256. That size fits only if an interface with 256 bytes
+    // more would take the next one.
     if (roce_mtu_for(request.ifr_mtu + smallest_roce_mtu) == smallest_roce_mtu) {
         return {failed, text + ", too small for any RoCE packet", fix};
     }
     const std::string usable = fmt::format("{}, so the RoCE MTU is {}", text, roce_mtu);
-    return roce_mtu == largest_roce_mtu ? Finding{ok, usable} : Finding{note, usable, fix};
+    return roce_mtu == largest_roce_mtu ? Outcome{ok, usable} : Outcome{note, usable, fix};
 }
 
-Finding check_transfer(const std::string& link) {
+Outcome check_transfer(const std::string& link) {
     const Status status = installation_prefix().and_then([&](const std::string& prefix) {
         return run_trial({prefix + "/bin/urxe", "run", "--config", "/dev/null", "--private",
                           "--link", link, "--", prefix + "/lib/urxe/loopback"});

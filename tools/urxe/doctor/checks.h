@@ -8,7 +8,7 @@
 
 namespace urxe::cli {
 
-struct Finding {
+struct Outcome {
     enum class Grade : std::uint8_t {
         ok,
         note,    // works, but could be better
@@ -20,11 +20,11 @@ struct Finding {
     std::string fix;
 };
 
-Finding check_rdma_core();
-Finding check_port(const DeviceOptions& options);
-Finding check_socket_buffers();
-Finding check_mtu(const DeviceOptions& options);
+Outcome check_rdma_core();
+Outcome check_port(const DeviceOptions& options);
+Outcome check_socket_buffers();
+Outcome check_mtu(const DeviceOptions& options);
 // On a private device, so that no running program is disturbed.
-Finding check_transfer(const std::string& link);
+Outcome check_transfer(const std::string& link);
 
 }  // namespace urxe::cli

@@ -17,9 +17,9 @@ struct RunningDevice {
     broker::DeviceReport report;
 };
 
-// Nothing if none is running. It starts none.
+// Nothing if it is not running. This does not start it.
 Result<std::optional<RunningDevice>> find_device(const std::string& instance = chosen_instance());
-// Those that are running.
+// The devices of the scope that are running.
 Result<std::vector<RunningDevice>> find_devices(const Scope& scope);
 
 // If none is running, a report of zeros.

@@ -16,7 +16,7 @@ struct DeviceStatus {
     std::vector<broker::ProcessStatus> processes;
 };
 
-// Several come as the list "devices".
+// Several devices are printed as the list "devices".
 void print_status_json(std::span<const DeviceStatus> devices);
 void print_counters_json(const broker::CounterTotals& totals);
 // On one line.

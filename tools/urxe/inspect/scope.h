@@ -1,4 +1,5 @@
-// Which devices a command looks at or acts on. Each is known by its instance.
+// Which devices a command looks at or acts on. Each is known by its instance, which is the name of
+// its broker: empty for the user's shared device.
 #pragma once
 
 #include "net/control/options.h"
@@ -12,19 +13,21 @@ namespace urxe::cli {
 
 using Instances = std::vector<std::string>;
 
-// The URXE_INSTANCE of a device's commands.
+// The device's instance without its "@address": what URXE_INSTANCE holds for its commands.
 std::string common_instance_of(const DeviceOptions& device);
 
-// Those of the enclosing `urxe run` or `urxe cluster`, or else the user's shared one. Never empty.
+// The devices of the enclosing `urxe run` or `urxe cluster`, or else the user's shared one. Never
+// empty.
 Instances own_instances();
 
-// Those, and the other hosts: the cluster's, or outside a cluster all of this user's that have this
-// URXE_INSTANCE, if that is set.
+// `own_instances`, and the devices that their peers may be on: the cluster's other hosts, or
+// outside a cluster all of this user's. If URXE_INSTANCE is set, only those that share it.
 Instances nearby_instances();
 
-// The running device among those that has this address towards other hosts.
+// Of `nearby_instances`, the running one that other hosts reach at this address.
 std::optional<std::string> instance_with(const Gid& address);
 
+// A command's option --address, which picks one of its devices.
 class Scope {
 public:
     // Adds --address. This object must outlive the command's parsing.

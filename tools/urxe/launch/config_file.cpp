@@ -41,8 +41,7 @@ std::string known_keys() {
     return keys + " and groups";
 }
 
-// TOML has `true` but not `True`. This puts the value on each line that sets a switch in lower
-// case.
+// TOML has `true` but not `True`, so each line that sets a switch is put in lower case.
 std::string with_lower_case_switches(std::string_view text) {
     constexpr std::string_view padding = " \t\"'\xef\xbb\xbf";  // with quotes, and a BOM
     std::string result;
@@ -114,8 +113,7 @@ private:
         return blame(node, key, setting->apply(settings_, value));
     }
 
-    // What the command line takes, or a table of single limits, whose key `nic` has the name or
-    // file.
+    // A string as for --profile, or a table of single limits with the name or file in `nic`.
     Status read_profile(const toml::node& node) {
         if (node.is_string()) {
             return blame(node, "profile", settings_.profile.add(node.value_or(std::string())));

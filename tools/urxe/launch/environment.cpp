@@ -82,8 +82,8 @@ std::string absolute(const std::string& path) {
     return path.empty() ? path : fs::absolute(path).string();
 }
 
-// What a nested command reads in place of `file`, whose options reach it as variables. Unless that
-// was the default file, it must not read that one instead.
+// URXE_CONFIG for a nested command. It gets the options of `file` as variables, and must not fall
+// back on the default file if the user has chosen another.
 std::string config_for_nested(const std::string& file) {
     return file.empty() || file == default_config_path() ? "" : "/dev/null";
 }
@@ -109,7 +109,7 @@ Status start_recordings(Settings& settings) {
     return {};
 }
 
-// Those of an enclosing command hold too.
+// The entries of an enclosing command apply too.
 Status load_suppressions(Settings& settings) {
     Suppressions all;
     URXE_TRY(all.add(read_variable(Suppressions::variable), Suppressions::variable));
@@ -124,17 +124,18 @@ std::string size_text(const std::optional<std::uint64_t>& size) {
     return size ? format_amount(mr_mem_key, *size) : "";
 }
 
-// A nested command keeps its secret, and so may share another user's device. It makes a new one if
-// that device is out of reach, or if it would be led back to the namespaces that it has left.
+// A nested command keeps the secret that it inherits, and so may share another user's device. It
+// makes a new secret if that device is out of reach, or if it has left the enclosing command's
+// namespaces, which spare connections show.
 void choose_identity(const Settings& settings, const std::string& instance) {
     const auto inherited = broker::Identity::current();
     const bool has_spares = broker::has_spare_connections();
     set_variables({{spares_variable, ""}});
-    const bool stays =
+    const bool keeps_secret =
         !settings.is_private && !inherited.secret.empty() &&
         (inherited.owner == ::geteuid() ? !has_spares
                                         : broker::Control::connect(instance).has_value());
-    if (!stays) {
+    if (!keeps_secret) {
         set_variables({{secret_variable, broker::Identity::create().text()}});
     }
 }
@@ -168,7 +169,8 @@ Result<Variables> variables_for(const Settings& settings) {
 
 Variables option_variables(const Settings& settings) {
     const Options& options = settings.options;
-    // A default is spelled out only where a nested `urxe run` would read the file again.
+    // A default is spelled out only if there is a configuration file, which a nested `urxe run`
+    // would otherwise follow.
     const auto by_default = [&](const char* value) { return settings.file.empty() ? "" : value; };
     return {
         {secret_variable, read_variable(secret_variable)},

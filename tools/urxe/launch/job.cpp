@@ -16,7 +16,7 @@
 namespace urxe::cli {
 namespace {
 
-// As with env and timeout, a status that commands do not use.
+// For urxe's own failures. env and timeout use the same, since commands rarely do.
 constexpr int own_failure_status = 125;
 
 Status configure_groups(const DeviceOptions& device, const Settings& settings) {
@@ -31,7 +31,7 @@ Status configure_groups(const DeviceOptions& device, const Settings& settings) {
     return {};
 }
 
-// The first device makes it, and it becomes the command's.
+// For --limit. The first device makes the group and names it, and the others hold the same one.
 Status hold_throwaway_group(broker::Lease& lease, Settings& settings, bool is_first) {
     std::string& group = settings.options.cgroup;
     if (settings.limits.empty()) {
@@ -45,7 +45,8 @@ Status hold_throwaway_group(broker::Lease& lease, Settings& settings, bool is_fi
     });
 }
 
-// Returns the descriptor that must stay open for as long as the device's packets go to the file.
+// Tells other devices that write to the same file not to record what they receive from this one.
+// That holds for as long as the returned capture is open.
 Result<std::optional<Capture>> announce_to_capture(const Options& options) {
     if (options.pcap.empty() || !options.device.reaches_network()) {
         return std::nullopt;
@@ -61,7 +62,7 @@ Result<std::optional<Capture>> announce_to_capture(const Options& options) {
     return std::move(*capture);
 }
 
-// Each gets a keeper, which also inherits the descriptors that this process has opened.
+// Each device gets a keeper, which also inherits the descriptors that this process has opened.
 Status take_devices(Job& job) {
     for (const Options& options : job.devices) {
         auto lease = broker::Lease::take_lasting(options.device);
@@ -85,6 +86,7 @@ Result<int> run_checked(const std::vector<std::string>& words) {
     if (!status || !verdict->has_errors()) {
         return status;
     }
+    // An enclosing `urxe run --check` must fail too.
     set_variables({enclosing});
     report_check_error();
     fmt::print(stderr, "urxe: --check found errors in {}\n", words.front());

@@ -10,7 +10,7 @@
 namespace urxe::cli {
 
 struct Job {
-    Settings settings;  // prepared
+    Settings settings;  // after `prepare`
     std::vector<Options> devices;
     std::vector<std::string> words;
     // Asked once the devices are up, since a throw-away group then becomes one of the settings.

@@ -14,7 +14,8 @@
 namespace urxe::cli {
 namespace {
 
-// So that no reader of the caller's pipes waits for this process.
+// So that no reader of the caller's pipes waits for this process. urxe's own descriptors have
+// FD_CLOEXEC, and stay.
 void close_inherited_descriptors() {
     DIR* listing = ::opendir("/proc/self/fd");
     while (const dirent* entry = listing != nullptr ? ::readdir(listing) : nullptr) {
@@ -26,7 +27,8 @@ void close_inherited_descriptors() {
     }
 }
 
-// `pidfd` may be missing: an old kernel or a seccomp filter refuses it.
+// Renews the lease whenever a broker dies, until `process` ends. It polls while renewing fails, and
+// without `pidfd`, which an old kernel or a seccomp filter refuses.
 [[noreturn]] void keep(std::optional<broker::Lease> lease, pid_t process, const Fd& pidfd) {
     constexpr int polling_period_ms = 200;
     ::setsid();
@@ -45,7 +47,7 @@ void close_inherited_descriptors() {
             const Status renewed = lease->renew();
             is_failing = !renewed && renewed.error().code != EIDRM;
             if (!renewed && !is_failing) {
-                lease.reset();
+                lease.reset();  // `urxe down` has ended the device
             }
         }
     }

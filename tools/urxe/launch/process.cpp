@@ -29,7 +29,8 @@ void take_default_action(int signal) {
     ::sigprocmask(SIG_BLOCK, &only, nullptr);
 }
 
-// A terminal signals the whole process group, except that a hang-up goes to the session's leader.
+// Whether to pass the signal on. The child gets a terminal's signals itself, except a hang-up,
+// which goes only to the session's leader. An alarm that was set before `exec` is the child's too.
 bool child_needs(const siginfo_t& signal, pid_t child) {
     if (signal.si_code == SI_KERNEL) {
         return signal.si_signo == SIGALRM ||
@@ -38,8 +39,8 @@ bool child_needs(const siginfo_t& signal, pid_t child) {
     return signal.si_pid != child;
 }
 
-// The child's wait status if it has ended. If job control stopped it, the shell waits for this
-// process to stop too.
+// The child's wait status if it has ended. If job control has stopped it, this process stops too,
+// since the shell waits for that.
 std::optional<int> follow(pid_t child) {
     int status = 0;
     while (::waitpid(child, &status, WNOHANG | WUNTRACED) == child) {
@@ -107,7 +108,7 @@ int exit_like(int wait_status) {
     const rlimit no_core{};  // it would overwrite the program's
     ::setrlimit(RLIMIT_CORE, &no_core);
     take_default_action(WTERMSIG(wait_status));
-    return signal_status_base + WTERMSIG(wait_status);  // a container's first process survives
+    return signal_status_base + WTERMSIG(wait_status);  // the signal cannot kill a PID 1
 }
 
 }  // namespace urxe::cli

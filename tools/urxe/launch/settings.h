@@ -52,7 +52,8 @@ struct Setting {
 
 std::span<const Setting> all_settings();
 
-// Once all values are in. Says on stderr what of the profile urxe cannot offer.
+// To be called once all values have been applied. Says on stderr what of the profile urxe cannot
+// offer.
 Status load_profile(Settings& settings);
 
 }  // namespace urxe::cli

@@ -171,7 +171,7 @@ private:
         }
     }
 
-    // A thread that polls may be watching memory, or a clock, as well.
+    // Only a guess for a thread that polls, which may be watching memory or a clock as well.
     void explain_lack_of_work() {
         const Certainty certainty =
             wait_.polled.empty() && !wait_.has_timeout ? Certainty::fact : Certainty::guess;
@@ -229,7 +229,8 @@ private:
 
 void explain_unpolled(Process& process, const Cq& cq) {
     const bool is_unarmed = cq.channel && cq.armed == Cq::Armed::no && cq.unread_events == 0;
-    // A thread that computes will get to them, unless it spins on the channel.
+    // A thread that computes may poll them later, unless it is spinning on a channel that is
+    // silent.
     const bool is_neglected = cq.holds_receives() && (is_unarmed || !process.computes());
     process.findings.push_back(
         {.cause = "completions_unpolled",
@@ -258,7 +259,7 @@ void explain_completions(Process& process) {
             explain_unpolled(process, cq);
         }
     }
-    // Other rules explain the rest.
+    // Other rules explain a CQ that has entries, or sends outstanding.
     const auto is_empty = [](const Cq* cq) {
         return !cq->has_moved && cq->entries == 0 && !cq->expects_sends();
     };

@@ -75,7 +75,7 @@ void explain_half_connection(Process& process, const CmId& id) {
     process.findings.push_back(*std::move(found));
 }
 
-// Programs leave other events unread and come to no harm.
+// Only events that end a connection: programs leave the others unread without harm.
 void explain_unread_events(Process& process, const CmId& id) {
     for (const std::uint8_t event : id.unread_events) {
         const auto type = static_cast<cm::EventType>(event);
@@ -133,7 +133,7 @@ void explain_cm_wait(Process& process, const Wait& wait, const Channel& channel)
          id == nullptr ? "" : missing_call(*id)});
 }
 
-// Another thread could hold the event, but not for as long as the two looks took.
+// A fact: another thread that was handling the event would have acknowledged it between the looks.
 void explain_acknowledgement(Process& process, const Wait& wait) {
     process.findings.push_back(
         {"event_not_acknowledged", Certainty::fact,

@@ -67,7 +67,7 @@ void add_qps(Process& process, const broker::DeviceReport& device, const Process
                        was->receives_taken != qp.queues.receives_taken;
         qp.is_stalled = !has_sent && was->oldest_send && qp.queues.oldest_send;
         if (qp.is_stalled && was->oldest_send->was_refused) {
-            qp.queues.oldest_send->was_refused = true;  // it is not, while a retry is on its way
+            qp.queues.oldest_send->was_refused = true;  // the flag is off during each retry
         }
     }
     process.has_moved |= before.qps.size() != after.qps.size();
@@ -118,7 +118,7 @@ void add_ids(Process& process, const broker::DeviceReport& device, const Process
     }
 }
 
-// An event loop is caught awake now and then, so the look that found a thread blocked counts.
+// An event loop with a timeout may be awake at the second look. The first one then counts.
 void add_threads(Process& process, const broker::Snapshot& before, const broker::Snapshot& after) {
     const Index<const ThreadWait, std::int32_t> old(before.threads, &ThreadWait::thread);
     for (const ThreadWait& now : after.threads) {
@@ -248,7 +248,7 @@ End end_of(const cm::SocketAddress& address) {
     return {address.is_wildcard() ? Gid{} : address.ip, address.port};
 }
 
-// What is where, on one device.
+// Finds the far end of a connection on one device.
 struct Directory {
     std::map<Block, Process*> owners;
     std::map<Qpn, Qp*> qps;

@@ -113,7 +113,8 @@ struct Process {
     [[nodiscard]] bool is_helper(const Wait& wait) const;
 };
 
-// It points into the observations, and within itself.
+// It points into the observations and into itself, so those must outlive it, and it must not be
+// copied.
 using Scene = std::deque<Process>;
 Scene join(std::span<const Observation> devices, const TcpPeers& tcp_peers);
 
