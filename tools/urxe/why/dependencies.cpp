@@ -45,8 +45,8 @@ bool waits_for_tcp_peers(const Process& process) {
     if (process.waits.empty()) {
         return false;
     }
-    const Wait& main = process.waits.front();
-    return !main.tcp_peers.empty() && !main.has_timeout &&
+    const Wait& main_thread = process.waits.front();
+    return !main_thread.tcp_peers.empty() && !main_thread.has_timeout &&
            std::none_of(process.waits.begin() + 1, process.waits.end(),
                         std::mem_fn(&Wait::is_independent));
 }
