@@ -94,7 +94,8 @@ URXE_HOT bool Shard::transmit() {
 }
 
 void Shard::confirm_acks() {
-    if (has_noted_acks_ && !has_output() && !scheduler_.has_held() && !scheduler_.has_parked() && !links_.is_holding()) {
+    if (has_noted_acks_ && !has_output() && !scheduler_.has_held() && !scheduler_.has_parked() &&
+        !links_.is_holding()) {
         has_noted_acks_ = false;
         ack_epoch_.store(ack_epoch_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
     }

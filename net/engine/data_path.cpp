@@ -57,10 +57,13 @@ URXE_HOT Status Engine::post_send(Qp& qp, const ibv_send_wr& wr) {
     return posted;
 }
 
-// Only a QP in the error state has more to do than to keep the request.
-URXE_HOT Status Engine::post_receive(Qp& qp, const ibv_recv_wr& wr) {
+// These leave nothing to send, so the lock is all that they need.
+URXE_HOT Status Engine::post_receives(Qp& qp, ibv_recv_wr*& next) {
     const std::lock_guard guard(*drivers_[qp.shard().index()]);
-    return qp.post_receive(wr);
+    for (; next != nullptr; next = next->next) {
+        URXE_TRY(qp.post_receive(*next));
+    }
+    return {};
 }
 
 // Between two QPs of one thread a message arrives at once, as it would within one shard.

@@ -98,9 +98,11 @@ public:
     // Needs a Guard, and so does unlinking it.
     void inspect(Inspected& inspected) { inspected_.push_back(inspected); }
 
-    // These lock by themselves. Each of the first two takes one request, which has no extras.
+    // These lock by themselves.
+    // One request, which has no extras.
     Status post_send(Qp& qp, const ibv_send_wr& wr);
-    Status post_receive(Qp& qp, const ibv_recv_wr& wr);
+    // Moves `next` along its list, and leaves it at a request that fails.
+    Status post_receives(Qp& qp, ibv_recv_wr*& next);
     // A poll drives the links if the CQ is empty.
     std::size_t poll(Cq& cq, std::span<ibv_wc> completions);
     std::size_t poll(Cq& cq, std::span<Completion> completions);

@@ -36,8 +36,10 @@ bool Batch::last_run_takes(std::size_t packet_size) const {
 
 void Batch::add(const SendSocket& socket, const Route& route, std::uint32_t ifindex,
                 wire::Encoder& encoder, bool may_pause) {
-    const wire::UdpPorts ports{socket.port(), port_};
     bool may_extend = !empty() && runs_.back().socket == &socket && runs_.back().route == route;
+    if (!may_extend) {
+        icrcs_.set_flow(route, {socket.port(), port_});
+    }
     for (; !encoder.done(); may_extend = true) {
         const MutableBytes packet = std::span(buffer_).subspan(used_, encoder.next_size());
         if (!may_extend || !last_run_takes(packet.size())) {
@@ -46,13 +48,9 @@ void Batch::add(const SendSocket& socket, const Route& route, std::uint32_t ifin
             }
             runs_.push_back({&socket, route, ifindex, packet.first(0),
                              static_cast<std::uint16_t>(packet.size())});
-            icrc_ = wire::Icrc(route, ports, packet.size());
         }
         Run& run = runs_.back();
-        encoder.write_next(
-            packet,
-            packet.size() == run.segment_size ? icrc_ : wire::Icrc(route, ports, packet.size()),
-            segments_ ? run.packets : 0);
+        encoder.write_next(packet, icrcs_.for_size(packet.size()), segments_ ? run.packets : 0);
         run.bytes = {run.bytes.data(), run.bytes.size() + packet.size()};
         ++run.packets;
         used_ += packet.size();
@@ -71,8 +69,9 @@ std::span<mmsghdr> Batch::messages() {
         for (Bytes rest = run.bytes; !rest.empty() && count < max_datagrams; ++count) {
             const Bytes datagram = first_datagram(rest, run.segment_size);
             rest = rest.subspan(datagram.size());
-            messages_[count].msg_hdr = envelopes_[count].address(
-                *run.socket, run.route, run.ifindex, port_, datagram, is_segmented(run) ? run.segment_size : 0);
+            messages_[count].msg_hdr =
+                envelopes_[count].address(*run.socket, run.route, run.ifindex, port_, datagram,
+                                          is_segmented(run) ? run.segment_size : 0);
         }
     }
     return std::span(messages_).first(count);

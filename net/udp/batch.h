@@ -67,7 +67,7 @@ private:
     bool segments_ = false;
     std::size_t used_ = 0;  // of the buffer
     std::size_t next_ = 0;  // the first run that is still to send
-    wire::Icrc icrc_;       // for the last run's segment size
+    wire::RecentIcrcs icrcs_;
     boost::container::static_vector<Run, max_datagrams> runs_;
     std::array<mmsghdr, max_datagrams> messages_;
     std::array<Envelope, max_datagrams> envelopes_;

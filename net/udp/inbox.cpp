@@ -6,6 +6,7 @@
 #include "rxe/wire/packet.h"
 
 #include <netinet/udp.h>
+#include <boost/container/static_vector.hpp>
 
 #include <cstring>
 
@@ -102,6 +103,7 @@ struct Inbox::State {
     std::array<mmsghdr, slot_count> messages{};
     std::array<Slot, slot_count> slots;
     bool is_quiet = false;  // the last read found nothing
+    wire::RecentIcrcs icrcs;
     wire::Joiner joiner;
     Route route;  // of what the joiner holds
     // Uninitialised, so that they take memory only once traffic needs them.
@@ -109,18 +111,15 @@ struct Inbox::State {
 };
 
 void Inbox::State::unpack(const Datagram& datagram, Receiver& receiver) {
-    wire::Icrc icrc;
+    icrcs.set_flow(datagram.route, datagram.ports);
     Bytes rest = datagram.bytes;
     std::uint16_t index = 0;
     do {
         const Bytes packet = rest.first(std::min(datagram.segment_size, rest.size()));
         rest = rest.subspan(packet.size());
-        if (index == 0 || packet.size() != datagram.segment_size) {
-            icrc = wire::Icrc(datagram.route, datagram.ports, packet.size());
-        }
         if (const std::optional<Burst> burst = wire::decode(packet); !burst) {
             counters.add(Counter::drop_malformed);
-        } else if (!icrc.verify(packet, index)) {
+        } else if (!icrcs.for_size(packet.size()).verify(packet, index)) {
             counters.add(Counter::drop_icrc);
         } else {
             accept(datagram.route, *burst, receiver);
@@ -134,7 +133,9 @@ void Inbox::State::accept(const Route& from, const Burst& packet, Receiver& rece
         return;
     }
     deliver(receiver);
-    if (packet.header.last) {
+    if (const std::optional<PlainPacket> plain = PlainPacket::of(packet)) {
+        receiver.receive_plain(from, *plain);
+    } else if (packet.header.last) {
         receiver.receive(from, packet);
     } else {
         route = from;
@@ -156,7 +157,7 @@ void Inbox::expect_one() {
     state_->is_quiet = true;
 }
 
-bool Inbox::read(ReceiveSocket& socket, Receiver& receiver) {
+URXE_HOT bool Inbox::read(ReceiveSocket& socket, Receiver& receiver) {
     State& state = *state_;
     // After silence a datagram likely comes alone, and to look for a second would delay it.
     const std::size_t count = receive_messages(
@@ -166,16 +167,16 @@ bool Inbox::read(ReceiveSocket& socket, Receiver& receiver) {
         return false;
     }
     // The socket is not touched once the receiver has run.
-    std::array<Datagram, slot_count> datagrams;
+    boost::container::static_vector<Datagram, slot_count> datagrams;
     for (std::size_t index = 0; index < count; ++index) {
-        datagrams[index] =
-            state.slots[index].describe(state.messages[index], socket.address(), socket.port());
+        datagrams.push_back(
+            state.slots[index].describe(state.messages[index], socket.address(), socket.port()));
         state.prepare(index);
     }
-    if (const std::uint32_t overflows = datagrams[count - 1].overflows; overflows != 0) {
+    if (const std::uint32_t overflows = datagrams.back().overflows; overflows != 0) {
         state.counters.add(Counter::drop_link_full, socket.note_overflows(overflows));
     }
-    for (const Datagram& datagram : std::span(datagrams).first(count)) {
+    for (const Datagram& datagram : datagrams) {
         state.unpack(datagram, receiver);
     }
     state.deliver(receiver);

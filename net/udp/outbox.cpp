@@ -43,15 +43,13 @@ public:
         return !is_blocked_;
     }
 
-    void send(const Route& route, const Burst& burst) override {
+    URXE_HOT void send(const Route& route, const Burst& burst) override {
         if (!has_room(burst.payload.size())) {
             outbox_.counters_.add(Counter::drop_link_full, burst.header.packets);
             return;
         }
         if (!batch_) {
-            batch_ = outbox_.take_batch();
-            reset_batch();
-            outbox_.holders_.push_back(std::static_pointer_cast<UdpPath>(shared_from_this()));
+            begin_batch();
         }
         const SendSocket& socket = *lanes_[lane_of(route, burst.header.destination)];
         for (wire::Encoder encoder(burst);; transmit()) {
@@ -85,9 +83,14 @@ private:
         return (route.flow_label != 0 ? route.flow_label : destination.value()) % lane_count;
     }
 
+    URXE_APART void begin_batch() {
+        batch_ = outbox_.take_batch();
+        reset_batch();
+        outbox_.holders_.push_back(std::static_pointer_cast<UdpPath>(shared_from_this()));
+    }
     void reset_batch() { batch_->reset(outbox_.port_, segments_); }
-    void transmit();
-    void drop_front(int code);
+    URXE_APART void transmit();
+    URXE_COLD void drop_front(int code);
 
     Outbox& outbox_;
     std::array<const SendSocket*, lane_count> lanes_{};
@@ -98,7 +101,7 @@ private:
     int last_refusal_ = 0;  // each cause is logged once, not once a packet
 };
 
-void Outbox::UdpPath::transmit() {
+URXE_HOT void Outbox::UdpPath::transmit() {
     bool suspects_segmenting = false;
     while (!batch_->empty()) {
         const std::size_t sent = batch_->front().socket->send(batch_->messages());

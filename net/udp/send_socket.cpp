@@ -61,8 +61,8 @@ void add_route(msghdr& message, const SendSocket& socket, const Route& route,
 
 }  // namespace
 
-msghdr Envelope::address(const SendSocket& socket, const Route& route, std::uint32_t ifindex, std::uint16_t port, Bytes bytes,
-                         std::uint16_t segment_size) {
+msghdr Envelope::address(const SendSocket& socket, const Route& route, std::uint32_t ifindex,
+                         std::uint16_t port, Bytes bytes, std::uint16_t segment_size) {
     destination_ = SocketAddress(route.destination, port, ifindex);
     bytes_ = {.iov_base = const_cast<std::byte*>(bytes.data()), .iov_len = bytes.size()};
     msghdr message{};

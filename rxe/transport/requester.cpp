@@ -24,7 +24,8 @@ URXE_HOT Sender::Turn Requester::take_turn() {
     Turn turn;
     while (SendWqe* wqe = next_request()) {
         if (const std::uint32_t length = wqe->length;
-            wqe->is_plain && spent < max_burst_bytes && flight_.next() == flight_.sent() && qp_.shard().goes_straight() && send_straight(*wqe)) {
+            wqe->is_plain && spent < max_burst_bytes && flight_.next() == flight_.sent() &&
+            qp_.shard().goes_straight() && send_straight(*wqe)) {
             spent += CongestionWindow::cost(1, length);
         } else if (Backlog* backlog = send_next_part(*wqe, spent)) {
             turn = spent > 0 ? Turn{.has_more = true} : Turn{.blocked_at = backlog};

@@ -44,7 +44,8 @@ bool Requester::send_straight(const SendWqe& wqe) {
 bool Responder::receive_straight(const PlainPacket& packet) {
     if (packet.psn != expected_ || framing_.open() || replies_.has_answers() ||
         packet.data.size() > qp_.mtu() ||
-        !(packet.is_write ? executor_.write_straight(packet) : executor_.send_straight(packet))) [[unlikely]] {
+        !(packet.is_write ? executor_.write_straight(packet) : executor_.send_straight(packet)))
+        [[unlikely]] {
         return false;
     }
     msn_ = (msn_ + 1) & mask24;
@@ -60,7 +61,8 @@ bool Executor::write_straight(const PlainPacket& packet) const {
     std::byte* target =
         Protection(qp_.pd(), qp_.number())
             .plain_remote(packet.rkey, packet.address, packet.data.size(), IBV_ACCESS_REMOTE_WRITE);
-    if (target == nullptr || (qp_.attributes().qp_access_flags & IBV_ACCESS_REMOTE_WRITE) == 0) [[unlikely]] {
+    if (target == nullptr || (qp_.attributes().qp_access_flags & IBV_ACCESS_REMOTE_WRITE) == 0)
+        [[unlikely]] {
         return false;
     }
     copy_in_order({target, packet.data.size()}, packet.data.data());

@@ -1,5 +1,6 @@
 #include "rxe/wire/crc.h"
 
+#include "base/speed.h"
 #include "rxe/wire/crc_x86.h"
 
 #include <libdeflate.h>
@@ -18,8 +19,12 @@ std::uint32_t copy_portably(std::uint32_t crc, Bytes bytes, std::byte* target) {
     return compute_portably(crc, {target, bytes.size()});
 }
 
+URXE_COLD CrcMethod find_fastest() {
+    return crc_methods().front();
+}
+
 const CrcMethod& fastest() {
-    static const CrcMethod method = crc_methods().front();
+    static const CrcMethod method = find_fastest();
     return method;
 }
 

@@ -1,3 +1,4 @@
+#include "base/speed.h"
 #include "rxe/wire/layout.h"
 #include "rxe/wire/packet.h"
 
@@ -54,7 +55,7 @@ bool can_carry(const Opcode& opcode, std::size_t payload_size) {
 
 }  // namespace
 
-std::optional<Burst> decode(Bytes packet) {
+URXE_HOT std::optional<Burst> decode(Bytes packet) {
     std::optional<Burst> burst;
     if (!has_packet_size(packet.size())) {
         return burst;

@@ -1,3 +1,4 @@
+#include "base/speed.h"
 #include "rxe/wire/crc.h"
 #include "rxe/wire/layout.h"
 #include "rxe/wire/packet.h"
@@ -44,7 +45,7 @@ constexpr std::size_t pad_of(std::size_t payload_size) {
 
 }  // namespace
 
-Encoder::Encoder(const Burst& burst) : header_(burst.header), rest_(burst.payload) {
+URXE_HOT Encoder::Encoder(const Burst& burst) : header_(burst.header), rest_(burst.payload) {
     look_ahead();
 }
 
@@ -76,7 +77,8 @@ void Encoder::write_headers(MutableBytes out) const {
     }
 }
 
-void Encoder::write_next(MutableBytes out, const Icrc& icrc, std::uint16_t identification) {
+URXE_HOT void Encoder::write_next(MutableBytes out, const Icrc& icrc,
+                                  std::uint16_t identification) {
     assert(!done() && out.size() == next_size());
     const MutableBytes headers = out.first(opcode_->header_size);
     write_headers(headers);

@@ -1,5 +1,6 @@
 #include "rxe/wire/icrc.h"
 
+#include "base/speed.h"
 #include "rxe/wire/crc.h"
 #include "rxe/wire/layout.h"
 #include "rxe/wire/packet.h"
@@ -92,7 +93,7 @@ void Icrc::seal(MutableBytes packet, std::uint16_t identification) const {
     put(field, Le32(begin(packet.first(packet.size() - icrc_size), identification)));
 }
 
-bool Icrc::verify(Bytes packet, std::uint16_t likely_identification) const {
+URXE_HOT bool Icrc::verify(Bytes packet, std::uint16_t likely_identification) const {
     if (!has_packet_size(packet.size())) {
         return false;
     }
@@ -101,6 +102,15 @@ bool Icrc::verify(Bytes packet, std::uint16_t likely_identification) const {
     const std::uint32_t difference = get<Le32>(field) ^ begin(covered, likely_identification);
     return difference == 0 ||
            (is_ipv4_ && polynomial::multiply(difference, rewinders[covered.size() / 4]) <= 0xffff);
+}
+
+void RecentIcrcs::set_flow(const Route& route, UdpPorts ports) {
+    if (route.source != route_.source || route.destination != route_.destination ||
+        ports != ports_) {
+        route_ = route;
+        ports_ = ports;
+        entries_ = {};
+    }
 }
 
 }  // namespace urxe::wire

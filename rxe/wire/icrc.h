@@ -4,6 +4,8 @@
 #include "rxe/types.h"
 #include "rxe/wire/ip.h"
 
+#include <array>
+
 namespace urxe::wire {
 
 inline constexpr std::size_t icrc_size = 4;
@@ -32,6 +34,29 @@ public:
 private:
     std::uint32_t seed_ = 0;  // the CRC up to the BTH, with identification 0
     bool is_ipv4_ = false;
+};
+
+// The last few that one flow has needed, since to make one costs more than a small packet's CRC.
+class RecentIcrcs {
+public:
+    void set_flow(const Route& route, UdpPorts ports);
+    const Icrc& for_size(std::size_t packet_size) {
+        Entry& entry = entries_[packet_size / 4 % entries_.size()];
+        if (entry.packet_size != packet_size) [[unlikely]] {
+            entry = {packet_size, Icrc(route_, ports_, packet_size)};
+        }
+        return entry.icrc;
+    }
+
+private:
+    struct Entry {
+        std::size_t packet_size = 0;
+        Icrc icrc;
+    };
+
+    Route route_;
+    UdpPorts ports_;
+    std::array<Entry, 8> entries_;
 };
 
 }  // namespace urxe::wire

@@ -14,6 +14,8 @@ inline constexpr std::size_t udp_header_size = 8;
 struct UdpPorts {
     std::uint16_t source = 0;
     std::uint16_t destination = roce_udp_port;
+
+    bool operator==(const UdpPorts&) const = default;
 };
 
 inline std::size_t ip_header_size(const Route& route) {

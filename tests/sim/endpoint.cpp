@@ -128,7 +128,7 @@ void Endpoint::move_to(ibv_qp_state state) const {
     must(qp.modify({.qp_state = state}, IBV_QP_STATE));
 }
 
-Status Endpoint::stage(Work work) const {
+ibv_send_wr Endpoint::request_for(Work& work) const {
     ibv_send_wr wr{.wr_id = work.id,
                    .sg_list = work.sges.data(),
                    .num_sge = static_cast<int>(work.sges.size()),
@@ -147,7 +147,16 @@ Status Endpoint::stage(Work work) const {
         wr.wr.rdma = {address, key.value()};
     }
     wr.bind_mw = {nullptr, key.value(), {nullptr, address, work.bind_length, work.bind_access}};
-    return qp.stage_send(wr, work.extras);
+    return wr;
+}
+
+Status Endpoint::stage(Work work) const {
+    return qp.stage_send(request_for(work), work.extras);
+}
+
+void Endpoint::post_and_transmit(Work work) const {
+    must(qp.post_send(request_for(work)));
+    qp.shard().transmit();
 }
 
 void Endpoint::post(const Work& work) const {

@@ -108,6 +108,8 @@ struct Endpoint {
 
     [[nodiscard]] Status stage(Work work) const;
     void post(const Work& work) const;
+    // As the verb does with a lone request that has no extras.
+    void post_and_transmit(Work work) const;
     // To the SRQ, if there is one.
     void receive(std::vector<ibv_sge> sges, std::uint64_t id = 0) const;
 
@@ -116,6 +118,9 @@ struct Endpoint {
     Cq& recv_cq;
     Srq* srq;
     Qp& qp;
+
+private:
+    ibv_send_wr request_for(Work& work) const;
 };
 
 void connect(const Endpoint& a, const Endpoint& b, const Tuning& tuning = {});

@@ -30,29 +30,6 @@ std::optional<Duration> enqueue(Bottleneck& port, Time now, std::size_t bytes) {
     return port.busy_until - now;
 }
 
-bool is_plain(const Burst& burst) {
-    const Header& header = burst.header;
-    const bool is_whole_write =
-        header.operation == Operation::write && header.dma_length == burst.payload.size();
-    return header.service == Service::rc &&
-           (header.operation == Operation::send || is_whole_write) && header.first && header.last &&
-           header.packets == 1 && header.ack_request && !header.solicited &&
-           header.extension == Extension::none && header.pkey == default_pkey &&
-           !burst.payload.empty();
-}
-
-PlainPacket as_plain(const Parcel& parcel) {
-    const Header& header = parcel.header;
-    return {std::as_bytes(std::span(parcel.data)),
-            header.address,
-            header.rkey,
-            header.destination,
-            header.psn,
-            header.acknowledged,
-            header.carries_ack(),
-            header.operation == Operation::write};
-}
-
 void add_to_digest(std::size_t& digest, Time now, const Burst& burst) {
     const Header& header = burst.header;
     digest = std::hash<std::string>()(fmt::format(
@@ -233,12 +210,11 @@ void Network::deliver(const Route& route, const Burst& burst) {
     for (Node& node : nodes_) {
         if (node.has_address(route.destination)) {
             is_known = true;
+            Qp* qp = node.device().find<Qp>(burst.header.destination.value());
             if (node.is_stopped) {
                 ++node.overflows;
-            } else if (Qp* qp = node.device().find<Qp>(burst.header.destination.value());
-                       qp != nullptr && is_plain(burst)) {
-                const Parcel whole = Parcel::of(route, burst);
-                qp->shard().receive_plain(route, as_plain(whole));
+            } else if (const auto plain = PlainPacket::of(burst); plain && qp != nullptr) {
+                qp->shard().receive_plain(route, *plain);
             } else {
                 node.device().receive(route, burst);
             }

@@ -49,7 +49,13 @@ bool Stream::post(bool signalled) {
                                       (dice_.chance(0.1) ? unsigned{IBV_SEND_SOLICITED} : 0U),
                              .id = posted_++}};
     compose(request);
-    sender_.post(request.work);
+    const SendExtras& extras = request.work.extras;
+    if (extras.ah == nullptr && extras.mw == nullptr && extras.mr == nullptr &&
+        extras.flush == nullptr && dice_.chance(0.5)) {
+        sender_.post_and_transmit(request.work);
+    } else {
+        sender_.post(request.work);
+    }
     if ((request.work.flags & IBV_SEND_INLINE) != 0) {
         request.local.reset();
     }

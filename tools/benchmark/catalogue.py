@@ -85,12 +85,14 @@ def _speed(link: Link, bandwidth: float, rate: float, latency: float) -> Iterato
 
 
 def _sleeping(link: Link, block: float, epoll: float) -> Iterator[Measurement]:
+    """urxe spins for an answer that comes at once. After a pause, both ends really sleep."""
     for way, factor in ("block", block), ("epoll", epoll):
-        if link is Link.SHM:
-            yield Measurement(f"tcp/asleep-{way}", "us", _timed_probe(link, "ping", "tcp", way))
-        yield Measurement(f"{link.value}/asleep-{way}", "us",
-                          _timed_probe(link, "ping", "verbs", way),
-                          at_most(factor, f"tcp/asleep-{way}"))
+        for name, pause in (f"asleep-{way}", "0"), (f"woken-{way}", "100"):
+            if link is Link.SHM:
+                yield Measurement(f"tcp/{name}", "us", _timed_probe(link, "ping", "tcp", way, pause))
+            yield Measurement(f"{link.value}/{name}", "us",
+                              _timed_probe(link, "ping", "verbs", way, pause),
+                              at_most(factor, f"tcp/{name}"))
 
 
 def _levels() -> Iterator[Measurement]:

@@ -71,35 +71,43 @@ private:
     VerbsEnd end_;
 };
 
-// In microseconds, one way.
+void compute_for(double microseconds) {
+    for (const Stopwatch watch; microseconds > 0 && watch.seconds() * 1e6 < microseconds;) {
+    }
+}
+
+// In microseconds, one way. Each end computes for `pause` of them before it sends, which is not
+// counted.
 template <class End>
-double with_both_asleep(bool uses_epoll, double seconds) {
+double with_both_asleep(bool uses_epoll, double pause, double seconds) {
     sockaddr_in address = tcp_address("127.0.0.1", 0);
     const int listener = listen_at(address);
     start_peer([&] {
         for (End end(connect_to(address), uses_epoll);; end.send()) {
             end.receive();
+            compute_for(pause);
         }
     });
     End end(accept_from(listener), uses_epoll);
     constexpr int round_trips = 100;
     const auto play = [&] {
         for (int count = 0; count < round_trips; ++count) {
+            compute_for(pause);
             end.send();
             end.receive();
         }
     };
-    return median_over(seconds, [&] { return microseconds_of(play) / round_trips / 2; });
+    return median_over(seconds, [&] { return microseconds_of(play) / round_trips / 2 - pause; });
 }
 
 double measure(const Arguments& arguments) {
     for (const auto& [name, take] : {std::pair{"verbs", &with_both_asleep<SleepingVerbsEnd>},
                                      {"tcp", &with_both_asleep<TcpEnd>}}) {
-        if (is_command(arguments, name, 2)) {
-            return take(arguments[1] == "epoll", std::stod(arguments[2]));
+        if (is_command(arguments, name, 3)) {
+            return take(arguments[1] == "epoll", std::stod(arguments[2]), std::stod(arguments[3]));
         }
     }
-    throw std::invalid_argument("usage: ping_probe verbs|tcp block|epoll SECONDS");
+    throw std::invalid_argument("usage: ping_probe verbs|tcp block|epoll PAUSE_US SECONDS");
 }
 
 }  // namespace

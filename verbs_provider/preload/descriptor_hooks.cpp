@@ -60,6 +60,12 @@ int refuse_replacement() {
     return -1;
 }
 
+// urxe makes these by number for each packet, and no hook has an interest in them.
+bool is_of_the_data_path(long number) {
+    return number == SYS_sendmsg || number == SYS_sendmmsg || number == SYS_recvmsg ||
+           number == SYS_recvmmsg || number == SYS_futex;
+}
+
 // Has `close_run` close each run of descriptors between the reserved ones.
 template <class CloseRun>
 int close_around_reserved(unsigned first, unsigned last, CloseRun close_run) {
@@ -162,6 +168,9 @@ URXE_HOOK(long, syscall, (long number, ...)) {
     }
     va_end(arguments);
 
+    if (is_of_the_data_path(number)) {
+        return next.syscall(number, word[0], word[1], word[2], word[3], word[4], word[5]);
+    }
     if (number == SYS_close_range) {
         return hook_close_range(static_cast<unsigned>(word[0]), static_cast<unsigned>(word[1]),
                                 static_cast<int>(word[2]));

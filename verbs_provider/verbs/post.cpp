@@ -22,6 +22,8 @@ public:
         }
     }
 
+    Request*& at() { return at_; }
+
     template <class Post>
     Status for_each(Post post) {
         for (; at_ != nullptr; at_ = at_->next) {
@@ -51,14 +53,15 @@ Status post_send(ibv_qp_ex& handle, ibv_send_wr* first, ibv_send_wr** bad) {
         handle.qp_base.qp_type == IBV_QPT_UD || qp.binding().checker() != nullptr) {
         return post_list(qp, requests);
     }
-    return requests.for_each([&](const ibv_send_wr& wr) { return qp.engine().post_send(*qp.object, wr); });
+    return requests.for_each(
+        [&](const ibv_send_wr& wr) { return qp.engine().post_send(*qp.object, wr); });
 }
 
 Status post_recv(ibv_qp_ex& handle, ibv_recv_wr* first, ibv_recv_wr** bad) {
     Cursor requests(first, bad);
     URXE_TRY(QpHandle::admit(handle));
     QpHandle& qp = QpHandle::of(handle);
-    return requests.for_each([&](const ibv_recv_wr& wr) { return qp.engine().post_receive(*qp.object, wr); });
+    return qp.engine().post_receives(*qp.object, requests.at());
 }
 
 Status post_srq_recv(ibv_srq& handle, ibv_recv_wr* first, ibv_recv_wr** bad) {

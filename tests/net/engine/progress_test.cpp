@@ -242,6 +242,31 @@ TEST_CASE_METHOD(Timeline, "The thread spins after work, but seldom where spinni
     CHECK((gap < pacing::spin_time ? spins == 1000 : spins < 20));
 }
 
+TEST_CASE_METHOD(Timeline, "A waiting program spins, but seldom if its events come late") {
+    const Duration delay = GENERATE(10us, 200us);
+    unsigned spins = 0;
+    for (int event = 0; event < 1000; ++event, now += delay + 1us) {
+        std::ignore = progress.on_wait(now);
+        spins += progress.should_waiter_spin(now + 1us) ? 1 : 0;
+        CHECK_FALSE((progress.should_waiter_spin(now + delay) && delay > pacing::spin_time));
+        std::ignore = progress.on_wait_over(now + delay, true);
+    }
+    CHECK((delay < pacing::spin_time ? spins == 1000 : spins < 20));
+}
+
+TEST_CASE_METHOD(Timeline, "The thread lends its core to a woken program that gives it back soon") {
+    const Duration kept_for = GENERATE(10us, 3000us);
+    unsigned loans = 0;
+    for (int event = 0; event < 1000; ++event) {
+        const bool lends = progress.should_lend_core(now);
+        loans += lends ? 1 : 0;
+        CHECK(progress.expects_answer() == lends);
+        now += kept_for;
+        progress.on_getting_core_back(now);
+    }
+    CHECK((kept_for < pacing::longest_ack_hold ? loans == 1000 : loans < 20));
+}
+
 TEST_CASE_METHOD(Timeline, "A poller yields at once to another poller, and seldom to nobody") {
     const Duration away = GENERATE(1us, 5us);
     unsigned yields = 0;
