@@ -107,10 +107,7 @@ public:
 
     void receive(const Route& route, const Burst& burst);
     // The same, for a QP that has nothing to note, and no reason to drop it.
-    [[nodiscard]] bool takes_plain(const Route& route) const {
-        return service_ == Service::rc && state() == IBV_QPS_RTS && is_from_peer(route) &&
-               route.ecn() != Route::ecn_marked;
-    }
+    [[nodiscard]] bool takes_plain(const Route& route) const;
     void receive_plain(const PlainPacket& packet);
 
     // These complete the oldest send request. A failure stops the QP, or just the send queue of an

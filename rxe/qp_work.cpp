@@ -144,6 +144,13 @@ void Qp::receive(const Route& route, const Burst& burst) {
     transport_->receive(route, burst);
 }
 
+// The passive end of a stream may stay in RTR.
+bool Qp::takes_plain(const Route& route) const {
+    return service_ == Service::rc &&
+           (state() == IBV_QPS_RTS || (state() == IBV_QPS_RTR && established_)) &&
+           is_from_peer(route) && route.ecn() != Route::ecn_marked;
+}
+
 void Qp::receive_plain(const PlainPacket& packet) {
     transport_->receive_plain(packet);
 }

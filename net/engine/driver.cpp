@@ -145,6 +145,7 @@ void Driver::yield() {
 
 void Driver::after_post(Qp& qp, std::uint32_t first) {
     note_use();
+    progress_.count_post();
     is_gathering_ = gatherer_.may_wait(qp, first);
 }
 

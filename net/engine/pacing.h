@@ -13,6 +13,7 @@ using namespace std::chrono_literals;
 
 // A look at the clock costs as much as an empty poll, so only one in so many has one.
 inline constexpr std::uint32_t polls_per_look = 16;
+inline constexpr std::uint32_t posts_per_look = 64;  // but so has the first after these
 // A longer time between two calls is an absence: the thread would have answered a packet sooner.
 inline constexpr Duration longest_pause = 25us;
 // A program takes over after it has polled for this long. One that is about to sleep never has.
@@ -22,6 +23,8 @@ inline constexpr std::uint32_t most_timed_posts = 64;
 // Posts shorter than this are not worth two looks at the clock each, and a few are left out.
 inline constexpr Duration short_post = 1500ns;
 inline constexpr std::uint32_t untimed_short_posts = 15;
+inline constexpr Duration untimed_post = 200ns;  // what one that was left out counts for
+inline constexpr std::uint32_t most_untimed_posts = 256;
 // A poller that finds the lock taken or wanted returns at once, but waits after so many times.
 inline constexpr std::uint32_t refusals_until_waiting = 64;
 

@@ -6,7 +6,7 @@
 namespace urxe {
 
 void Progress::on_look(Time now) {
-    is_timing_ = now - std::exchange(last_look_, now) > pacing::longest_pause;
+    is_timing_ = now - std::exchange(last_look_, now) > longest_pause();
 }
 
 bool Progress::on_poll(Time now) {
@@ -22,12 +22,19 @@ bool Progress::on_poll(Time now) {
 }
 
 void Progress::on_entry(Time now) {
-    if (now - last_seen_ > pacing::longest_pause) {
+    if (now - last_seen_ > longest_pause()) {
         present_since_ = last_seen_ = now;
     } else {
         present_since_ = std::min(present_since_, now);
         on_return(now);
     }
+    posts_ = 0;
+}
+
+// Posts that nobody has timed took some time too.
+Duration Progress::longest_pause() const {
+    return pacing::longest_pause +
+           std::min(posts_, pacing::most_untimed_posts) * pacing::untimed_post;
 }
 
 void Progress::on_post(Time began, Time ended) {

@@ -32,8 +32,10 @@ public:
     // Counts a poll, and says whether a look is due in it.
     bool count_poll() {
         ++misses_;
-        return ++polls_ % pacing::polls_per_look == 0 || misses_ % pacing::polls_per_look == 0;
+        return ++polls_ % pacing::polls_per_look == 0 || misses_ % pacing::polls_per_look == 0 ||
+               posts_ >= pacing::posts_per_look;
     }
+    void count_post() { ++posts_; }
     // While polls are slow, each call is timed, to tell work inside them from absence.
     [[nodiscard]] bool is_timing() const { return is_timing_; }
     bool times_post() {
@@ -116,6 +118,7 @@ public:
 private:
     void set_state(State state) { state_.store(state, std::memory_order_relaxed); }
     void on_entry(Time now);
+    [[nodiscard]] Duration longest_pause() const;
     [[nodiscard]] bool is_timing_ack_hold() const {
         return is_asleep() && !is_programs_turn() && acks_held_since_ != never;
     }
@@ -125,6 +128,7 @@ private:
 
     std::uint32_t polls_ = 0;
     std::uint32_t misses_ = 0;
+    std::uint32_t posts_ = 0;  // since it was last seen
     std::uint32_t timed_posts_ = 0;
     std::uint32_t posts_to_skip_ = 0;
     bool is_timing_ = false;

@@ -28,6 +28,7 @@ struct Timeline {
         return is_due;
     }
     void post(Duration length) {
+        progress.count_post();
         const bool is_timed = progress.times_post();
         const Time began = now;
         pass(length);
@@ -133,6 +134,22 @@ TEST_CASE_METHOD(Timeline, "A stream of short posts keeps the thread away at lit
     clock_reads = 0;
     CHECK(share_of_thread(10ms, round) == 0);
     CHECK(clock_reads < 10ms / 200ns / 6);
+}
+
+TEST_CASE_METHOD(Timeline, "A stream of gathered posts keeps the thread away, however it polls") {
+    const Duration post_time = GENERATE(60ns, 300ns);
+    const int polls = GENERATE(1, 7, 40);
+    const auto round = [&] {
+        for (int count = 0; count < 100; ++count) {
+            progress.count_post();
+            pass(post_time);
+        }
+        for (int count = 0; count < polls; ++count) {
+            poll();
+        }
+    };
+    share_of_thread(1ms, round);
+    CHECK(share_of_thread(20ms, round) == 0);
 }
 
 TEST_CASE_METHOD(Timeline, "A poller that shares its core with another stays the driver") {
