@@ -1,5 +1,6 @@
 // The engines and their process: one for each device, through forks, and until the process ends.
 #include "net/engine/engine.h"
+#include "net/os/errno_kept.h"
 
 #include <sched.h>
 
@@ -126,7 +127,7 @@ Result<std::shared_ptr<Engine>> Engine::acquire(const Options& options) {
 
 void Engine::settle_all() noexcept {
     const CancellationDeferred deferred;
-    const int saved_errno = errno;
+    const ErrnoKept kept;
     ++Registry::visitors;
     // A vforked child shares this memory, but is another process.
     if (Registry::owner == getpid()) {
@@ -139,7 +140,6 @@ void Engine::settle_all() noexcept {
         });
     }
     --Registry::visitors;
-    errno = saved_errno;
 }
 
 }  // namespace urxe

@@ -26,7 +26,7 @@ bool RingReader::read(Receiver& receiver) {
 
 void RingReader::read_run(Receiver& receiver) {
     const std::uint32_t end = position_ + ring_.run_at(position_);
-    for (std::uint32_t fetched = position_; position_ != end;) {
+    for (std::uint32_t fetched = position_ + 1; position_ != end;) {
         // Never past the run: those lines are the producer's.
         for (; fetched != end && fetched - position_ < prefetch_distance; ++fetched) {
             __builtin_prefetch(&ring_.slot(fetched));
@@ -38,18 +38,23 @@ void RingReader::read_run(Receiver& receiver) {
 }
 
 void RingReader::deliver(const Record& record, Receiver& receiver) {
+    if ((record.flags & Record::plain) == 0) {
+        deliver_other(record, receiver);
+    } else if (PlainPacket packet{payload_of(record).value_or(Bytes())};
+               route_ && !packet.data.empty() && unpack(record, packet)) [[likely]] {
+        receiver.receive_plain(*route_, packet);
+    } else {
+        counters_.add(Counter::drop_malformed);
+    }
+}
+
+URXE_HOT void RingReader::deliver_other(const Record& record, Receiver& receiver) {
     if ((record.flags & Record::new_route) != 0) [[unlikely]] {
         route_ = unpack_route(record);
         return;
     }
-    const std::optional<Bytes> payload = payload_of(record);
-    if (route_ && payload) [[likely]] {
-        if ((record.flags & Record::plain) != 0) {
-            if (PlainPacket packet{*payload}; unpack(record, packet)) [[likely]] {
-                receiver.receive_plain(*route_, packet);
-                return;
-            }
-        } else if (Burst burst{{}, Payload(*payload)}; unpack(record, burst.header)) [[likely]] {
+    if (const std::optional<Bytes> payload = payload_of(record); route_ && payload) [[likely]] {
+        if (Burst burst{{}, Payload(*payload)}; unpack(record, burst.header)) [[likely]] {
             receiver.receive(*route_, burst);
             return;
         }

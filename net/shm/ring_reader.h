@@ -32,6 +32,7 @@ public:
 private:
     void read_run(Receiver& receiver);
     void deliver(const Record& record, Receiver& receiver);
+    URXE_APART void deliver_other(const Record& record, Receiver& receiver);
     [[nodiscard]] std::optional<Bytes> payload_of(const Record& record);
 
     RingMemory& ring_;

@@ -4,11 +4,14 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
 #include <csignal>
+#include <fstream>
 #include <future>
+#include <string>
 #include <thread>
 
 namespace urxe::test {
@@ -103,6 +106,37 @@ TEST_CASE_METHOD(Sleepers, "a thread with a habit of waiting can be interrupted,
     CHECK(error == EINTR);
     ::pthread_cancel(waiter.native_handle());
     waiter.join();
+}
+
+bool is_asleep(pid_t thread) {
+    std::string line;
+    std::getline(std::ifstream("/proc/self/task/" + std::to_string(thread) + "/stat"), line);
+    return line.find(") S ") != std::string::npos;
+}
+
+TEST_CASE_METHOD(Sleepers, "a process's signal goes to its main thread, also while that waits") {
+    static std::atomic<pid_t> handled_by;
+    struct sigaction action{};
+    action.sa_handler = [](int) { handled_by = ::gettid(); };
+    ::sigaction(SIGUSR1, &action, nullptr);
+    std::atomic<bool> has_returned = false;
+    auto strayed = std::async(std::launch::async, [&] {
+        bool has_strayed = false;
+        for (;;) {
+            wait_until([&] { return has_returned || is_asleep(::getpid()); });
+            if (has_returned) {
+                return has_strayed;
+            }
+            handled_by = 0;
+            ::kill(::getpid(), SIGUSR1);
+            wait_until([] { return handled_by != 0; });
+            has_strayed = has_strayed || handled_by != ::getpid();
+        }
+    });
+    const int error = await_event(near) ? 0 : errno;
+    has_returned = true;
+    CHECK(error == EINTR);
+    CHECK(!strayed.get());
 }
 
 }  // namespace

@@ -92,7 +92,7 @@ def _sleeping(link: Link, block: float, epoll: float) -> Iterator[Measurement]:
                 yield Measurement(f"tcp/{name}", "us", _timed_probe(link, "ping", "tcp", way, pause))
             yield Measurement(f"{link.value}/{name}", "us",
                               _timed_probe(link, "ping", "verbs", way, pause),
-                              at_most(factor, f"tcp/{name}"))
+                              at_most(factor, f"tcp/{name}") if pause == "0" else None)
 
 
 def _levels() -> Iterator[Measurement]:

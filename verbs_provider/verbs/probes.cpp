@@ -2,6 +2,7 @@
 
 #include "net/control/dial.h"
 #include "net/control/refusals_file.h"
+#include "net/os/errno_kept.h"
 #include "net/os/futex_lock.h"
 #include "net/os/log.h"
 #include "net/os/per_process.h"
@@ -166,25 +167,23 @@ void hold(std::string_view verb, int error, std::string_view reason) noexcept {
 }
 
 void note_success(std::string_view verb) noexcept {
-    const int saved_errno = errno;
+    const ErrnoKept kept;
     if (Explanations* all = PerProcess<Explanations>::find();
         all != nullptr && !all->lock.is_held_by_this_thread()) {
         const std::scoped_lock lock(all->lock);
         all->note_success(verb);
     }
-    errno = saved_errno;
 }
 
 void settle(bool has_failed) noexcept {
     const CancellationDeferred deferred;
-    const int saved_errno = errno;
+    const ErrnoKept kept;
     if (Explanations* all = PerProcess<Explanations>::find();
         all != nullptr && !all->lock.is_held_by_this_thread() &&
         all->lock.try_lock_for(std::chrono::seconds(1))) {
         all->settle(has_failed);
         all->lock.unlock();
     }
-    errno = saved_errno;
 }
 
 }  // namespace urxe::provider::probes

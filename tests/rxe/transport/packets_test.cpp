@@ -93,6 +93,32 @@ TEST_CASE_METHOD(Script, "One ACK answers the messages that arrive together, and
     CHECK(answers[0].header.msn == 3);
 }
 
+TEST_CASE_METHOD(Script,
+                 "A message that asks for no ACK gets a later one's, or its own at the end") {
+    Header unasking = request(write, 100);
+    unasking.ack_request = false;
+    CHECK(say(unasking, "unasking").empty());
+    const bool is_followed = GENERATE(false, true);
+    if (is_followed) {
+        CHECK(say(request(write, 101), "a second") == "ack 101");
+    }
+    node.shard().scheduler().unpark_all();
+    CHECK(text(listen()) == (is_followed ? "" : "ack 100"));
+}
+
+TEST_CASE_METHOD(Script, "Of several messages that leave together, only the last asks for an ACK") {
+    end.qp.path().window().set_medium(Medium::lossy);
+    const auto last = GENERATE(IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ);
+    for (const ibv_wr_opcode opcode : {IBV_WR_RDMA_WRITE, IBV_WR_SEND, last}) {
+        end.post({opcode, {memory.sge(0, 2048)}});
+    }
+    std::string asked;
+    for (const Parcel& parcel : listen()) {
+        asked += parcel.header.last ? (parcel.header.ack_request ? "y" : "n") : "";
+    }
+    CHECK(asked == (last == IBV_WR_RDMA_WRITE ? "nny" : "nyy"));
+}
+
 TEST_CASE_METHOD(Script, "Of a burst that is partly known, only the rest is executed") {
     Header header = request(write, 100, 2048);
     header.last = false;

@@ -165,6 +165,20 @@ TEST_CASE("the ICRC notices any flipped bit, except those that a switch may flip
     CHECK(!wire::Icrc(via, {.source = 1}, packet.size()).verify(packet, 0));
 }
 
+TEST_CASE("a recent ICRC serves only its own flow and size") {
+    wire::RecentIcrcs recent;
+    for (const Route& via : {route(), route_between("2001:db8::1", "2001:db8::2"), route()}) {
+        for (const wire::UdpPorts ports : {wire::UdpPorts{1, 2}, wire::UdpPorts{3, 2}}) {
+            recent.set_flow(via, ports);
+            for (const std::size_t size : {20, 52, 24, 20}) {
+                const ByteVector packet(size);
+                CHECK(recent.for_size(size).begin(packet, 0) ==
+                      wire::Icrc(via, ports, size).begin(packet, 0));
+            }
+        }
+    }
+}
+
 TEST_CASE("the IPv4 identification is solved for at every packet size") {
     for (std::size_t size = 16; size <= wire::max_packet_size; size += 4) {
         ByteVector packet(size);
