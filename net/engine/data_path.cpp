@@ -57,9 +57,8 @@ URXE_HOT Status Engine::post_send(Qp& qp, const ibv_send_wr& wr) {
     return posted;
 }
 
-// These leave nothing to send, so the lock is all that they need.
 URXE_HOT Status Engine::post_receives(Qp& qp, ibv_recv_wr*& next) {
-    const std::lock_guard guard(*drivers_[qp.shard().index()]);
+    const ShardGuard guard(*this, qp);
     for (; next != nullptr; next = next->next) {
         URXE_TRY(qp.post_receive(*next));
     }

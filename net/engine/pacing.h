@@ -53,6 +53,10 @@ inline constexpr Duration longest_sample_period = 1ms;
 // The thread, in charge
 
 inline constexpr Duration longest_ack_hold = 50us;
+// A program that kept a lent core has delayed an ACK. It goes without loans until those would have
+// made up for that time, if each saved this much.
+inline constexpr Duration gain_of_a_loan = 500ns;
+inline constexpr std::int64_t most_loans_to_skip = 50'000;
 // For a while after any activity the thread only naps, so that a post need not wake it to start
 // the retry timer.
 inline constexpr Duration nap = 1ms;
@@ -62,14 +66,14 @@ inline constexpr Duration longest_giving_way = 200us;
 // Spins of the thread, and of a program that waits for an event
 
 inline constexpr Duration spin_time = 40us;
-inline constexpr unsigned most_backoff_doublings = 8;
+inline constexpr unsigned most_spin_doublings = 8;  // of the pause after one that found nothing
 
 // Posts that wait for company
 
 inline constexpr std::uint32_t few_in_flight = 4;
 inline constexpr std::uint32_t posts_of_a_stream = 16;       // between two polls
 inline constexpr std::uint32_t most_for_a_system_call = 48;  // within GSO's 64 segments
-inline constexpr std::uint32_t most_for_a_ring = 16;         // so that both ends work at once
+inline constexpr std::uint32_t most_for_a_ring = 24;         // so that both ends work at once
 inline constexpr std::uint32_t largest_gathered_for_a_ring = 8 * 1024;
 // Several datagrams, since the last of them is seldom full.
 inline constexpr std::uint64_t most_bytes_for_a_socket = std::uint64_t{240} * 1024;

@@ -165,13 +165,18 @@ bool Progress::after_round(Time now, bool has_worked) {
 }
 
 bool Progress::should_lend_core(Time now) {
-    lent_at_ = lending_.takes_chance() ? now : never;
-    return lent_at_ != never;
+    if (loans_to_skip_ > 0) {
+        --loans_to_skip_;
+        return false;
+    }
+    lent_at_ = now;
+    return true;
 }
 
 void Progress::on_getting_core_back(Time now) {
     if (lent_at_ != never) {
-        lending_.on_result(now - std::exchange(lent_at_, never) < pacing::longest_ack_hold);
+        const Duration delay = now - std::exchange(lent_at_, never) - pacing::longest_ack_hold;
+        loans_to_skip_ = std::min(delay / pacing::gain_of_a_loan, pacing::most_loans_to_skip);
         threads_spin_.begin(now);
     }
 }

@@ -153,7 +153,7 @@ private:
     std::atomic<Time> sleeps_until_ = never;
     Spin threads_spin_;
     Time lent_at_ = never;
-    Backoff lending_;
+    std::int64_t loans_to_skip_ = 0;
 };
 
 }  // namespace urxe

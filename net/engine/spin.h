@@ -1,8 +1,9 @@
 // Whether a thread that has run out of work looks for more before it sleeps.
 #pragma once
 
-#include "net/engine/backoff.h"
+#include "net/engine/pacing.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace urxe {
@@ -15,10 +16,13 @@ public:
 
     // After a look that has found nothing: whether to look again.
     [[nodiscard]] bool goes_on(Time now) {
-        if (now < end_ && (is_under_way_ || backoff_.takes_chance())) {
+        if (now >= end_) {
+            end(now);
+        } else if (is_under_way_ || to_skip_ == 0) {
             is_under_way_ = true;
         } else {
-            end(now);
+            --to_skip_;
+            end_ = {};
         }
         return is_under_way_;
     }
@@ -26,7 +30,8 @@ public:
     // What it looked for has come, or it gives up.
     void end(Time now) {
         if (std::exchange(is_under_way_, false)) {
-            backoff_.on_result(now < end_);
+            failures_ = now < end_ ? 0 : std::min(failures_ + 1, pacing::most_spin_doublings);
+            to_skip_ = std::max(1U << failures_, 2U) - 2;
         }
         end_ = {};
     }
@@ -34,7 +39,8 @@ public:
 private:
     Time end_;
     bool is_under_way_ = false;
-    Backoff backoff_;
+    unsigned failures_ = 0;  // in a row
+    unsigned to_skip_ = 0;
 };
 
 }  // namespace urxe

@@ -29,8 +29,11 @@ void Flight::advance(const SendWqe& wqe, const Part& part) {
     if (wqe.is(WorkClass::rd_atomic)) {
         ++rd_atomics_;
         if (is_long_read(wqe)) {
+            if (!has_place_for_long_read()) {
+                ++read_places_;
+                window().add_long_reads(1);
+            }
             ++long_reads_;
-            window().add_long_reads(1);
             long_read_end_ = std::max(long_read_end_, next_);
         }
     }
@@ -44,10 +47,11 @@ void Flight::take_answer(const SendWqe& wqe, const Part& part) {
     }
     if (end == wqe.end_packet() && end <= next_) {
         --rd_atomics_;
-        if (is_long_read(wqe) && long_reads_ > 0) {
-            --long_reads_;
-            window().add_long_reads(-1);
-        }
+        long_reads_ -= is_long_read(wqe) ? 1 : 0;
+    }
+    if (end == wqe.end_packet() && is_long_read(wqe) && read_places_ > 0) {
+        --read_places_;
+        window().add_long_reads(-1);
     }
     acknowledge(end);
 }
@@ -90,15 +94,15 @@ void Flight::retire() {
 void Flight::go_back() {
     end_stall();
     window().give_back(std::exchange(cost_, 0));
-    give_up_long_reads();
     next_ = acked_;
     cursor_ = qp_.send_queue().head();
     rd_atomics_ = 0;
+    long_reads_ = 0;
 }
 
 void Flight::give_up_long_reads() {
-    if (long_reads_ > 0) {
-        window().add_long_reads(-std::exchange(long_reads_, 0));
+    if (read_places_ > 0) {
+        window().add_long_reads(-std::exchange(read_places_, 0));
     }
 }
 

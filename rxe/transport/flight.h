@@ -38,6 +38,10 @@ public:
     // Between `acked` and `sent`.
     [[nodiscard]] bool has_long_read() const { return long_read_end_ > acked_; }
 
+    // A QP that goes back keeps its places. The peer goes on answering in vain until it is asked
+    // again, and so that must not wait behind other QPs.
+    [[nodiscard]] bool has_place_for_long_read() const { return long_reads_ < read_places_; }
+
     // The part at `next` is leaving.
     void advance(const SendWqe& wqe, const Part& part);
     // The same for a plain request that leaves for the first time.
@@ -82,7 +86,8 @@ private:
     std::uint64_t probe_cost_ = 0;
     std::uint32_t cursor_ = 0;
     std::uint32_t rd_atomics_ = 0;
-    std::int32_t long_reads_ = 0;  // that have a place in the window
+    std::int32_t long_reads_ = 0;   // between acked and next
+    std::int32_t read_places_ = 0;  // that it has in the window for them
     bool stalled_ = false;
 };
 

@@ -29,6 +29,15 @@ void Replies::acknowledge_at_the_end(Psn psn, std::uint32_t msn) {
     }
 }
 
+void Replies::stop_holding_acks() {
+    Scheduler& scheduler = qp_.shard().scheduler();
+    scheduler.release(*this);
+    if (final_ack_.is_linked()) {
+        Scheduler::withdraw(final_ack_);
+        scheduler.wake(final_ack_);
+    }
+}
+
 void Replies::nak(Psn psn, std::uint32_t msn, Syndrome syndrome) {
     acknowledgement_ = {psn, msn, syndrome};
     qp_.shard().scheduler().wake(*this);

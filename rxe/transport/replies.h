@@ -36,6 +36,8 @@ public:
     void acknowledge(Psn psn, std::uint32_t msn, bool ends_message);
     // For a message that has asked for no ACK. A later one will, unless the connection ends first.
     void acknowledge_at_the_end(Psn psn, std::uint32_t msn);
+    // The QP takes no more requests, so none will ask for one.
+    void stop_holding_acks();
     void nak(Psn psn, std::uint32_t msn, Syndrome syndrome);
 
     [[nodiscard]] bool has_answers() const { return !answers_.empty(); }

@@ -48,7 +48,8 @@ URXE_HOT Backlog* Requester::send_next_part(SendWqe& wqe, std::uint64_t& spent) 
         return nullptr;
     }
     Path& path = qp_.path();
-    if (is_long_read(wqe) && !path.window().takes_long_read(wqe.length)) {
+    if (is_long_read(wqe) && !flight_.has_place_for_long_read() &&
+        !path.window().takes_long_read(wqe.length)) {
         return &path.read_backlog();
     }
     const Part part = next_part(wqe);
@@ -85,7 +86,7 @@ bool Requester::can_share_next_ack(const SendWqe& wqe, std::uint64_t spent) cons
     }
     const SendWqe* next = next_request();
     return next != nullptr && next->is(WorkClass::message) && wqe.is(WorkClass::message) &&
-           window.is_open();
+           window.is_open() && Protection(qp_.pd(), qp_.number()).check(next->sges());
 }
 
 // The request at the cursor, unless it has to wait for something other than room.

@@ -22,7 +22,7 @@ RemoteRange range_to_read(const Header& header) {
 
 void Responder::stop() {
     executor_.stop();
-    qp_.shard().scheduler().release(replies_);
+    replies_.stop_holding_acks();
 }
 
 void Responder::resume(const Sequencing& sequencing) {

@@ -94,6 +94,7 @@ void RetryTimer::on_rnr_nak(std::uint8_t timer_code) {
     requester_.cancel_probe();
     inquiry_.cancel();
     flight_.go_back();
+    flight_.give_up_long_reads();
     flight_.stall();
     phase_ = Phase::rnr_announced;
     probes_ = retries_ = 0;

@@ -37,6 +37,7 @@ bool Requester::send_straight(const SendWqe& wqe) {
     }
     packet.carries_ack = replies_.load_ack(packet.acknowledged);
     flight_.advance_over_plain(wqe);
+    unasked_ = 0;
     qp_.shard().send_plain(path, qp_.route(), packet);
     return true;
 }

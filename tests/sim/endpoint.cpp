@@ -1,5 +1,7 @@
 #include "tests/sim/endpoint.h"
 
+#include "tests/sim/network.h"
+
 #include <endian.h>
 
 namespace urxe::sim {
@@ -155,7 +157,11 @@ Status Endpoint::stage(Work work) const {
 }
 
 void Endpoint::post_and_transmit(Work work) const {
-    must(qp.post_send(request_for(work)));
+    if (node.network().sends_within_posts) {
+        must(qp.post_send(request_for(work)));
+    } else {
+        post(work);
+    }
     qp.shard().transmit();
 }
 

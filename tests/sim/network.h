@@ -85,7 +85,8 @@ public:
     bool drops_datagrams = false;  // that find no room in Mode::bursts
     bool holds_acks = false;       // leaves out Scheduler::release_all
     bool carries_acks = false;     // in the requests of Mode::bursts
-    bool goes_straight = true;     // for shards that are made from now on
+    bool sends_within_posts = true;
+    bool goes_straight = true;  // for shards that are made from now on
     // Of all that was delivered, and when. Addresses are left out, since they differ between runs.
     std::optional<std::size_t> digest;  // if it is given a start
     // Sees each packet, or in the other modes each burst, and returns true to lose it.

@@ -28,6 +28,7 @@ public:
     ~Node() override;
 
     [[nodiscard]] unsigned number() const { return number_; }
+    Network& network() { return network_; }
     Device& device() { return device_; }
     Shard& shard() { return *device_.shards().front(); }
     Context& context() { return context_; }

@@ -70,6 +70,8 @@ public:
 
     std::vector<std::uint64_t> run_for_outcome() {
         network_.digest = 0;
+        // Delivery within a post queues the peer's ACK before this end's, which is as good.
+        network_.sends_within_posts = mode_ != Mode::direct;
         run();
         std::vector<std::uint64_t> figures{*network_.digest};
         for (const Node* node : nodes_) {

@@ -272,16 +272,20 @@ TEST_CASE_METHOD(Timeline, "A waiting program spins, but seldom if its events co
 }
 
 TEST_CASE_METHOD(Timeline, "The thread lends its core to a woken program that gives it back soon") {
-    const Duration kept_for = GENERATE(10us, 3000us);
-    unsigned loans = 0;
-    for (int event = 0; event < 1000; ++event) {
+    const int slow_every = GENERATE(1, 20, 1000);
+    int loans = 0;
+    int late_acks = 0;
+    for (int event = 1; event < 1000; ++event) {
         const bool lends = progress.should_lend_core(now);
-        loans += lends ? 1 : 0;
         CHECK(progress.expects_answer() == lends);
-        now += kept_for;
+        const bool is_slow = event % slow_every == 0;
+        loans += lends ? 1 : 0;
+        late_acks += lends && is_slow ? 1 : 0;
+        now += is_slow ? 3000us : 10us;
         progress.on_getting_core_back(now);
     }
-    CHECK((kept_for < pacing::longest_ack_hold ? loans == 1000 : loans < 20));
+    CHECK(loans == std::min(slow_every, 999));
+    CHECK(late_acks <= 1);
 }
 
 TEST_CASE_METHOD(Timeline, "A poller yields at once to another poller, and seldom to nobody") {

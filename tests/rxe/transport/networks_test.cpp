@@ -123,12 +123,13 @@ TEST_CASE("Long reads find the rate of a slow and distant link") {
 }
 
 TEST_CASE("Long reads on many QPs share a slow link, and none runs out of retries") {
-    const unsigned qps = GENERATE(8, 128);
-    Incast link(1, IBV_WR_RDMA_READ, 1024 * kib, {.bits_per_second = 100e6, .most_queued = 40ms},
+    const unsigned qps = GENERATE(2, 8, 128);
+    const Duration queue = GENERATE(3ms, 40ms);
+    Incast link(1, IBV_WR_RDMA_READ, 1024 * kib, {.bits_per_second = 100e6, .most_queued = queue},
                 {.mtu = IBV_MTU_4096}, qps);
     link.network.step_time = 100us;
-    CAPTURE(qps);
-    CHECK(sum_of(link.run_for(5s)) > 0.45);
+    CAPTURE(qps, queue.count());
+    CHECK(sum_of(link.run_for(5s)) > 0.7);
 }
 
 TEST_CASE_METHOD(TwoNodes, "Long reads do not keep another QP's request waiting") {

@@ -102,21 +102,28 @@ TEST_CASE_METHOD(Script,
     if (is_followed) {
         CHECK(say(request(write, 101), "a second") == "ack 101");
     }
-    node.shard().scheduler().unpark_all();
+    if (GENERATE(false, true)) {
+        end.qp.enter_error();
+    } else {
+        node.shard().scheduler().unpark_all();
+    }
     CHECK(text(listen()) == (is_followed ? "" : "ack 100"));
 }
 
 TEST_CASE_METHOD(Script, "Of several messages that leave together, only the last asks for an ACK") {
     end.qp.path().window().set_medium(Medium::lossy);
-    const auto last = GENERATE(IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ);
-    for (const ibv_wr_opcode opcode : {IBV_WR_RDMA_WRITE, IBV_WR_SEND, last}) {
-        end.post({opcode, {memory.sge(0, 2048)}});
-    }
+    const auto [last, key_change, expected] = GENERATE(table<ibv_wr_opcode, unsigned, std::string>(
+        {{IBV_WR_RDMA_WRITE, 0, "nny"}, {IBV_WR_RDMA_READ, 0, "nyy"}, {IBV_WR_SEND, 1, "ny"}}));
+    ibv_sge sge = memory.sge(0, 2048);
+    end.post({IBV_WR_RDMA_WRITE, {sge}});
+    end.post({IBV_WR_SEND, {sge}});
+    sge.lkey ^= key_change;
+    end.post({last, {sge}});
     std::string asked;
     for (const Parcel& parcel : listen()) {
         asked += parcel.header.last ? (parcel.header.ack_request ? "y" : "n") : "";
     }
-    CHECK(asked == (last == IBV_WR_RDMA_WRITE ? "nny" : "nyy"));
+    CHECK(asked == expected);
 }
 
 TEST_CASE_METHOD(Script, "Of a burst that is partly known, only the rest is executed") {
