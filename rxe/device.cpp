@@ -21,7 +21,7 @@ Device::Device(Host& host, Port port, PerKind<PoolUsage>& usage, std::uint32_t s
     : host_(host),
       port_(std::move(port)),
       random_(seed),
-      // From a random number on, so that a QP aimed at another device does not meet itself.
+      // QP numbers start at random, so that a QP aimed at another device does not reach itself.
       qp_numbers_(std::bind_front(&Device::nth_block, this), random_()),
       srq_numbers_(std::bind_front(&Device::nth_block, this)),
       // Without block 0, no small number is a key.
@@ -105,7 +105,7 @@ Result<Shard*> Device::choose_shard(std::initializer_list<const ShardMember*> qu
         return first_shard();
     }
     Shard* emptiest = std::ranges::min(shards_, {}, &Shard::members_);
-    // Another shard is only for speed, so the QP does without one that cannot be had.
+    // A new shard only adds speed. If it cannot be made, the QP joins an existing one.
     return emptiest->members_ > 0 && shards_.size() < host_.most_shards()
                ? add_shard().value_or(emptiest)
                : emptiest;

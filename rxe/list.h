@@ -11,7 +11,7 @@ using ListHook =
 template <class T>
 class List : public boost::intrusive::list<T, boost::intrusive::constant_time_size<false>> {
 public:
-    // Boost's takes two tests, and each poll asks several lists.
+    // One comparison, where Boost's makes two: each poll asks several lists.
     [[nodiscard]] bool empty() const { return this->begin() == this->end(); }
 };
 

@@ -56,7 +56,7 @@ private:
     Qpn peer_;
     std::uint8_t is_xrc_ = 0;
     std::uint8_t may_be_lost_ = 0;
-    std::atomic<std::uint64_t> numbers_ = 0;  // in one word, so that no end can part them
+    std::atomic<std::uint64_t> numbers_ = 0;  // PSN and MSN, so one store sets both
     AckEpoch epoch_ = 0;
 };
 

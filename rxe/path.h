@@ -53,12 +53,12 @@ public:
     // Whether the peer is gone for good, so that its address needs a new path.
     [[nodiscard]] virtual bool is_broken() const { return false; }
 
-    // Of the link itself. Injected faults make the window's lossy.
+    // Of the link itself. The window's medium may differ: injected faults make it lossy.
     [[nodiscard]] Medium medium() const { return medium_; }
     CongestionWindow& window() { return window_; }
     Pace& pace() { return pace_; }
     Backlog& backlog() { return backlog_; }
-    // Of the QPs that wait for a long read's place, which takes long.
+    // The QPs that wait to start a long read. They wait apart, so as not to hold up the others.
     Backlog& read_backlog() { return read_backlog_; }
 
 private:

@@ -17,7 +17,7 @@ Service service_of(ibv_qp_type type) {
     }
 }
 
-// The specification without the parts that its type ignores.
+// The QpSpec without the fields that its type of QP ignores.
 QpSpec relevant_part(QpSpec spec) {
     if (spec.type == IBV_QPT_XRC_RECV) {
         return {.type = spec.type, .xrcd = spec.xrcd};

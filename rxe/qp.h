@@ -62,8 +62,8 @@ public:
     Status post_send(const ibv_send_wr& wr);
     Status post_receive(const ibv_recv_wr& wr);
 
-    // After a request is staged. A responder in this process answers a read within its post, and
-    // so never sees that hardware would have had too many in flight. This tells it.
+    // Called after a request is staged. A responder in this process answers each read during its
+    // post, so it never sees too many at once. This flags it where hardware would have.
     void watch_read_depth();
 
     // Moves to the error state, and raises `event`.
@@ -98,15 +98,16 @@ public:
 
     [[nodiscard]] bool can_send() const { return state() == IBV_QPS_RTS || state() == IBV_QPS_SQD; }
 
-    // A read or an atomic has come behind `unanswered` others. If it is doubtful, it needs
-    // admitting.
+    // For a read or an atomic that arrives behind `unanswered` others: a quick test for whether it
+    // may be refused, and the full check.
     [[nodiscard]] bool is_doubtful(std::size_t unanswered) const {
         return has_profile_ || is_excess(unanswered);
     }
     URXE_APART Status admit(Operation operation, std::size_t unanswered);
 
     void receive(const Route& route, const Burst& burst);
-    // The same, for a QP that has nothing to note, and no reason to drop it.
+    // Whether `receive` would pass a plain packet on without a drop, an event or a CNP. Only then
+    // may `receive_plain` take its place.
     [[nodiscard]] bool takes_plain(const Route& route) const;
     void receive_plain(const PlainPacket& packet);
 

@@ -71,8 +71,8 @@ void Shard::send(Path& path, const Route& route, const Burst& burst) {
     counters_.add(Counter::sent_pkts, burst.header.packets);
     counters_.add(Counter::sent_bytes, burst.payload.size());
     is_unflushed_ = true;
-    // Neither a socket nor a ring, which each end maps by itself, shows that a packet orders two
-    // threads of this process.
+    // Tells TSan that the packet orders two threads of this process. It cannot see that through a
+    // socket, or through a ring that each end maps at its own address.
     if (sanitizer::watches_threads()) [[unlikely]] {
         if (Qp* peer = device_.find<Qp>(burst.header.destination.value())) {
             sanitizer::release(peer);

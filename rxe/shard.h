@@ -43,7 +43,8 @@ public:
     void set_tap(PacketTap* tap) { tap_ = tap; }
     [[nodiscard]] bool is_tapped() const { return tap_ != nullptr; }
     void keep_to_general_path() { may_go_straight_ = false; }
-    // Due now and then, so that an ACK that has long left is not sent again when the process ends.
+    // Call now and then. It records that all ACKs have left, so that the broker does not send them
+    // again when the process ends.
     void confirm_acks();
 
     // For the transport

@@ -14,7 +14,7 @@ namespace urxe {
 // shard have lately had only each other. Racing calls may lose a count, which does no harm.
 class ArmHistory {
 public:
-    // Says whether that holds now.
+    // Records that a CQ of `shard` was armed, and says whether that pays now.
     bool note(std::size_t shard, bool was_shards_last) {
         const bool repeats = was_shards_last && shard == shard_.load(std::memory_order_relaxed);
         const unsigned repeated = repeats ? repeats_.load(std::memory_order_relaxed) + 1 : 0;

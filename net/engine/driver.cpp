@@ -69,8 +69,9 @@ void Driver::help() {
     review();
 }
 
-// Says whether a look was due. Then it drives in any case, or a program with a backlog of
-// completions would keep the thread away, and receive nothing.
+// Returns whether this poll was due to read the clock. Such a poll drives even without `drives`.
+// Otherwise a program with a backlog of completions would keep the thread away, and receive
+// nothing.
 bool Driver::attend(bool drives) {
     const bool is_look_due = progress_.count_poll();
     if (is_look_due || progress_.is_timing()) [[unlikely]] {
@@ -128,8 +129,9 @@ void Driver::tick() {
     shard_.confirm_acks();
 }
 
-// It looks again afterwards, so that "empty" is never old news. A program that next sees its peer's
-// disconnect would destroy the QP, and with it completions that came meanwhile.
+// Drives once more after the yield, so that the poll does not report a stale "empty". A program
+// that then sees its peer's disconnect would destroy the QP, and lose the completions that came
+// meanwhile.
 void Driver::yield() {
     review();
     unlock();

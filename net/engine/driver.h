@@ -89,7 +89,7 @@ public:
     // The same before a connection ends, after which nobody can answer a retransmission.
     void settle();
     void transmit();
-    // Whoever sleeps at the links should look again, as at other sockets. Needs no lock.
+    // Wakes whoever sleeps at the links, for instance when the sockets change. Needs no lock.
     void wake() { sleeper_.wake(); }
 
     // For work that moves traffic. An exception leaves that half done, and ends the device.

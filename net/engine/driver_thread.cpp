@@ -101,8 +101,8 @@ bool Driver::work_one_round(Time now) {
     const bool received = links_->poll();
     review_held_acks();
     shard_.timers().tick(now);
-    // Only in a conversation is an event worth delaying. Else it shows before its ACK leaves, and
-    // before a poll can find its completion.
+    // A completion event is postponed only while an ACK is held for the program's answer. Otherwise
+    // it is raised before its ACK leaves, and before a poll can find its completion.
     if (!shard_.scheduler().has_held() || shard_.has_output()) {
         postponed_.wake_all();
         is_postponing_ = false;

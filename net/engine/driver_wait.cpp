@@ -14,7 +14,8 @@ void Driver::note_arm(ArmHistory* channel) {
     }
 }
 
-// An ACK is held only from the event on: until then the program has had its chance to answer.
+// Held ACKs leave first, since a program that waits has had its chance to answer. Only those of the
+// messages that end the wait stay held.
 bool Driver::wait_one_round(Time now, const std::atomic<bool>& is_over) {
     shard_.timers().set_now(now);
     shard_.scheduler().release_all();

@@ -73,7 +73,7 @@ Result<Shard*> Engine::add_shard(std::size_t index) {
     if (index > 0 && segment_.areas_in_use() >= shm::area_count / 4) {
         return fail(ENOSPC, "the device has no block to spare");
     }
-    // What a failed attempt was granted stays with the process, so there is no second.
+    // A failed attempt keeps the block that it was granted, so after one no shard is added.
     const std::size_t most = std::exchange(most_shards_, index);
     auto links =
         ShardLinks::open({device_, *session_, segment_, deferred_, options_.device.link}, index);

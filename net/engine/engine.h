@@ -186,7 +186,7 @@ private:
 
     alignas(shm::line_pair) DeferredCalls deferred_;
     FutexLock control_lock_;  // taken before those of the shards
-    unsigned waits_ = 1;      // the holder of that has theirs too while this is 0
+    unsigned waits_ = 1;      // while 0, its holder has the shards' locks too
     std::vector<pollfd> control_descriptors_ =
         std::vector<pollfd>(2);  // made here, where a lack of memory is an error
     std::atomic<bool> is_stopping_ = false;

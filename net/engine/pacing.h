@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 
 // A look at the clock costs as much as an empty poll, so only one in so many has one.
 inline constexpr std::uint32_t polls_per_look = 16;
-inline constexpr std::uint32_t posts_per_look = 64;  // but so has the first after these
+inline constexpr std::uint32_t posts_per_look = 64;  // and so has the first after so many posts
 // A longer time between two calls is an absence: the thread would have answered a packet sooner.
 inline constexpr Duration longest_pause = 25us;
 // A program takes over after it has polled for this long. One that is about to sleep never has.
@@ -53,8 +53,8 @@ inline constexpr Duration longest_sample_period = 1ms;
 // The thread, in charge
 
 inline constexpr Duration longest_ack_hold = 50us;
-// A program that kept a lent core has delayed an ACK. It goes without loans until those would have
-// made up for that time, if each saved this much.
+// The time that one yield to the program is taken to save. After a yield that has delayed an ACK,
+// the thread skips as many yields as would have saved that delay.
 inline constexpr Duration gain_of_a_loan = 500ns;
 inline constexpr std::int64_t most_loans_to_skip = 50'000;
 // For a while after any activity the thread only naps, so that a post need not wake it to start

@@ -9,10 +9,13 @@
 
 namespace urxe {
 
-//                              polls for time_to_take_over, or waits
-//   relieved  <---->  standing_by  <----------------------------  working  <---->  napping,
-//   sleeping (the program                   ----------------------------> sleeps in a wait) arms a
-//   CQ, or is absent for half of a sample
+// The states are those of the shard's thread:
+//
+//   standing_by  The program drives, since it has polled for `time_to_take_over` or is in a wait.
+//   relieved     The same, while the program sleeps in that wait.
+//   working      The thread drives, since the program armed a CQ or was absent for half a sample.
+//   napping      It has found nothing to do, and wakes after each `nap`.
+//   sleeping     It has been idle for `time_of_naps`, and waits for a packet or a deadline.
 //
 // Calls need the shard's lock, unless they say otherwise.
 class Progress {
@@ -29,7 +32,7 @@ public:
 
     // For the program. A call that returns true asks for the thread to be woken.
 
-    // Counts a poll, and says whether a look is due in it.
+    // Counts a poll, and says whether it is due to look at the clock.
     bool count_poll() {
         ++misses_;
         return ++polls_ % pacing::polls_per_look == 0 || misses_ % pacing::polls_per_look == 0 ||
@@ -61,8 +64,8 @@ public:
     [[nodiscard]] bool should_yield();
     void on_yield(Time began, Time ended);
 
-    // It is about to sleep on a completion channel. If that is its habit, and it last did so in a
-    // wait of its own, the thread is left in peace.
+    // The program is about to sleep on a completion channel. The thread takes over, unless the
+    // program usually sleeps there and drove the shard itself in its last wait.
     [[nodiscard]] bool on_arm(bool is_habit = false);
     // Whether a poll that finds ACKs held should do nothing, so that they ride with the answer.
     [[nodiscard]] bool expects_answer() const {
@@ -87,7 +90,7 @@ public:
         Time timers = never;
         Time links = never;
     };
-    // Whoever watches the links, which is whom `on_leaving` wants woken.
+    // Whether the thread that watches the links sleeps. That is the one to wake for `on_leaving`.
     [[nodiscard]] bool is_asleep() const { return state() >= State::napping; }
     [[nodiscard]] bool on_leaving(const Leftovers& left);
 

@@ -63,7 +63,7 @@ private:
     Mapped<RingMemory> ring_;
     std::optional<RingWriter> writer_;
     bool is_unpublished_ = false;
-    // The last words of QPs that could not wait for room.
+    // ACKs that found the ring full, and whose QPs could not wait for room.
     std::vector<LateAck> late_acks_;
     Time last_refusal_ = never;
     Duration stalled_for_{};

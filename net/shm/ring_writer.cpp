@@ -15,7 +15,7 @@ constexpr std::uint32_t largest_packet = 4096;
 
 static_assert(RingMemory::data_bytes >= largest_packet);
 
-// Stores leave in order, each waiting for its line. Lines that are asked for travel side by side.
+// Stores complete in order, each waiting for its cache line. Prefetches fetch lines in parallel.
 void claim(const RingMemory::Slot& slot) {
 #ifdef __x86_64__
     asm("prefetchw %0" : : "m"(slot));  // which the builtin emits only for named processors

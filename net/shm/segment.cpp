@@ -58,8 +58,8 @@ struct flock lock_on(Area area, short type) {
 
 void discard_pages(MutableBytes mapped, std::size_t offset) {
     if (const std::size_t kept = in_whole_pages(offset); kept < mapped.size()) {
-        // Or the shim would take the call for the program's and stop every shard, which two shards
-        // that do so at once can never achieve.
+        // Marks the call as urxe's own. Otherwise the shim would stop every shard for it, and two
+        // shards that discard at once would deadlock.
         const MemoryLock as_own_doing;
         const std::uintptr_t begin = address_of(mapped.data());
         kernel::advise({begin + kept, begin + mapped.size()}, MADV_REMOVE);

@@ -129,7 +129,7 @@ void Outbox::UdpPath::drop_front(int code) {
     const Batch::Run& run = batch_->front();
     outbox_.counters_.add(Counter::send_err, batch_->is_segmented(run) ? run.packets : 1);
     if (std::exchange(last_refusal_, code) != code) {
-        // A firewall or a full queue is loss, which is the transport's daily work.
+        // A firewall or a full queue is ordinary loss, and not worth a warning.
         const bool is_loss = code == EPERM || code == ENOBUFS;
         const std::string reason = explain_refusal(code, run.route, run.segment_size).reason;
         is_loss ? log::info("{}", reason) : outbox_.warn_(reason);

@@ -12,7 +12,7 @@
 namespace urxe::udp {
 namespace {
 
-// A crowded group opens this many sockets too many, if that continues a run.
+// A crowded group opens up to this many spare sockets to reach the index that continues a run.
 constexpr std::uint32_t longest_bridge = 16;
 
 // A socket that allows sharing would silently join the group of another broker of this user. One

@@ -38,7 +38,7 @@ Status fill_bind(SendWqe& wqe, const ibv_send_wr& wr, const SendExtras& extras) 
     }
     MemoryKey region;
     if (extras.mr != nullptr) {
-        // The handle has the key that a registration ahead in the queue is yet to give the MR.
+        // A registration earlier in the queue may change the MR's key. The handle has the new one.
         region = bind.mr != nullptr ? MemoryKey(bind.mr->lkey) : extras.mr->key();
     }
     wqe.details = BindRequest{MemoryKey(extras.mw->index(), MemoryKey(wr.bind_mw.rkey).tag()),
@@ -68,7 +68,7 @@ SendQueue::SendQueue(ibv_qp_type type, const ibv_qp_cap& capabilities, const Pro
       max_inline_(std::max<std::uint32_t>(
           {capabilities.max_inline_data, max_sge_ * std::uint32_t{sizeof(ibv_sge)}, least_inline})),
       slots_(capabilities.max_send_wr, profile.most(Cap::max_qp_wr), max_inline_) {
-    // How much a NIC adds differs, so a program can count on none.
+    // NICs round this up by different amounts, so a profile grants only what was asked for.
     if (profile.is_set()) {
         max_inline_ = capabilities.max_inline_data;
     }

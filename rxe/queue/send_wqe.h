@@ -71,7 +71,7 @@ struct SendWqe {
     std::uint32_t packets;
     std::uint8_t sge_count;
     std::uint8_t flags;    // IBV_SEND_*
-    WorkClass work_class;  // as in `info`, but a load nearer
+    WorkClass work_class;  // a copy of `info`'s, which saves a load
     bool executed;         // a local request runs once, however often the queue goes back
     bool is_plain;         // one PlainPacket carries it, from one run of memory
     std::variant<std::monostate, AtomicOperands, FlushRequest, DatagramAddress, BindRequest,

@@ -178,7 +178,8 @@ bool Completer::acknowledge_before(std::uint64_t packet) {
     return reached == packet && qp_.can_send();
 }
 
-// Responses that jump far back are those of the second try, which has then lost its first packet.
+// If the responses jump far back, they answer the retransmission, and its first response was lost
+// too. So the QP may go back to the same packet again.
 void Completer::on_missing_answer(std::uint64_t packet) {
     constexpr std::uint64_t farther_than_reordering = 16;
     if (packet + farther_than_reordering < last_out_of_turn_) {

@@ -12,7 +12,8 @@ public:
 
     void receive(const Burst& burst);
     void receive_carried_ack(Psn psn);
-    // Whether the response comes before an answer that is due, and that was not missed yet.
+    // Whether the response has overtaken the answer to an earlier read or atomic, for which the QP
+    // has not gone back yet.
     [[nodiscard]] bool is_early(const Header& header) const;
 
 private:

@@ -22,7 +22,7 @@ void CongestionWindow::set_medium(Medium medium) {
     threshold_ = most_size;
 }
 
-// Two at least, or the peer would run dry for a round trip after each.
+// At least two long reads may be in flight, or the peer would idle for a round trip after each.
 bool CongestionWindow::takes_long_read(std::uint64_t bytes) {
     const bool open = std::cmp_less(long_reads_, std::max<std::uint64_t>(size_ / bytes, 2));
     was_full_ |= !open;

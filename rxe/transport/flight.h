@@ -38,8 +38,8 @@ public:
     // Between `acked` and `sent`.
     [[nodiscard]] bool has_long_read() const { return long_read_end_ > acked_; }
 
-    // A QP that goes back keeps its places. The peer goes on answering in vain until it is asked
-    // again, and so that must not wait behind other QPs.
+    // Each long read takes a place in the window, and keeps it when the QP goes back. The peer
+    // sends useless responses until the read is repeated, so that must not wait for a place.
     [[nodiscard]] bool has_place_for_long_read() const { return long_reads_ < read_places_; }
 
     // The part at `next` is leaving.
@@ -68,9 +68,9 @@ public:
     [[nodiscard]] bool is_stalled() const { return stalled_; }
     void stall();
     void end_stall();
-    // Leaves their places in the window to others, which a short stall does not.
+    // Frees the places of its long reads for other QPs. `stall` alone keeps them.
     void give_up_long_reads();
-    // A probe of a stalled QP counts against the window until the next of those two calls.
+    // A probe of a stalled QP counts against the window until the next `stall` or `end_stall`.
     void charge_probe(std::uint64_t cost);
 
 private:

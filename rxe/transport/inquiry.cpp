@@ -14,7 +14,7 @@ void Inquiry::ask(Time now) {
     }
 }
 
-// A question is lost with a broker that dies, and a stopped process does not keep every one.
+// A question can be lost, if the broker dies or a stopped process has too many. So it expires.
 bool Inquiry::is_pending(Time now) const {
     return is_linked() && now - asked_ < std::chrono::milliseconds(500);
 }

@@ -14,7 +14,7 @@ constexpr double least_rate = 1e6;
 // A loss with no more than this in flight was not caused by a queue.
 constexpr double harmless_flight = 32 * 1024;
 constexpr double round_trips_to_double = 12;
-// As a window grows, which makes the shares of several senders fair.
+// Additive increase, as in a congestion window, so that several senders get fair shares.
 constexpr double bytes_more_each_round_trip = 2048;
 constexpr double mildest_cut = 0.7;
 constexpr double harshest_cut = 0.25;
@@ -68,8 +68,8 @@ void Pace::on_sent(Share& share, std::uint64_t bytes, Time now) {
     }
 }
 
-// The rate at which the lost packet left is cut, the more the less has arrived since the last cut.
-// A packet from before that cut is no news.
+// Cuts the rate at which the lost packet was sent. The less has arrived since the last cut, the
+// harsher this one is. A packet that was sent before the last cut is ignored.
 void Pace::on_loss(const Share& share, std::uint64_t bytes_in_vain, Time now) {
     const double spread = share.bytes == 0 ? 1
                                            : static_cast<double>(share.end - share.begin) /

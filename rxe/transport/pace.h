@@ -20,7 +20,7 @@ public:
         std::uint64_t end = 0;
     };
 
-    // After a no, the timer has the shard look again in time.
+    // If not, it starts a timer, so that the shard asks again when it may.
     [[nodiscard]] bool may_send(Timers& timers) { return base_rate_ == 0 || is_due(timers); }
     // At most a millisecond's worth, which may be less than a packet.
     [[nodiscard]] std::uint32_t burst_limit() const;

@@ -34,9 +34,10 @@ public:
     }
     // `ends_message` lets the ACK wait for a request of this QP, if those tend to follow.
     void acknowledge(Psn psn, std::uint32_t msn, bool ends_message);
-    // For a message that has asked for no ACK. A later one will, unless the connection ends first.
+    // For a message without AckReq. A later message's ACK will cover it; if the connection ends
+    // first, this one is sent then.
     void acknowledge_at_the_end(Psn psn, std::uint32_t msn);
-    // The QP takes no more requests, so none will ask for one.
+    // The QP takes no more requests, so the ACKs that it has kept back must leave now.
     void stop_holding_acks();
     void nak(Psn psn, std::uint32_t msn, Syndrome syndrome);
 
@@ -73,8 +74,8 @@ private:
     };
 
     // Once the QP or its process is gone, nobody can answer a retransmission, and a message that
-    // was delivered would fail. So before that, an ACK leaves that was not asked for, or that the
-    // path may have lost.
+    // was delivered would fail. So the last ACK is sent just before, if it was never asked for or
+    // the path may have lost it.
     class FinalAck final : public Sender {
     public:
         explicit FinalAck(Replies& replies) : Sender(Role::responder), replies_(replies) {}

@@ -73,7 +73,7 @@ URXE_HOT Backlog* Requester::send_next_part(SendWqe& wqe, std::uint64_t& spent) 
 }
 
 // An ACK costs each end of a socket a system call, so messages that leave in a row share one.
-// Those of one packet do anyway: they arrive in one datagram.
+// One-packet messages need no help with that: they arrive in one datagram, and get one ACK.
 bool Requester::can_share_next_ack(const SendWqe& wqe, std::uint64_t spent) const {
     CongestionWindow& window = qp_.path().window();
     if (window.medium() != Medium::lossy || window.is_losing() || wqe.packets == 1 ||

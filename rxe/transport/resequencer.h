@@ -18,7 +18,7 @@ public:
         Client& operator=(const Client&) = delete;
         virtual ~Client() = default;
 
-        // Whether it would take the burst for the news of a loss.
+        // Whether the burst is ahead of its turn, so that `take` would treat the gap as a loss.
         [[nodiscard]] virtual bool is_early(const Header& header) const = 0;
         virtual void take(const Burst& burst) = 0;
     };

@@ -68,8 +68,8 @@ bool Responder::make_room_to_answer(const Header& header) {
 }
 
 void Responder::on_expected(const Burst& burst) {
-    // Only a fence obliges it, but where the path allows, a read sees memory as it was before the
-    // requests behind it.
+    // Answer earlier reads first, as far as the path has room, so that they do not see what this
+    // request changes. The specification requires that only with a fence.
     if (replies_.has_answers() && burst.header.operation != Operation::read) [[unlikely]] {
         replies_.send_answers();
         if (qp_.state() == IBV_QPS_ERR) {
@@ -121,7 +121,7 @@ Outcome<> Responder::execute_message(const Burst& burst) {
         msn_ = (msn_ + 1) & mask24;
         replies_.note_delivery(expected_ - 1, msn_);
     }
-    // After a NAK, the ACK takes the place of one that is still waiting, and no longer true.
+    // After a NAK, always ACK: the NAK may still be waiting to leave, and is now out of date.
     if (header.ack_request || has_sent_nak_) {
         replies_.acknowledge(expected_ - 1, msn_, header.last);
     } else if (header.last) {

@@ -17,7 +17,8 @@ public:
 
     void receive(const Burst& burst);
     [[nodiscard]] bool receive_straight(const PlainPacket& packet);
-    // A stand-in holds nothing, since the broker must hear of all that it executes.
+    // Whether the request has overtaken another. Never for an XRC stand-in, which has no
+    // `owed_ack`: it must execute each request at once, and report that to the broker.
     [[nodiscard]] bool is_early(const Header& header) const {
         return header.psn - expected_ > 0 && !has_sent_nak_ && qp_.owed_ack() != nullptr;
     }
@@ -55,7 +56,7 @@ private:
     Replies replies_;
     Psn expected_;
     std::uint32_t msn_ = 0;
-    // Those of the reads and atomics after the last send or write.
+    // The PSNs that reads and atomics have used since the last send or write.
     std::uint32_t psns_since_message_ = 0;
     bool has_sent_nak_ = false;  // for the expected PSN: all behind it is dropped in silence
     boost::circular_buffer<SavedAtomic> atomics_;

@@ -60,8 +60,8 @@ private:
     // A round trip is timed from a tick until all that was sent by then is acknowledged.
     Time timed_since_ = never;
     std::uint64_t timed_packet_ = 0;
-    // With a probe in it, the time may be that of a loss, and would make the next probe later
-    // still.
+    // A sample that spans a probe may have timed a loss, and would delay later probes. It counts
+    // only if a duplicate response shows that nothing was lost.
     bool probed_while_timing_ = false;
     std::optional<Duration> doubtful_round_trip_;
 };

@@ -40,8 +40,8 @@ private:
 };
 
 // The senders that wait for one path, in the order in which they came. Each role has a line of its
-// own. Responders need no window, and the peer's window may be waiting for them. A datagram gives
-// up on a stalled receiver, for whom a request waits for ever.
+// own. Responders need no window, and the peer's window may be waiting for them. Datagrams are
+// dropped if the receiver stalls, so they must not queue behind requests, which wait for ever.
 class Backlog : public ListHook {
     friend class Scheduler;
 

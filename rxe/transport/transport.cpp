@@ -87,7 +87,7 @@ private:
         if (burst.header.carries_ack()) {
             completer_.receive_carried_ack(burst.header.acknowledged);
         }
-        // Which a completion can have caused, or the time that a burst was held.
+        // The QP may have failed on that ACK's completion, or while the burst was held.
         if (qp_.state() == IBV_QPS_ERR) [[unlikely]] {
             return;
         }

@@ -97,7 +97,8 @@ bool is_listed(abi::SysfsDevice* wanted) noexcept {
 
 std::atomic<bool> is_loaded_as_provider;
 
-// libibverbs does so only once, and the library's constructor runs only for the first copy.
+// libibverbs loads providers only once. And the provider's constructor runs only once, so a second
+// copy of libibverbs would not get the driver.
 bool will_be_loaded_as_provider() {
     const char* drivers = std::getenv("RDMAV_DRIVERS");
     if (is_loaded_as_provider || drivers == nullptr || ::getuid() != ::geteuid()) {
@@ -124,8 +125,8 @@ const abi::Driver driver = {
     .uninit_device = [](abi::Device* device) { delete device; },
 };
 
-// Waiting is better: libibverbs lists first what it matches last, and real devices get their
-// providers at that time too.
+// Where possible, this waits for libibverbs to load urxe along with the providers of real devices.
+// The order of the device list depends on when each device is matched.
 void offer_driver() {
     if (!will_be_loaded_as_provider()) {
         static_cast<void>(abi::register_driver(driver));
