@@ -318,7 +318,7 @@ void Qp::reset() {
     attributes_ = {};
     route_ = {};
     established_ = false;
-    is_overrun_ = false;
+    has_excess_reads_ = false;
 }
 
 // As on hardware: a program that has freed a connection must not poll its completions.

@@ -100,7 +100,7 @@ public:
 
     // For a read or an atomic that arrives behind `unanswered` others: a quick test for whether it
     // may be refused, and the full check.
-    [[nodiscard]] bool is_doubtful(std::size_t unanswered) const {
+    [[nodiscard]] bool needs_admission(std::size_t unanswered) const {
         return has_profile_ || is_excess(unanswered);
     }
     URXE_APART Status admit(Operation operation, std::size_t unanswered);
@@ -130,7 +130,7 @@ private:
                                                         const Header& header) const;
     [[nodiscard]] bool is_excess(std::size_t unanswered) const {
         return unanswered >= attributes_.max_dest_rd_atomic ||
-               is_overrun_.load(std::memory_order_relaxed);
+               has_excess_reads_.load(std::memory_order_relaxed);
     }
     const SendWqe* stage_plain(const ibv_send_wr& wr);
     URXE_APART Status stage_and_commit(const ibv_send_wr& wr);
@@ -157,7 +157,7 @@ private:
     Service service_;
     bool signal_all_;
     bool has_profile_;
-    std::atomic<bool> is_overrun_ = false;  // set by `watch_read_depth`, from any shard
+    std::atomic<bool> has_excess_reads_ = false;  // set by `watch_read_depth`, from any shard
     bool told_of_excess_reads_ = false;
     bool established_ = false;
     bool told_of_stuck_send_queue_ = false;

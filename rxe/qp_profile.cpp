@@ -138,7 +138,7 @@ void Qp::watch_read_depth() {
         }
     }
     if (unpolled == room) {
-        responder->is_overrun_.store(true, std::memory_order_relaxed);
+        responder->has_excess_reads_.store(true, std::memory_order_relaxed);
     }
 }
 

@@ -54,7 +54,7 @@ std::size_t Driver::next_turn(std::size_t turns) {
 
 URXE_HOT void Driver::poll(const Cq& cq) {
     or_fail([&] {
-        const bool has_looked = attend(cq.empty());
+        const bool has_looked = serve_poll(cq.empty());
         if (!cq.empty()) {
             progress_.on_hit();
         } else if (has_looked && progress_.should_yield()) {
@@ -65,14 +65,14 @@ URXE_HOT void Driver::poll(const Cq& cq) {
 }
 
 void Driver::help() {
-    or_fail([&] { attend(true); });
+    or_fail([&] { serve_poll(true); });
     review();
 }
 
 // Returns whether this poll was due to read the clock. Such a poll drives even without `drives`.
 // Otherwise a program with a backlog of completions would keep the thread away, and receive
 // nothing.
-bool Driver::attend(bool drives) {
+bool Driver::serve_poll(bool drives) {
     const bool is_look_due = progress_.count_poll();
     if (is_look_due || progress_.is_timing()) [[unlikely]] {
         note_poll(is_look_due);

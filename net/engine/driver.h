@@ -105,7 +105,7 @@ public:
 
 private:
     URXE_APART bool wait_if_often_refused();
-    bool attend(bool drives);
+    bool serve_poll(bool drives);
     bool drive();
     URXE_APART void note_poll(bool is_look_due);
     URXE_APART void tick();

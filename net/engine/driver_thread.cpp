@@ -60,7 +60,7 @@ void Driver::work() {
     if (is_driven_by_program()) {
         return;
     }
-    std::unique_lock watch(sleeper_.watch());
+    std::unique_lock sleeping(sleeper_.sleep_lock());
     if (has_slept) {
         links_->on_waking(sleeper_.descriptors());
     }
@@ -82,7 +82,7 @@ void Driver::work() {
     guard.unlock();
     postponed_.wake_all();
     if (yields) {
-        watch.unlock();
+        sleeping.unlock();
         sched_yield();
     } else if (deadline && !is_stopping_) {
         has_slept_ = true;

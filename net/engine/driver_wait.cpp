@@ -35,9 +35,9 @@ void Driver::wait(const ArmHistory& channel, const std::atomic<bool>& is_over) {
     if (progress_.on_wait(now)) {
         sleeper_.wake();
     }
-    if (!sleeper_.watch().try_lock()) {
+    if (!sleeper_.sleep_lock().try_lock()) {
         unlock();
-        sleeper_.watch().lock();
+        sleeper_.sleep_lock().lock();
         lock();
     }
     const Time end = now + pacing::longest_wait;
@@ -65,7 +65,7 @@ void Driver::wait(const ArmHistory& channel, const std::atomic<bool>& is_over) {
         }
     }
     sleeper_.ignore_knocks();
-    sleeper_.watch().unlock();
+    sleeper_.sleep_lock().unlock();
     if (progress_.on_wait_over(now, is_over)) {
         sleeper_.rouse();
     }

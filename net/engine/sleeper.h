@@ -23,7 +23,7 @@ public:
     Status start(bool has_rings, bool has_sockets);
 
     // Held from `prepare` to the end of the sleep, which only one thread at a time can have.
-    FutexLock& watch() { return watch_; }
+    FutexLock& sleep_lock() { return sleep_lock_; }
 
     // Begins a sleep: from here on no `wake` is missed.
     void prepare();
@@ -55,7 +55,7 @@ private:
     void relay_knocks(std::uint32_t seen);
 
     shm::ShardPage& page_;
-    FutexLock watch_;
+    FutexLock sleep_lock_;
     FutexWord rousings_ = 0;
     bool has_rings_ = false;
     std::uint32_t wakeups_ = 0;  // when the sleep began

@@ -1,5 +1,7 @@
 #include "net/shm/ring_writer.h"
 
+#include "rxe/wire/packet.h"
+
 #include <algorithm>
 #include <cstring>
 #include <utility>
@@ -11,7 +13,7 @@ namespace {
 constexpr std::uint32_t reserved_slots = 32;
 // With this much payload a run ends by itself, so that the consumer copies while the producer does.
 constexpr std::uint32_t bytes_per_run = 16 * 1024;
-constexpr std::uint32_t largest_packet = 4096;
+constexpr std::uint32_t largest_packet = wire::max_packet_payload;
 
 static_assert(RingMemory::data_bytes >= largest_packet);
 

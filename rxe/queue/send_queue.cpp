@@ -204,7 +204,11 @@ Status SendQueue::fill_data(SendWqe& wqe, const ibv_send_wr& wr) {
     }
 
     if ((wr.send_flags & IBV_SEND_INLINE) != 0 && sends_data(info)) {
-        if (length > max_inline_) [[unlikely]] {
+        // An atomic write's value is part of its request, also on a QP without inline data.
+        const std::uint32_t most = info.work_class == WorkClass::message
+                                       ? max_inline_
+                                       : std::max(max_inline_, atomic_size);
+        if (length > most) [[unlikely]] {
             return fail(EINVAL, "{} bytes cannot be inline: the QP's max_inline_data is {}", length,
                         max_inline_);
         }

@@ -223,6 +223,10 @@ void Completer::go_back() {
     requester_.cancel_probe();
     timer_.on_going_back();
     flight_.go_back();
+    // It may be in line for a place that this read does not need.
+    if (flight_.has_place_for_long_read()) {
+        Scheduler::withdraw(requester_);
+    }
     qp_.shard().scheduler().wake(requester_);
 }
 

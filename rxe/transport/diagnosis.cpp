@@ -40,8 +40,7 @@ std::string_view causes_of_invalid_request(Operation operation) {
                    "or its max_dest_rd_atomic is too low";
         default:
             return "its qp_access_flags do not allow this, its max_dest_rd_atomic is too low, or "
-                   "the "
-                   "address is not aligned to 8 bytes";
+                   "the address is not aligned to 8 bytes";
     }
 }
 

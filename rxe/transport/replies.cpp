@@ -21,7 +21,7 @@ void Replies::acknowledge(Psn psn, std::uint32_t msn, bool ends_message) {
     }
 }
 
-void Replies::acknowledge_at_the_end(Psn psn, std::uint32_t msn) {
+void Replies::keep_final_ack(Psn psn, std::uint32_t msn) {
     if (acknowledgement_) {
         acknowledge(psn, msn, false);
     } else if (qp_.owed_ack() != nullptr) {
@@ -99,7 +99,7 @@ void Replies::on_congestion() {
     }
 }
 
-void Replies::stop_waiting() {
+void Replies::force_ack() {
     if (acknowledgement_ && !has_answers()) {
         send(*std::exchange(acknowledgement_, std::nullopt));
     }
@@ -214,6 +214,9 @@ void Replies::FinalAck::keep(const Acknowledgement& acknowledgement) {
 }
 
 Sender::Turn Replies::FinalAck::take_turn() {
+    if (!replies_.has_room(0)) {
+        return {.blocked_at = &replies_.qp_.path().backlog()};
+    }
     const unsigned copies = replies_.qp_.path().window().is_losing() ? 3 : 1;
     for (unsigned sent = 0; sent < copies && replies_.has_room(0); ++sent) {
         replies_.send(last_);

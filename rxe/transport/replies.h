@@ -36,7 +36,7 @@ public:
     void acknowledge(Psn psn, std::uint32_t msn, bool ends_message);
     // For a message without AckReq. A later message's ACK will cover it; if the connection ends
     // first, this one is sent then.
-    void acknowledge_at_the_end(Psn psn, std::uint32_t msn);
+    void keep_final_ack(Psn psn, std::uint32_t msn);
     // The QP takes no more requests, so the ACKs that it has kept back must leave now.
     void stop_holding_acks();
     void nak(Psn psn, std::uint32_t msn, Syndrome syndrome);
@@ -64,7 +64,7 @@ public:
     [[nodiscard]] bool load_ack(Psn& acknowledged);
 
     Turn take_turn() override;
-    void stop_waiting() override;
+    void force_ack() override;
 
 private:
     struct Acknowledgement {

@@ -125,14 +125,14 @@ Outcome<> Responder::execute_message(const Burst& burst) {
     if (header.ack_request || has_sent_nak_) {
         replies_.acknowledge(expected_ - 1, msn_, header.last);
     } else if (header.last) {
-        replies_.acknowledge_at_the_end(expected_ - 1, msn_);
+        replies_.keep_final_ack(expected_ - 1, msn_);
     }
     return {};
 }
 
 Outcome<Answer> Responder::execute_rd_atomic(const Burst& burst) {
     const Header& header = burst.header;
-    if (qp_.is_doubtful(replies_.unanswered())) [[unlikely]] {
+    if (qp_.needs_admission(replies_.unanswered())) [[unlikely]] {
         if (Status admitted = qp_.admit(header.operation, replies_.unanswered()); !admitted) {
             return refuse(Refusal::Cause::invalid_request, std::move(admitted.error().reason));
         }

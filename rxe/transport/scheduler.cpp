@@ -20,7 +20,7 @@ void Scheduler::hold(Sender& sender) {
 void Scheduler::force_acks() {
     for (Backlog& backlog : congested_) {
         for (Sender& sender : backlog.line(Sender::Role::responder)) {
-            sender.stop_waiting();
+            sender.force_ack();
         }
     }
 }

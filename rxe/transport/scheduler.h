@@ -30,7 +30,7 @@ public:
     // Answers `Scheduler::await_flush`. Returns false to wait for the next flush too.
     virtual bool on_flush() { return true; }
     // Answers `Scheduler::force_acks`.
-    virtual void stop_waiting() {}
+    virtual void force_ack() {}
 
 private:
     friend class Scheduler;

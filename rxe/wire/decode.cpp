@@ -41,7 +41,7 @@ void get_extensions(Bytes in, const Opcode& opcode, Header& header) {
         header.swap_add = get<AtomicAckEth>(in).original;
     }
     if (opcode.has(extension_eth)) {
-        header.extension_value = get<TrailerEth>(in).value;
+        header.extension_value = get<ExtensionEth>(in).value;
     }
 }
 

@@ -32,7 +32,7 @@ void put_extensions(MutableBytes out, const Opcode& opcode, const Header& header
         put(out, AtomicAckEth{header.swap_add});
     }
     if (opcode.has(extension_eth)) {
-        put(out, TrailerEth{header.extension_value});
+        put(out, ExtensionEth{header.extension_value});
     }
     if (opcode.has(cnp_padding)) {
         put(out, CnpPadding{});

@@ -146,7 +146,7 @@ struct AtomicAckEth {
 };
 
 // Immediate data, or the key to invalidate
-struct TrailerEth {
+struct ExtensionEth {
     Be32 value;
 };
 

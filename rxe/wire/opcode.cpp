@@ -79,7 +79,7 @@ constexpr std::size_t header_size(unsigned parts) {
     return sizeof(Bth) + size(deth, sizeof(Deth)) + size(xrc_eth, sizeof(XrcEth)) +
            size(feth, sizeof(Feth)) + size(reth, sizeof(Reth)) +
            size(atomic_eth, sizeof(AtomicEth)) + size(aeth, sizeof(Aeth)) +
-           size(atomic_ack_eth, sizeof(AtomicAckEth)) + size(extension_eth, sizeof(TrailerEth)) +
+           size(atomic_ack_eth, sizeof(AtomicAckEth)) + size(extension_eth, sizeof(ExtensionEth)) +
            size(cnp_padding, sizeof(CnpPadding));
 }
 

@@ -326,3 +326,14 @@ TEST_CASE_METHOD(TwoNodes,
     CHECK(far.events == Events{IBV_EVENT_SRQ_LIMIT_REACHED, IBV_EVENT_QP_LAST_WQE_REACHED});
     CHECK(srq.size() == 2);
 }
+
+TEST_CASE("An atomic write needs no inline data, where a profile grants none") {
+    SendQueue queue(IBV_QPT_RC, {.max_send_wr = 2}, {.name = "strict"});
+    std::uint64_t value = 1;
+    ibv_sge sge{reinterpret_cast<std::uintptr_t>(&value), sizeof value, 0};
+    ibv_send_wr wr{.sg_list = &sge, .num_sge = 1, .send_flags = IBV_SEND_INLINE};
+    wr.opcode = IBV_WR_RDMA_WRITE;
+    CHECK_FALSE(queue.stage(wr, {}, 10).has_value());
+    wr.opcode = wr_atomic_write;
+    CHECK(queue.stage(wr, {}, 10).has_value());
+}

@@ -88,11 +88,11 @@ def _sleeping(link: Link, block: float, epoll: float) -> Iterator[Measurement]:
     """urxe spins for an answer that comes at once. After a pause, both ends really sleep."""
     for way, factor in ("block", block), ("epoll", epoll):
         for name, pause in (f"asleep-{way}", "0"), (f"woken-{way}", "100"):
+            ping = partial(_timed_probe, link, "ping")
             if link is Link.SHM:
-                yield Measurement(f"tcp/{name}", "us", _timed_probe(link, "ping", "tcp", way, pause))
-            yield Measurement(f"{link.value}/{name}", "us",
-                              _timed_probe(link, "ping", "verbs", way, pause),
-                              at_most(factor, f"tcp/{name}") if pause == "0" else None)
+                yield Measurement(f"tcp/{name}", "us", ping("tcp", way, pause))
+            goal = at_most(factor, f"tcp/{name}") if pause == "0" else None
+            yield Measurement(f"{link.value}/{name}", "us", ping("verbs", way, pause), goal)
 
 
 def _levels() -> Iterator[Measurement]:

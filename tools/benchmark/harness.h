@@ -38,6 +38,11 @@ private:
     std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
+inline void compute_for(Seconds time) {
+    for (const Stopwatch watch; watch.seconds() < time.count();) {
+    }
+}
+
 inline double median(std::vector<double> samples) {
     std::ranges::sort(samples);
     return samples.at(samples.size() / 2);

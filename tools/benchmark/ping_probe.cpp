@@ -71,11 +71,6 @@ private:
     VerbsEnd end_;
 };
 
-void compute_for(double microseconds) {
-    for (const Stopwatch watch; microseconds > 0 && watch.seconds() * 1e6 < microseconds;) {
-    }
-}
-
 // In microseconds, one way. Each end computes for `pause` of them before it sends, which is not
 // counted.
 template <class End>
@@ -85,14 +80,14 @@ double with_both_asleep(bool uses_epoll, double pause, double seconds) {
     start_peer([&] {
         for (End end(connect_to(address), uses_epoll);; end.send()) {
             end.receive();
-            compute_for(pause);
+            compute_for(Seconds(pause / 1e6));
         }
     });
     End end(accept_from(listener), uses_epoll);
     constexpr int round_trips = 100;
     const auto play = [&] {
         for (int count = 0; count < round_trips; ++count) {
-            compute_for(pause);
+            compute_for(Seconds(pause / 1e6));
             end.send();
             end.receive();
         }

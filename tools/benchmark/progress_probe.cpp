@@ -12,11 +12,6 @@ constexpr Seconds work_between_polls = 50us;
 constexpr Seconds time_to_grow_quiet = 1s;
 constexpr Seconds time_between_reads = 20ms;
 
-void compute_for(Seconds time) {
-    for (const Stopwatch watch; watch.seconds() < time.count();) {
-    }
-}
-
 Endpoint join(int socket, int processor) {
     pin(processor);
     const Device device;

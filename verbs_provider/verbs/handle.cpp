@@ -14,7 +14,7 @@ Status Handle::destroy() {
         Status released = users() == 0
                               ? release(guard)
                               : fail(EBUSY, "the {} is in use by {} objects", type_name(), users());
-        if (!released && guard.device().check_present()) {
+        if (!released && guard.device().is_present()) {
             return released;
         }
         silence();

@@ -103,7 +103,7 @@ Status query_port(Binding& binding, std::uint8_t number, ibv_port_attr& result) 
     URXE_TRY(check_port(number));
     const Engine::Guard guard(binding.engine());
     const Device& device = guard.device();
-    const bool active = device.port().active && device.check_present();
+    const bool active = device.port().active && device.is_present();
     // Field by field: the structure may be an older release's, and shorter.
     result.state = active ? IBV_PORT_ACTIVE : IBV_PORT_DOWN;
     result.phys_state = active ? physically_up : physically_disabled;

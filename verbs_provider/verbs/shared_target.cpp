@@ -21,7 +21,7 @@ Result<QpHandle*> SharedTargetHandle::open(XrcdHandle& xrcd, std::optional<Qpn> 
 
 // On a removed device only the placeholder is left, in the error state.
 Status SharedTargetHandle::modify(Engine::Guard& guard, const ibv_qp_attr& attributes, int mask) {
-    if (!guard.device().check_present()) {
+    if (!guard.device().is_present()) {
         return QpHandle::modify(guard, attributes, mask);
     }
     const Result<Route> route =
@@ -33,8 +33,8 @@ Status SharedTargetHandle::modify(Engine::Guard& guard, const ibv_qp_attr& attri
 }
 
 Result<ibv_qp_attr> SharedTargetHandle::query(const Engine::Guard& guard) const {
-    return guard.device().check_present() ? guard.session().query_target(object->number())
-                                          : QpHandle::query(guard);
+    return guard.device().is_present() ? guard.session().query_target(object->number())
+                                       : QpHandle::query(guard);
 }
 
 void SharedTargetHandle::abandon(Engine::Guard& guard) {
