@@ -7,9 +7,13 @@
 
 namespace urxe {
 
+// Larger requests of a stream take turns. Their copies and system calls take long, and whoever
+// drives the shard can time only what it has asked for.
 bool Requester::send_at_once(const SendWqe& wqe) {
+    constexpr std::uint32_t most_in_a_stream = 256;
     const Scheduler& scheduler = qp_.shard().scheduler();
-    if (flight_.cursor() + 1 != qp_.send_queue().tail() || flight_.is_stalled() ||
+    if ((wqe.length > most_in_a_stream && !flight_.is_idle()) ||
+        flight_.cursor() + 1 != qp_.send_queue().tail() || flight_.is_stalled() ||
         flight_.has_long_read() || scheduler.has_ready() || scheduler.has_waiting() ||
         !send_straight(wqe)) [[unlikely]] {
         return false;
