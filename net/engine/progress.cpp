@@ -136,7 +136,7 @@ bool Progress::was_program_absent(Time now) const {
 }
 
 void Progress::take_charge() {
-    present_since_ = last_event_ = never;
+    present_since_ = last_event_ = lent_at_ = never;
     set_state(State::working);
 }
 

@@ -73,11 +73,12 @@ URXE_HOT Backlog* Requester::send_next_part(SendWqe& wqe, std::uint64_t& spent) 
 }
 
 // An ACK costs each end of a socket a system call, so messages that leave in a row share one.
-// One-packet messages need no help with that: they arrive in one datagram, and get one ACK.
+// One-packet messages need no help with that: they arrive in one datagram, and get one ACK. XRC
+// does not share, since a shared target cannot send a final ACK.
 bool Requester::can_share_next_ack(const SendWqe& wqe, std::uint64_t spent) const {
     CongestionWindow& window = qp_.path().window();
     if (window.medium() != Medium::lossy || window.is_losing() || wqe.packets == 1 ||
-        unasked_ >= std::min(most_unasked, window.size() / 4)) {
+        qp_.service() != Service::rc || unasked_ >= std::min(most_unasked, window.size() / 4)) {
         return false;
     }
     const Scheduler& scheduler = qp_.shard().scheduler();

@@ -7,8 +7,8 @@
 
 namespace urxe {
 
-// Larger requests of a stream take turns. Their copies and system calls take long, and whoever
-// drives the shard can time only what it has asked for.
+// Larger requests of a stream wait for a turn. Sending them takes long, and the engine counts only
+// the time of turns as the program's presence.
 bool Requester::send_at_once(const SendWqe& wqe) {
     constexpr std::uint32_t most_in_a_stream = 256;
     const Scheduler& scheduler = qp_.shard().scheduler();
