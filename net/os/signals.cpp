@@ -3,11 +3,22 @@
 #include <pthread.h>
 
 namespace urxe {
+namespace {
 
-bool interrupts_calls(int number) {
+bool has_handler(int number, bool restarts) {
     struct sigaction action{};
     return sigaction(number, nullptr, &action) == 0 && action.sa_handler != SIG_DFL &&
-           action.sa_handler != SIG_IGN && (action.sa_flags & SA_RESTART) == 0;
+           action.sa_handler != SIG_IGN && ((action.sa_flags & SA_RESTART) != 0) == restarts;
+}
+
+}  // namespace
+
+bool interrupts_calls(int number) {
+    return has_handler(number, false);
+}
+
+bool restarts_calls(int number) {
+    return has_handler(number, true);
 }
 
 SignalsBlocked::SignalsBlocked() {

@@ -7,6 +7,8 @@ namespace urxe {
 
 // Whether the signal has a handler without SA_RESTART, so that it ends a `read` with EINTR.
 bool interrupts_calls(int number);
+// Whether it has one with SA_RESTART, after which a `read` goes on.
+bool restarts_calls(int number);
 
 class SignalsBlocked {
 public:

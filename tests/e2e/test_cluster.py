@@ -225,8 +225,8 @@ class Devices(harness.TestCase):
 
     def test_an_event_channel_over_two_devices_behaves_as_over_one(self) -> None:
         cluster = Cluster(self.host, 2)
-        for scenario in ("pollable", "migrate", "unacknowledged", "interrupt", "duplicate",
-                         "forked", "killed"):
+        for scenario in ("pollable", "migrate", "unacknowledged", "interrupt", "restart",
+                         "duplicate", "forked", "killed"):
             with self.subTest(scenario):
                 cluster.on(*cluster.addresses).run(program("cm_scenarios"), scenario)
 

@@ -27,6 +27,9 @@ class EventChannel(harness.TestCase):
     def test_a_signal_interrupts_the_wait_for_an_event(self) -> None:
         self.play("interrupt")
 
+    def test_the_wait_goes_on_after_a_handler_that_restarts_calls(self) -> None:
+        self.play("restart")
+
     def test_waiting_threads_share_the_events_and_can_be_cancelled(self) -> None:
         # librdmacm leaks the event that a cancelled thread was about to fill.
         self.host.device().run(SCENARIOS, "threads", env={"LSAN_OPTIONS": "detect_leaks=0"})

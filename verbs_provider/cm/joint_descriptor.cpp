@@ -4,16 +4,17 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <sys/epoll.h>
+#include <sys/signalfd.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 
 namespace urxe::provider {
 namespace {
 
-// poll ends for any signal, and the kernel's GET_EVENT only for one whose handler lacks SA_RESTART.
-// poll does not say which signal came, so any such handler counts.
 bool can_be_interrupted() {
     for (int number = 1; number < NSIG; ++number) {
         if (interrupts_calls(number)) {
@@ -21,6 +22,25 @@ bool can_be_interrupted() {
         }
     }
     return false;
+}
+
+// poll ends for any handler, and does not say which ran. So the signals after which the wait must
+// go on are blocked, and end it through a descriptor. Their handlers run as it returns.
+int poll_until_interrupted(int fd) {
+    sigset_t blocked;
+    sigset_t restarting;
+    ::pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
+    sigemptyset(&restarting);
+    for (int number = 1; number < NSIG; ++number) {
+        if (sigismember(&blocked, number) == 0 && restarts_calls(number)) {
+            sigaddset(&restarting, number);
+            sigaddset(&blocked, number);
+        }
+    }
+    const Fd signals(sigisemptyset(&restarting) != 0 ? -1
+                                                     : ::signalfd(-1, &restarting, SFD_CLOEXEC));
+    std::array<pollfd, 2> inputs{{{fd, POLLIN}, {signals.get(), POLLIN}}};
+    return ::ppoll(inputs.data(), inputs.size(), nullptr, signals ? &blocked : nullptr);
 }
 
 }  // namespace
@@ -38,17 +58,19 @@ Result<Fd> join_descriptors(std::span<const int> descriptors) {
 
 Status wait_on_joint_descriptor(int fd) {
     const int flags = ::fcntl(fd, F_GETFL);
-    const bool blocks = (flags & O_NONBLOCK) == 0;
     if (flags < 0) {
         ::pause();  // another thread has closed it, and the kernel's call would go on waiting
         return Failure(Error{.code = EINTR});
     }
     pollfd input{.fd = fd, .events = POLLIN};
-    const int ready = ::poll(&input, 1, blocks ? -1 : 0);
-    if (ready == 0 || (ready < 0 && can_be_interrupted())) {
-        return Failure(Error{.code = ready == 0 ? EAGAIN : EINTR});
+    if ((flags & O_NONBLOCK) != 0) {
+        return ::poll(&input, 1, 0) > 0 ? Status() : Failure(Error{.code = EAGAIN});
     }
-    return {};
+    // Another thread may install a handler meanwhile, and one with SA_RESETHAND goes as it runs.
+    const bool is_interrupted = can_be_interrupted()
+                                    ? poll_until_interrupted(fd) < 0
+                                    : ::poll(&input, 1, -1) < 0 && can_be_interrupted();
+    return is_interrupted ? Failure(Error{.code = EINTR}) : Status();
 }
 
 }  // namespace urxe::provider

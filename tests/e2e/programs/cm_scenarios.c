@@ -206,6 +206,37 @@ static void interrupt(void) {
     CHECK(rdma_get_cm_event(client, &event) == -1 && errno == EINTR);
 }
 
+static atomic_int handled;
+
+static void count_signal(int number) {
+    (void)number;
+    ++handled;
+}
+
+static void* signal_then_resolve(void* waiter) {
+    for (int sent = 1; sent <= 20; ++sent) {
+        CHECK(pthread_kill(*(pthread_t*)waiter, SIGUSR1) == 0);
+        do {
+            usleep(1000);
+        } while (handled < sent);
+    }
+    resolving(client);
+    return NULL;
+}
+
+static void restart(void) {
+    const struct sigaction restarting = {.sa_handler = count_signal, .sa_flags = SA_RESTART};
+    const struct sigaction interrupting = {.sa_handler = ignore_signal};
+    CHECK(sigaction(SIGUSR1, &restarting, NULL) == 0);
+    CHECK(sigaction(SIGINT, &interrupting, NULL) == 0);
+    pthread_t waiter = pthread_self();
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, signal_then_resolve, &waiter) == 0);
+    expect(client, RDMA_CM_EVENT_ADDR_RESOLVED);
+    CHECK(pthread_join(thread, NULL) == 0);
+    interrupt();
+}
+
 static atomic_int taken;
 
 static void* take_events(void* unused) {
@@ -461,6 +492,7 @@ int main(int argc, char** argv) {
         {"migrate", migrate},
         {"unacknowledged", unacknowledged},
         {"interrupt", interrupt},
+        {"restart", restart},
         {"threads", threads},
         {"duplicate", duplicate},
         {"forked", forked},
