@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
@@ -112,6 +113,40 @@ bool is_asleep(pid_t thread) {
     std::string line;
     std::getline(std::ifstream("/proc/self/task/" + std::to_string(thread) + "/stat"), line);
     return line.find(") S ") != std::string::npos;
+}
+
+bool blocks_signals(pid_t thread) {
+    std::ifstream status("/proc/self/task/" + std::to_string(thread) + "/status");
+    std::string word;
+    while (status >> word && word != "SigBlk:") {
+    }
+    return status >> word && (std::stoull(word, nullptr, 16) >> (SIGUSR1 - 1) & 1) != 0;
+}
+
+TEST_CASE_METHOD(Sleepers, "a waiting thread does not read the file that takes its number") {
+    std::array<int, 2> pipe{};
+    REQUIRE(::pipe(pipe.data()) == 0);
+    REQUIRE(::write(pipe[1], "x", 1) == 1);
+    const int number = near.channel->fd;
+    const int duplicate = ::dup(number);
+    std::atomic<pid_t> thread = 0;
+    std::atomic<bool> has_returned = false;
+    std::thread waiter([&] {
+        thread = ::gettid();
+        await_event(near);
+        has_returned = true;
+    });
+    wait_until([&] { return thread != 0 && is_asleep(thread); });
+    ::dup2(pipe[0], number);
+    wait_until([&] { return has_returned || (!blocks_signals(thread) && is_asleep(thread)); });
+    CHECK(!has_returned);
+    CHECK(is_readable(pipe[0]));
+    ::pthread_cancel(waiter.native_handle());
+    waiter.join();
+    ::dup2(duplicate, number);
+    for (const int fd : {duplicate, pipe[0], pipe[1]}) {
+        ::close(fd);
+    }
 }
 
 TEST_CASE_METHOD(Sleepers, "a process's signal goes to its main thread, also while that waits") {
