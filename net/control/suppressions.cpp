@@ -84,7 +84,7 @@ Status Suppressions::add(std::string_view text, std::string_view origin) {
 }
 
 Status Suppressions::add_file(const std::string& path) {
-    const Result<std::string> text = broker::read_user_file(path, "suppression file");
+    const Result<std::string> text = read_user_file(path, "suppression file");
     URXE_TRY(text);
     return add(*text, path);
 }

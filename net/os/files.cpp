@@ -10,7 +10,7 @@
 #include <cstdio>
 #include <filesystem>
 
-namespace urxe::broker {
+namespace urxe {
 namespace {
 
 constexpr std::size_t max_file_size = std::size_t{4} << 20;
@@ -112,4 +112,4 @@ std::vector<std::string> list_directory(const std::string& path) {
     return names;
 }
 
-}  // namespace urxe::broker
+}  // namespace urxe

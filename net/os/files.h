@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-namespace urxe::broker {
+namespace urxe {
 
 // EFBIG beyond a few megabytes.
 Result<std::string> read_file(const std::string& path);
@@ -39,4 +39,4 @@ inline Status make_private_directories(const std::string& path) {
 // The names in a directory; none if it cannot be read.
 std::vector<std::string> list_directory(const std::string& path);
 
-}  // namespace urxe::broker
+}  // namespace urxe

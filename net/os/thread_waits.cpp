@@ -83,7 +83,7 @@ class WaitReader {
 public:
     ThreadWait read(std::int32_t thread) {
         const std::string text =
-            broker::read_file(fmt::format("/proc/self/task/{}/syscall", thread)).value_or("");
+            read_file(fmt::format("/proc/self/task/{}/syscall", thread)).value_or("");
         ThreadWait wait{.thread = thread};
         long number = 0;
         Arguments arguments{};
@@ -178,7 +178,7 @@ private:
         const auto [entry, is_new] = epoll_members_.try_emplace(fd);
         if (is_new) {
             const std::string text =
-                broker::read_file(fmt::format("/proc/thread-self/fdinfo/{}", fd)).value_or("");
+                read_file(fmt::format("/proc/thread-self/fdinfo/{}", fd)).value_or("");
             for (auto at = text.find(key); at != std::string::npos; at = text.find(key, at + 1)) {
                 entry->second.push_back(std::atoi(&text[at + key.size()]));
             }
@@ -190,7 +190,7 @@ private:
 };
 
 bool is_background_thread(std::int32_t thread) {
-    return thread != ::getpid() && broker::read_file(fmt::format("/proc/self/task/{}/comm", thread))
+    return thread != ::getpid() && read_file(fmt::format("/proc/self/task/{}/comm", thread))
                                        .value_or("")
                                        .starts_with("urxe-");
 }
@@ -198,8 +198,7 @@ bool is_background_thread(std::int32_t thread) {
 // The first thread stays listed after its `pthread_exit`.
 bool is_ended_main_thread(std::int32_t thread) {
     return thread == ::getpid() &&
-           broker::read_file("/proc/self/status").value_or("").find("\nState:\tZ") !=
-               std::string::npos;
+           read_file("/proc/self/status").value_or("").find("\nState:\tZ") != std::string::npos;
 }
 
 }  // namespace
@@ -207,7 +206,7 @@ bool is_ended_main_thread(std::int32_t thread) {
 std::vector<ThreadWait> find_thread_waits() {
     WaitReader reader;
     std::vector<ThreadWait> waits;
-    for (const std::string& name : broker::list_directory("/proc/self/task")) {
+    for (const std::string& name : list_directory("/proc/self/task")) {
         if (const std::int32_t thread = std::atoi(name.c_str());
             !is_background_thread(thread) && !is_ended_main_thread(thread)) {
             waits.push_back(reader.read(thread));

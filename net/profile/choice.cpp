@@ -26,7 +26,7 @@ Result<LoadedProfile> load_file(const std::string& value) {
     const std::size_t colon = value.rfind(':');
     const bool names_device = colon != std::string::npos && !is_there(value);
     const std::string path = names_device ? value.substr(0, colon) : value;
-    const Result<std::string> text = broker::read_user_file(path, "profile");
+    const Result<std::string> text = read_user_file(path, "profile");
     if (!text && text.error().code == ENOENT) {
         std::array<std::string_view, built_in_profiles.size()> names;
         std::ranges::transform(built_in_profiles, names.begin(), &BuiltInProfile::name);

@@ -205,7 +205,7 @@ Result<DevinfoReading> read_devinfo(std::string_view text, std::string_view devi
     bool is_chosen = device.empty();  // a paste may lack its first line
     std::string_view rest = plain;
     for (std::size_t number = 1; !rest.empty(); ++number) {
-        const std::string_view line = broker::take_line(rest);
+        const std::string_view line = take_line(rest);
         const std::size_t colon = line.find(':');
         const std::string_view key = without_blanks(line.substr(0, colon));
         const std::string_view value = without_blanks(line.substr(colon + 1));

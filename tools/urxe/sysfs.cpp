@@ -23,7 +23,7 @@ Status add_link(const std::string& link, const std::string& target) {
 }
 
 Status link_entries(const std::string& folder, const std::string& source) {
-    for (const std::string& name : broker::list_directory(source)) {
+    for (const std::string& name : list_directory(source)) {
         URXE_TRY(add_link(fmt::format("{}/{}", folder, name), fmt::format("{}/{}", source, name)));
     }
     return {};
@@ -40,7 +40,7 @@ Result<std::string> make_root(const std::vector<RunningDevice>& devices) {
         fmt::format("{}/sys{}", devices.front().report.info.sysfs_root,
                     others.empty() ? "" : fmt::format("-{:x}", std::hash<std::string>{}(others)));
     const std::string folder = root + "/class/infiniband";
-    URXE_TRY(broker::make_directories(folder, 0755));
+    URXE_TRY(make_directories(folder, 0755));
     for (std::size_t i = 0; i < devices.size(); ++i) {
         const broker::DeviceInfo& info = devices[i].report.info;
         const std::string name = others.empty() ? info.name : fmt::format("urxe{}", i);

@@ -101,7 +101,7 @@ std::set<std::int32_t> pids_on(const std::vector<why::Observation>& devices) {
 void add_refusals(why::Diagnosis& diagnosis) {
     const std::string lines = held_refusals(diagnosis.pid);
     for (std::string_view rest = lines; !rest.empty();) {
-        const std::string_view line = broker::take_line(rest);
+        const std::string_view line = take_line(rest);
         diagnosis.findings.push_back(
             {.cause = "verb_refused",
              .text = fmt::format("urxe has refused {}.", line.substr(line.find(' ') + 1))});

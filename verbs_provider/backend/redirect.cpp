@@ -59,7 +59,7 @@ bool exists(const std::string& path) {
 // Makes a listing of `folder` show the entries of `other` too, as links, like sysfs's own. An entry
 // that is there already stays.
 void add_links(const std::string& folder, const std::string& other) {
-    for (const std::string& name : broker::list_directory(other)) {
+    for (const std::string& name : list_directory(other)) {
         const std::string target = fmt::format("{}/{}", other, name);
         [[maybe_unused]] const int result =
             ::symlink(target.c_str(), fmt::format("{}/{}", folder, name).c_str());
@@ -78,7 +78,7 @@ std::string replacement_for(const Folder& folder, const ListedDevice& device) {
 // The first device's folder, with links to what the other devices and the kernel have.
 std::string prepare_listing(const Folder& folder, std::span<const ListedDevice> devices) {
     std::string listing = replacement_for(folder, devices.front());
-    for (const std::string& name : broker::list_directory(listing)) {
+    for (const std::string& name : list_directory(listing)) {
         if (const std::string path = fmt::format("{}/{}", listing, name); is_dangling(path)) {
             ::unlink(path.c_str());
         }

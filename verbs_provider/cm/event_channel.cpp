@@ -52,7 +52,7 @@ Status wait_for_event(int fd) {
 }
 
 bool is_runnable(pid_t thread) {
-    const auto status = broker::read_file(fmt::format("/proc/self/task/{}/status", thread));
+    const auto status = read_file(fmt::format("/proc/self/task/{}/status", thread));
     return status && status->find("\nState:\tR") != std::string::npos;
 }
 

@@ -51,8 +51,7 @@ const Format& file_format() {
 
 std::string command_line() {
     constexpr std::size_t longest = 200;
-    std::string words =
-        broker::read_file("/proc/self/cmdline").value_or(program_invocation_short_name);
+    std::string words = read_file("/proc/self/cmdline").value_or(program_invocation_short_name);
     words.resize(std::min(words.find_last_not_of('\0') + 1, longest));
     std::ranges::replace(words, '\0', ' ');
     return words;

@@ -23,7 +23,7 @@ namespace {
 std::map<std::int32_t, std::string> open_files(std::int32_t pid) {
     const std::string folder = fmt::format("/proc/{}/fd/", pid);
     std::map<std::int32_t, std::string> files;
-    for (const std::string& name : broker::list_directory(folder)) {
+    for (const std::string& name : list_directory(folder)) {
         std::error_code ignored;
         files[std::atoi(name.c_str())] = std::filesystem::read_symlink(folder + name, ignored);
     }
@@ -43,9 +43,9 @@ std::string shorten_tcp_end(const std::string& end) {
 std::map<std::string, TcpEnds> established_tcp_sockets() {
     std::map<std::string, TcpEnds> sockets;
     for (const char* path : {"/proc/self/net/tcp", "/proc/self/net/tcp6"}) {
-        const std::string table = broker::read_file(path).value_or("");
+        const std::string table = read_file(path).value_or("");
         for (std::string_view rest = table; !rest.empty();) {
-            std::istringstream line{std::string(broker::take_line(rest))};
+            std::istringstream line{std::string(take_line(rest))};
             std::array<std::string, 10> columns;
             for (std::string& column : columns) {
                 line >> column;
@@ -66,8 +66,7 @@ std::map<std::string, TcpEnds> established_tcp_sockets() {
 bool is_or_descends_from(std::int32_t pid, std::int32_t ancestor) {
     constexpr std::string_view key = "\nPPid:";
     while (pid > 0 && pid != ancestor) {
-        const std::string status =
-            broker::read_file(fmt::format("/proc/{}/status", pid)).value_or("");
+        const std::string status = read_file(fmt::format("/proc/{}/status", pid)).value_or("");
         const std::size_t place = status.find(key);
         pid = place != std::string::npos ? std::atoi(&status[place + key.size()]) : 0;
     }
@@ -78,7 +77,7 @@ std::string held_refusals(std::int32_t pid) {
     const std::string wanted = fmt::format("/memfd:{} (deleted)", refusals_file_name);
     for (const auto& [descriptor, name] : open_files(pid)) {
         if (name == wanted) {
-            return broker::read_file(fmt::format("/proc/{}/fd/{}", pid, descriptor)).value_or("");
+            return read_file(fmt::format("/proc/{}/fd/{}", pid, descriptor)).value_or("");
         }
     }
     return {};

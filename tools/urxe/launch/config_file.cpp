@@ -223,8 +223,9 @@ std::string default_config_path() {
 }
 
 Status apply_config_file(Settings& settings, const std::string& path) {
-    return broker::read_user_file(path, "configuration file")
-        .and_then([&](const std::string& text) { return apply_config_text(settings, text, path); });
+    return read_user_file(path, "configuration file").and_then([&](const std::string& text) {
+        return apply_config_text(settings, text, path);
+    });
 }
 
 Status apply_config_text(Settings& settings, std::string_view text, const std::string& path) {
