@@ -140,7 +140,8 @@ Status PortGroup::add_socket() {
     return {};
 }
 
-// Sends a probe to the index, and places each socket that has got one, now or earlier.
+// Sends a probe to the index, and places each socket that has got one, now or earlier. No answer
+// shows that the strangers have gone: the newest socket may have moved to the index as one closed.
 void PortGroup::find_index(std::uint32_t index) {
     static const std::uint32_t secret = std::random_device()();
     IndexProbe probe{htonl(index), secret};
@@ -162,8 +163,6 @@ void PortGroup::find_index(std::uint32_t index) {
             }
         }
     }
-    // If the last socket has the last of these indices, there are no others.
-    has_strangers_ = unplaced_.back() || ntohl(probe.index) != index;
     std::erase_if(unplaced_, [](const Fd& socket) { return !socket; });
 }
 

@@ -4,7 +4,26 @@
 
 #include <sys/stat.h>
 
+#include <functional>
+
 namespace urxe::test {
+
+std::function<void()> before_sendto;
+
+// The linker puts the second in the place of the first.
+ssize_t real_sendto(int, const void*, std::size_t, int, const sockaddr*,
+                    socklen_t) asm("__real_sendto");
+ssize_t hooked_sendto(int, const void*, std::size_t, int, const sockaddr*,
+                      socklen_t) asm("__wrap_sendto");
+
+ssize_t hooked_sendto(int fd, const void* data, std::size_t size, int flags, const sockaddr* to,
+                      socklen_t to_size) {
+    if (before_sendto) {
+        before_sendto();
+    }
+    return real_sendto(fd, data, size, flags, to, to_size);
+}
+
 namespace {
 
 struct Group {
@@ -116,6 +135,29 @@ TEST_CASE("a new owner's steering holds while the old owner's sockets close") {
             group.check_arrival(block, socket);
         }
         group.check_arrival(broker_block, group.ports.own_socket());
+    }
+}
+
+TEST_CASE("an old owner's socket may close just as the new owner looks for an index") {
+    const int closed = GENERATE(range(0, 4));
+    int probes_left = GENERATE(range(0, 5));
+    Group group("127.0.0.1");
+    std::vector<udp::ReceiveSocket> old;
+    for (std::uint16_t number = 1; number <= 4; ++number) {
+        old.push_back(group.assign(Block{number}));
+    }
+    before_sendto = [&] {
+        if (probes_left-- == 0) {
+            old.erase(old.begin() + closed);
+        }
+    };
+    group.pass_to_new_owner();
+    before_sendto = nullptr;
+    REQUIRE(old.size() == 3);
+
+    for (std::uint16_t number = 1; number <= 8; ++number) {
+        udp::ReceiveSocket socket = group.assign(Block{number});
+        group.check_arrival(Block{number}, socket);
     }
 }
 
