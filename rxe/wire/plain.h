@@ -24,7 +24,7 @@ struct PlainPacket {
         const Header& header = burst.header;
         const std::uint32_t size = burst.payload.size();
         const bool writes = header.operation == Operation::write && header.dma_length == size;
-        if (header.service != Service::rc || !(writes || header.operation == Operation::send) ||
+        if (header.service != Service::rc || (!writes && header.operation != Operation::send) ||
             !header.first || !header.last || header.packets != 1 || !header.ack_request ||
             header.solicited || header.extension != Extension::none ||
             header.pkey != default_pkey || size == 0) {
