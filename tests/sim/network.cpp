@@ -94,7 +94,10 @@ void Network::answer_inquiries(Node& asker) {
         const Qpn qp = inquiry.first;
         const auto owner = std::ranges::find_if(
             nodes_, [&](const Node& node) { return node.owns(qp) && !node.is_dead(); });
-        if (owner != nodes_.end() && owner->is_stopped) {
+        // Within a host, a question does not overtake the packets that left before it.
+        const bool is_behind_packets =
+            !in_the_air_.empty() && in_the_air_.begin()->first <= inquiry.second + weather.latency;
+        if (is_behind_packets || (owner != nodes_.end() && owner->is_stopped)) {
             return false;
         }
         QpReport report =
