@@ -140,8 +140,8 @@ Status PortGroup::add_socket() {
     return {};
 }
 
-// Sends a probe to the index, and places each socket that has got one, now or earlier. No answer
-// shows that the strangers have gone: the newest socket may have moved to the index as one closed.
+// Sends a probe to the index, and places each socket that has got one, now or earlier. Strangers
+// may remain even if the newest socket gets it: that moves to the index when the one there closes.
 void PortGroup::find_index(std::uint32_t index) {
     static const std::uint32_t secret = std::random_device()();
     IndexProbe probe{htonl(index), secret};
