@@ -28,11 +28,13 @@ public:
             return false;
         }
         bytes_ += std::uint64_t{posted} * queue[first].length;
-        return qp.path().window().medium() == Medium::lossy
-                   ? waiting_ < pacing::most_for_a_system_call &&
-                         bytes_ < pacing::most_bytes_for_a_socket
-                   : waiting_ < pacing::most_for_a_ring &&
-                         queue[first].length <= pacing::largest_gathered_for_a_ring;
+        if (qp.path().window().medium() != Medium::lossy) {
+            return waiting_ < pacing::most_for_a_ring &&
+                   queue[first].length <= pacing::largest_gathered_for_a_ring;
+        }
+        return waiting_ < pacing::most_for_a_system_call &&
+               bytes_ < (queue[first].packets == 1 ? pacing::most_bytes_for_a_datagram
+                                                   : pacing::most_bytes_for_a_socket);
     }
 
     void on_sent() {

@@ -75,7 +75,9 @@ inline constexpr std::uint32_t posts_of_a_stream = 16;       // between two poll
 inline constexpr std::uint32_t most_for_a_system_call = 48;  // within GSO's 64 segments
 inline constexpr std::uint32_t most_for_a_ring = 24;         // so that both ends work at once
 inline constexpr std::uint32_t largest_gathered_for_a_ring = 8 * 1024;
-// Several datagrams, since the last of them is seldom full.
+// Messages of one packet leave when they fill a datagram. Longer ones wait for several, since the
+// last of those is seldom full.
+inline constexpr std::uint64_t most_bytes_for_a_datagram = std::uint64_t{60} * 1024;
 inline constexpr std::uint64_t most_bytes_for_a_socket = std::uint64_t{240} * 1024;
 
 // Sockets beside rings. A system call costs ten looks at a ring, so a quiet socket waits its turn.
